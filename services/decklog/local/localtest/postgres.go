@@ -1,0 +1,137 @@
+// Package localtest gives tests a real Postgres and a real NATS server.
+//
+// A package that calls [Database] needs a TestMain:
+//
+//	func TestMain(m *testing.M) { localtest.Main(m) }
+package localtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/decklog/decklog/services/decklog/local"
+)
+
+// shared is the one Postgres of a test binary, started on first use.
+var shared struct {
+	underMain bool
+	start     sync.Once
+	dir       string
+	postgres  *local.Postgres
+	err       error
+	databases atomic.Int64
+}
+
+// Main runs the tests, stops the shared Postgres if they used it, and exits.
+func Main(m *testing.M) {
+	shared.underMain = true
+	code := m.Run()
+
+	var err error
+	if shared.postgres != nil {
+		// The data is about to be removed, so a checkpoint would be wasted.
+		err = shared.postgres.Crash()
+	}
+	if err = errors.Join(err, os.RemoveAll(shared.dir)); err != nil {
+		fmt.Fprintln(os.Stderr, "localtest: stop the shared Postgres:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Database returns the URL of a new, empty database in the shared Postgres.
+func Database(t testing.TB) string {
+	t.Helper()
+	if !shared.underMain {
+		t.Fatal("localtest.Database needs a TestMain that calls localtest.Main")
+	}
+	ctx := context.Background()
+	shared.start.Do(func() {
+		if shared.dir, shared.err = os.MkdirTemp("", "decklog-test-"); shared.err == nil {
+			shared.postgres, shared.err = startPostgres(ctx, filepath.Join(shared.dir, "postgres"))
+		}
+	})
+	check(t, "start the shared Postgres", shared.err)
+
+	conn, err := pgx.Connect(ctx, shared.postgres.URL())
+	check(t, "connect to the shared Postgres", err)
+	defer conn.Close(ctx)
+	name := fmt.Sprintf("test_%d", shared.databases.Add(1))
+	_, err = conn.Exec(ctx, "CREATE DATABASE "+name)
+	check(t, "create a database", err)
+
+	address, err := url.Parse(shared.postgres.URL())
+	check(t, "parse the Postgres URL", err)
+	address.Path = "/" + name
+	return address.String()
+}
+
+// Server is a Postgres that belongs to one test, which may stop and start it.
+type Server struct {
+	// URL names an empty database, and stays the same across restarts.
+	URL string
+
+	t       testing.TB
+	dir     string
+	running *local.Postgres
+}
+
+// OwnPostgres starts a Postgres that is stopped when the test ends.
+func OwnPostgres(t testing.TB) *Server {
+	t.Helper()
+	server := &Server{t: t, dir: filepath.Join(t.TempDir(), "postgres")}
+	server.Start()
+	t.Cleanup(server.Stop)
+
+	socket, err := local.OpenSocket(server.dir)
+	check(t, "address Postgres", err)
+	t.Cleanup(func() { check(t, "release the Postgres socket", socket.Close()) })
+	server.URL = socket.URL
+	return server
+}
+
+// Start returns when Postgres accepts connections, with all committed data.
+// It does nothing if Postgres is running.
+func (s *Server) Start() {
+	s.t.Helper()
+	if s.running != nil {
+		return
+	}
+	var err error
+	s.running, err = startPostgres(context.Background(), s.dir)
+	check(s.t, "start Postgres", err)
+}
+
+// Stop ends Postgres as a crash would. It does nothing if Postgres is stopped.
+func (s *Server) Stop() {
+	s.t.Helper()
+	if running := s.running; running != nil {
+		s.running = nil
+		check(s.t, "stop Postgres", running.Crash())
+	}
+}
+
+func startPostgres(ctx context.Context, dir string) (*local.Postgres, error) {
+	return local.StartPostgres(ctx, local.PostgresConfig{
+		Dir:    dir,
+		Mirror: os.Getenv("DECKLOG_POSTGRES_MIRROR"),
+		// Parallel tests each bring several pools.
+		Settings: []string{"max_connections=500"},
+	})
+}
+
+func check(t testing.TB, action string, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%s: %v", action, err)
+	}
+}
