@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/decklog/decklog/tests/servers"
+)
+
+// target is the server being measured, and the loads that several rows build on.
+type target struct {
+	endpoint   *servers.Endpoint
+	processIDs []int
+	objects    int
+	duration   time.Duration
+
+	finished  map[string]timing
+	revisions int
+}
+
+func newTarget(endpoint *servers.Endpoint, processIDs []int, chosen settings) *target {
+	return &target{
+		endpoint: endpoint, processIDs: processIDs, objects: chosen.objects, duration: chosen.duration,
+		finished: map[string]timing{},
+	}
+}
+
+// once drives a named load the first time that a row asks for it, and remembers its timing.
+func (t *target) once(ctx context.Context, name string, l load) (timing, error) {
+	if measured, ok := t.finished[name]; ok {
+		return measured, nil
+	}
+	measured, err := l.drive(ctx, t.endpoint)
+	if err == nil {
+		t.finished[name] = measured
+	}
+	return measured, err
+}
+
+// storeApplications creates the Applications that most rows work on.
+func (t *target) storeApplications(ctx context.Context) (timing, error) {
+	return t.once(ctx, "applications", creates(t.objects, func(i int) servers.Request {
+		return post(applicationsPath, application(applicationName(i), i, "v1.0.0"))
+	}))
+}
+
+// onApplications drives a load that needs the Applications to exist.
+func (t *target) onApplications(ctx context.Context, l load) (timing, error) {
+	if _, err := t.storeApplications(ctx); err != nil {
+		return timing{}, err
+	}
+	return l.drive(ctx, t.endpoint)
+}
+
+func creates(count int, request func(int) servers.Request) load {
+	return load{count: count, request: request, want: http.StatusCreated, clients: clients}
+}
+
+func post(path string, body []byte) servers.Request {
+	return servers.Request{Method: http.MethodPost, Path: path, Body: body}
+}
+
+func get(path string) servers.Request {
+	return servers.Request{Method: http.MethodGet, Path: path}
+}
+
+func rate(measured timing, err error) (float64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return measured.rate(), nil
+}
