@@ -1,0 +1,175 @@
+// Package bus carries commands to handlers over NATS JetStream, and outcomes and new heads back.
+//
+// Nothing here is a record. Whoever sends a command sends it again until it is answered, and the log sees to it
+// that it takes effect once, so losing everything in NATS costs retries and nothing else.
+//
+//	decklog.commands      a work queue in memory; each message is one sealed command and its sender's name
+//	decklog.outcomes.NAME the sealed outcomes of one batch, for one sender
+//	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
+//
+// Sealing keeps secrets off the bus, and means that access to NATS is not enough to act as a user.
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/seal"
+)
+
+// ErrUnavailable means that NATS cannot be used just now. A command that fails with it was not sent.
+var ErrUnavailable = errors.New("the message bus is unavailable")
+
+const (
+	streamName      = "DECKLOG_COMMANDS"
+	commandsSubject = "decklog.commands"
+	outcomesPrefix  = "decklog.outcomes."
+	headSubject     = "decklog.head"
+
+	// MaxPayload is the message size that the NATS server must accept.
+	MaxPayload  = 8 << 20
+	streamBytes = 256 << 20
+
+	reconnectWait  = 250 * time.Millisecond
+	pingInterval   = 2 * time.Second
+	requestTimeout = 2 * time.Second
+)
+
+var (
+	commandContext = []byte("command")
+	outcomeContext = []byte("outcomes")
+)
+
+// Bus is a connection to NATS. It is safe for concurrent use.
+type Bus struct {
+	connection *nats.Conn
+	jetStream  jetstream.JetStream
+	key        *seal.Key
+	// name is where handlers send the outcomes of this connection's commands.
+	name    string
+	waiting waitingRoom
+}
+
+// letter is a command as it travels.
+type letter struct {
+	Command *events.Command
+	Sender  string
+}
+
+// Connect returns at once, whether or not NATS is up, and keeps reconnecting for as long as it is open.
+func Connect(url string, key *seal.Key, options ...nats.Option) (*Bus, error) {
+	connection, err := nats.Connect(url, append([]nats.Option{
+		nats.Name("decklog"),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(reconnectWait),
+		nats.PingInterval(pingInterval),
+		// Publishing while disconnected must fail, not be sent late.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			slog.Warn("NATS reported an error", "error", err)
+		}),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+
+	bus := &Bus{connection: connection, key: key, name: rand.Text()}
+
+	bus.jetStream, err = jetstream.New(connection, jetstream.WithPublishAsyncTimeout(requestTimeout))
+	if err == nil {
+		_, err = connection.Subscribe(outcomesPrefix+bus.name, bus.receiveOutcomes)
+	}
+
+	if err == nil && connection.IsConnected() {
+		err = bus.checkPayloadLimit()
+	}
+
+	if err != nil {
+		connection.Close()
+
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+
+	return bus, nil
+}
+
+// Ready reports whether commands can be sent, and creates their stream if NATS has lost it.
+func (b *Bus) Ready(ctx context.Context) error {
+	if !b.connection.IsConnected() {
+		return fmt.Errorf("%w: not connected to NATS", ErrUnavailable)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	err := b.checkPayloadLimit()
+	if err == nil {
+		_, err = b.jetStream.CreateStream(ctx, jetstream.StreamConfig{
+			Name:      streamName,
+			Subjects:  []string{commandsSubject},
+			Retention: jetstream.WorkQueuePolicy,
+			Storage:   jetstream.MemoryStorage,
+			Discard:   jetstream.DiscardNew,
+			MaxBytes:  streamBytes,
+			MaxAge:    2 * events.Lifetime,
+		})
+	}
+
+	// A stream that an operator has tuned is left as it is.
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+
+	return nil
+}
+
+func (b *Bus) checkPayloadLimit() error {
+	if limit := b.connection.MaxPayload(); limit < MaxPayload {
+		return fmt.Errorf("the server accepts messages of %d bytes; set its max_payload to 8MB", limit)
+	}
+
+	return nil
+}
+
+// Announce tells followers that the log has grown. They also poll, so a lost announcement only delays them.
+func (b *Bus) Announce(head events.Position) {
+	_ = b.connection.Publish(headSubject, []byte(head.String()))
+}
+
+// Heads delivers announced heads until ctx ends. A slow receiver gets only the latest.
+func (b *Bus) Heads(ctx context.Context) <-chan events.Position {
+	heads := make(chan events.Position, 1)
+
+	subscription, err := b.connection.Subscribe(headSubject, func(message *nats.Msg) {
+		head, err := strconv.ParseInt(string(message.Data), 10, 64)
+		if err != nil {
+			return
+		}
+
+		select {
+		case <-heads:
+		default:
+		}
+
+		heads <- events.Position(head)
+	})
+	if err == nil { // it fails only once the bus is closed
+		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
+	}
+
+	return heads
+}
+
+// Close sends what is buffered, and disconnects.
+func (b *Bus) Close() { b.connection.Close() }

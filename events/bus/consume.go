@@ -1,0 +1,178 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/seal"
+)
+
+const (
+	consumerName = "handlers"
+	// ackWait is how long a command stays with a handler that has died.
+	ackWait       = 5 * time.Second
+	maxAckPending = 16384
+
+	prefetchCommands = 512
+	prefetchBytes    = 2 * MaxPayload
+	pullExpiry       = 4 * time.Second
+)
+
+// Delivery is one copy of a command, taken from the queue. There may be others, here or at another handler.
+type Delivery struct {
+	Command *events.Command
+
+	sender  string
+	message jetstream.Msg
+}
+
+// Answer pairs a delivery with its outcome.
+type Answer struct {
+	Delivery *Delivery
+	Outcome  *events.Outcome
+}
+
+// Consume passes commands to handle, one at a time, until ctx ends and those already fetched are passed on. It
+// outlasts any NATS outage, and creates the queue again if that was lost.
+func (b *Bus) Consume(ctx context.Context, handle func(*Delivery)) {
+	reconnected := b.connection.StatusChanged(nats.CONNECTED)
+	defer b.connection.RemoveStatusListener(reconnected)
+
+	var reported string
+
+	for ctx.Err() == nil {
+		err := b.consume(ctx, reconnected, handle)
+		if err == nil {
+			reported = ""
+
+			continue
+		}
+
+		if err.Error() != reported {
+			reported = err.Error()
+			slog.WarnContext(ctx, "cannot take commands; will keep trying", "error", err)
+		}
+
+		select {
+		case <-time.After(reconnectWait):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// consume runs until ctx ends or there is reason to think that the queue may be gone.
+func (b *Bus) consume(ctx context.Context, reconnected <-chan nats.Status, handle func(*Delivery)) error {
+	consumer, err := b.consumer(ctx)
+	if err != nil {
+		return err
+	}
+
+	failed := make(chan error, 1)
+
+	consuming, err := consumer.Consume(
+		func(message jetstream.Msg) { b.open(message, handle) },
+		jetstream.PullMaxMessagesWithBytesLimit(prefetchCommands, prefetchBytes),
+		jetstream.PullExpiry(pullExpiry),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
+			select {
+			case failed <- err:
+			default:
+			}
+		}),
+	)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+
+	closed := consuming.Closed()
+
+	select {
+	case <-ctx.Done():
+	case <-reconnected:
+	case err = <-failed:
+	case <-closed:
+		err = errors.New("the subscription to the queue ended")
+	}
+
+	consuming.Drain()
+
+	select {
+	case <-closed:
+	case <-time.After(requestTimeout): // draining needs the server
+		consuming.Stop()
+	}
+
+	return err
+}
+
+func (b *Bus) consumer(ctx context.Context) (jetstream.Consumer, error) {
+	if err := b.Ready(ctx); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	consumer, err := b.jetStream.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+		Durable:       consumerName,
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		AckWait:       ackWait,
+		MaxAckPending: maxAckPending,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+
+	return consumer, nil
+}
+
+func (b *Bus) open(message jetstream.Msg, handle func(*Delivery)) {
+	opened, err := seal.Unmarshal[letter](b.key, message.Data(), commandContext)
+	if err != nil {
+		slog.Warn("discarded an unreadable command", "error", err)
+
+		_ = message.Term()
+
+		return
+	}
+
+	handle(&Delivery{Command: opened.Command, sender: opened.Sender, message: message})
+}
+
+// Reply sends each sender its outcomes together, and takes the commands off the queue. It reports no failure:
+// a sender that hears nothing asks again.
+func (b *Bus) Reply(answers []Answer) {
+	bySender := map[string][]*events.Outcome{}
+	for _, answer := range answers {
+		bySender[answer.Delivery.sender] = append(bySender[answer.Delivery.sender], answer.Outcome)
+	}
+
+	for sender, outcomes := range bySender {
+		b.sendOutcomes(sender, outcomes)
+	}
+
+	for _, answer := range answers {
+		_ = answer.Delivery.message.Ack()
+	}
+}
+
+func (b *Bus) sendOutcomes(sender string, outcomes []*events.Outcome) {
+	message, err := seal.Marshal(b.key, outcomes, outcomeContext)
+	if err == nil {
+		err = b.connection.Publish(outcomesPrefix+sender, message)
+	}
+
+	if half := len(outcomes) / 2; errors.Is(err, nats.ErrMaxPayload) && half > 0 {
+		b.sendOutcomes(sender, outcomes[:half])
+		b.sendOutcomes(sender, outcomes[half:])
+	} else if err != nil {
+		slog.Warn("could not send outcomes", "count", len(outcomes), "error", err)
+	}
+}

@@ -1,0 +1,73 @@
+package events
+
+import (
+	"crypto/rand"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Lifetime is how long after it was issued a command may still be admitted.
+const Lifetime = 15 * time.Second
+
+// Action names what a command asks for: one of the actions below, or one that the target's kind declares.
+type Action string
+
+// The actions that every kind shares.
+const (
+	Create           Action = "create"
+	Replace          Action = "replace"
+	Patch            Action = "patch"
+	Delete           Action = "delete"
+	DeleteCollection Action = "deletecollection"
+	// Collect takes the next step of garbage collection or teardown that the target calls for, if any.
+	Collect Action = "collect"
+	// Bootstrap creates the objects that exist from the start. It has no target.
+	Bootstrap Action = "bootstrap"
+)
+
+// Command is a request for change. It brings its own time and randomness, so that deciding it twice against
+// the same state gives the same events.
+type Command struct {
+	ID       uuid.UUID
+	Time     time.Time
+	Deadline time.Time
+	Seed     [32]byte
+
+	Actor  Actor
+	Reason string
+	Cause  Position
+
+	Action Action
+	// Target has no name on a create. On a deletecollection, its name is where the previous step stopped.
+	Target      Key
+	Version     string
+	Subresource string
+	Options     Options
+
+	// MediaType is the payload's Content-Type, without parameters.
+	MediaType string
+	Payload   []byte
+}
+
+// Options are the query parameters of a write.
+type Options struct {
+	DryRun          bool   `cbor:",omitempty"`
+	FieldManager    string `cbor:",omitempty"`
+	FieldValidation string `cbor:",omitempty"`
+	// Force takes fields from other managers on an apply, and overwrites a different object on an upsert.
+	Force         bool   `cbor:",omitempty"`
+	LabelSelector string `cbor:",omitempty"`
+	FieldSelector string `cbor:",omitempty"`
+}
+
+// Issued returns the command with a new id and seed, and a deadline one [Lifetime] from now.
+func (c Command) Issued(now time.Time) *Command {
+	// Time-ordered ids keep the index of outcomes growing at one end.
+	c.ID = uuid.Must(uuid.NewV7())
+	c.Time = now
+	c.Deadline = now.Add(Lifetime)
+	_, _ = rand.Read(c.Seed[:]) // documented never to fail
+
+	return &c
+}

@@ -1,0 +1,83 @@
+// Package events holds the vocabulary that every service shares: a [Command] asks for a change, an [Event]
+// records one, and an [Outcome] tells the asker what happened.
+package events
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Position is an event's place in the log, and the resourceVersion of the object it wrote. Positions only
+// grow, in commit order, but may jump: never assume that the next one is this one plus one.
+type Position int64
+
+// String gives the position as clients see it.
+func (p Position) String() string { return strconv.FormatInt(int64(p), 10) }
+
+// Key names an object. A name can be reused after a delete; the uid tells the two objects apart.
+type Key struct {
+	// Resource is the plural with its group: "configmaps", "applications.argoproj.io".
+	Resource  string `json:"resource"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// Scope is a set of keys. An empty field matches everything.
+type Scope struct {
+	Resource  string
+	Namespace string
+}
+
+// Contains reports whether key is in the scope.
+func (s Scope) Contains(key Key) bool {
+	return (s.Resource == "" || s.Resource == key.Resource) && (s.Namespace == "" || s.Namespace == key.Namespace)
+}
+
+// Actor is an authenticated identity.
+type Actor struct {
+	Name string `json:"name"`
+}
+
+// Type names the intent behind an event. Only [Deleted] has a meaning for readers of the log, so a kind may
+// add types of its own.
+type Type string
+
+// The types that every kind shares.
+const (
+	Created  Type = "Created"
+	Replaced Type = "Replaced"
+	Patched  Type = "Patched"
+	Applied  Type = "Applied"
+	Scaled   Type = "Scaled"
+	// DeletionRequested marks an object that finalizers or contents still hold.
+	DeletionRequested Type = "DeletionRequested"
+	// Released is the garbage collector dropping an owner reference or a finalizer of its own.
+	Released Type = "Released"
+	// Deleted removes the object. Its body is the object's last state.
+	Deleted Type = "Deleted"
+)
+
+// Event is one change to one object. It carries the result, so replaying it runs no rule.
+type Event struct {
+	Position Position `json:"position"`
+	// Previous is the position of the event before this one for the same object, or zero on creation.
+	Previous Position `json:"previous,omitzero"`
+	// Time is read from Postgres's clock, and never decreases along the log.
+	Time time.Time `json:"time"`
+	Type Type      `json:"type"`
+	Key
+	UID     string    `json:"uid"`
+	Actor   Actor     `json:"actor"`
+	Reason  string    `json:"reason,omitempty"`
+	Command uuid.UUID `json:"command"`
+	// Last marks the final event of its command. Readers expose no state between two such marks.
+	Last bool `json:"last"`
+	// Cause is the event that led a controller to send the command, or zero.
+	Cause Position `json:"cause,omitzero"`
+	// Sealed bodies are encrypted in Postgres. In an Event, Body is always plaintext.
+	Sealed bool `json:"sealed,omitzero"`
+	// Body is the object as it then stood, as JSON, less its resourceVersion.
+	Body []byte `json:"-"`
+}

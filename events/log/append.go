@@ -1,0 +1,141 @@
+package log
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/seal"
+)
+
+// ErrRejected means that Postgres would not store some value of a batch. Nothing was committed, and trying the
+// same batch again cannot help.
+var ErrRejected = errors.New("the database cannot store this")
+
+// Entry is everything that one command leaves in the log.
+type Entry struct {
+	Deadline time.Time
+	Outcome  *events.Outcome
+	Events   []events.Event
+}
+
+const (
+	insertEvents = `
+		insert into events (` + eventColumns + `)
+		select * from unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::timestamptz[], $5::uuid[], $6::boolean[],
+			$7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
+			$15::bytea[])`
+
+	insertOutcomes = `
+		insert into outcomes (command, deadline, outcome)
+		select * from unnest($1::uuid[], $2::timestamptz[], $3::bytea[])`
+
+	// A command is not admitted after its deadline, so its outcome is needed only until then. The extra minute
+	// answers late redeliveries, and allows for a clock that steps back.
+	deleteOldOutcomes = `delete from outcomes where deadline < clock_timestamp() - interval '1 minute'`
+)
+
+// Commit stores the entries, all or none, in one round trip. When it returns nil they are durable. After any
+// error but [ErrRejected] they may be too: the next turn finds out, in [Turn.Settled].
+func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
+	var (
+		rows      eventRows
+		commands  = make([][16]byte, len(entries))
+		deadlines = make([]time.Time, len(entries))
+		outcomes  = make([][]byte, len(entries))
+	)
+
+	for i, entry := range entries {
+		sealed, err := seal.Marshal(t.log.key, entry.Outcome, outcomeContext(entry.Outcome.Command))
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrRejected, err)
+		}
+
+		commands[i], deadlines[i], outcomes[i] = entry.Outcome.Command, entry.Deadline, sealed
+
+		for j := range entry.Events {
+			rows.add(t.log, &entry.Events[j])
+		}
+	}
+
+	var batch pgx.Batch
+
+	batch.Queue(insertEvents, rows.position, rows.previous, rows.cause, rows.time, rows.command, rows.last,
+		rows.eventType, rows.resource, rows.namespace, rows.name, rows.uid, rows.actor, rows.reason, rows.encoding,
+		rows.body)
+	batch.Queue(insertOutcomes, commands, deadlines, outcomes)
+	batch.Queue(`commit`)
+
+	notes := t.connection.Conn().PgConn().CustomData()
+	delete(notes, warningNote)
+
+	err := t.connection.SendBatch(ctx, &batch).Close()
+	if rejection, ok := errors.AsType[*pgconn.PgError](err); ok && isAboutValues(rejection) {
+		return fmt.Errorf("%w: %s", ErrRejected, rejection.Message)
+	}
+
+	if warning, warned := notes[warningNote]; warned && err == nil {
+		// This is how Postgres reports a commit that stopped waiting for its synchronous standby.
+		return fmt.Errorf("%w: the commit drew a warning: %s", ErrUnavailable, warning)
+	}
+
+	return Failure("commit", err)
+}
+
+// isAboutValues goes by SQLSTATE class: data exception, constraint violation, program limit.
+func isAboutValues(rejection *pgconn.PgError) bool {
+	class := rejection.Code[:2]
+
+	return class == "22" || class == "23" || class == "54"
+}
+
+const warningNote = "warning"
+
+func noteWarning(connection *pgconn.PgConn, notice *pgconn.Notice) {
+	if strings.EqualFold(notice.SeverityUnlocalized, "warning") && notice.Code == "01000" {
+		connection.CustomData()[warningNote] = notice.Message
+	}
+}
+
+// PruneOutcomes forgets the outcomes of commands that can no longer be admitted.
+func (l *Log) PruneOutcomes(ctx context.Context) error {
+	_, err := l.pool.Exec(ctx, deleteOldOutcomes)
+
+	return Failure("prune outcomes", err)
+}
+
+// eventRows holds events column by column, as one INSERT takes them.
+type eventRows struct {
+	position, previous, cause                                          []int64
+	time                                                               []time.Time
+	command                                                            [][16]byte
+	last                                                               []bool
+	eventType, resource, namespace, name, uid, actor, reason, encoding []string
+	body                                                               [][]byte
+}
+
+func (r *eventRows) add(log *Log, event *events.Event) {
+	encoding, body := log.encode(event)
+
+	r.position = append(r.position, int64(event.Position))
+	r.previous = append(r.previous, int64(event.Previous))
+	r.cause = append(r.cause, int64(event.Cause))
+	r.time = append(r.time, event.Time)
+	r.command = append(r.command, event.Command)
+	r.last = append(r.last, event.Last)
+	r.eventType = append(r.eventType, string(event.Type))
+	r.resource = append(r.resource, event.Resource)
+	r.namespace = append(r.namespace, event.Namespace)
+	r.name = append(r.name, event.Name)
+	r.uid = append(r.uid, event.UID)
+	r.actor = append(r.actor, event.Actor.Name)
+	r.reason = append(r.reason, event.Reason)
+	r.encoding = append(r.encoding, encoding)
+	r.body = append(r.body, body)
+}

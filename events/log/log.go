@@ -1,0 +1,115 @@
+// Package log keeps the record in Postgres: the events, and the outcomes of recent commands.
+//
+// Anyone may read. Writers take turns under one transaction-scoped lock ([Log.Begin]), and assign positions
+// while they hold it, so a reader that has seen a position has seen everything before it.
+package log
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/decklog/decklog/events/seal"
+)
+
+// ErrUnavailable wraps every failure that says nothing about the request: Postgres is down, restarting,
+// out of resources or too slow.
+var ErrUnavailable = errors.New("the database is unavailable")
+
+const (
+	connectTimeout = 2 * time.Second
+	// poolSize covers the committer, the head look-up and the projector, with room for readers of the past.
+	poolSize = 8
+)
+
+// Log is a connection to the record. It is safe for concurrent use.
+type Log struct {
+	pool *pgxpool.Pool
+	key  *seal.Key
+}
+
+// Open connects to a database that [Migrate] has prepared with the same key.
+func Open(ctx context.Context, url string, key *seal.Key) (*Log, error) {
+	pool, err := connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+
+	opened := &Log{pool: pool, key: key}
+
+	if err = checkSchema(ctx, pool); err == nil {
+		err = checkKey(ctx, pool, key)
+	}
+
+	if err != nil {
+		pool.Close()
+
+		return nil, err
+	}
+
+	return opened, nil
+}
+
+func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx cannot promise to hide the password of a URL that it failed to parse.
+		return nil, errors.New("the database URL is malformed: expected postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+	}
+
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = poolSize
+	}
+
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+
+	config.ConnConfig.OnNotice = noteWarning
+
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the database: %w", err)
+	}
+
+	return pool, nil
+}
+
+// Pool lends the connections to projections, which keep their read models in the same database.
+func (l *Log) Pool() *pgxpool.Pool { return l.pool }
+
+// Ping reports whether Postgres answers.
+func (l *Log) Ping(ctx context.Context) error { return Failure("ping", l.pool.Ping(ctx)) }
+
+// Close waits for connections in use, and closes all.
+func (l *Log) Close() { l.pool.Close() }
+
+// Failure describes a database error, and marks it as [ErrUnavailable] unless Postgres objected to the request
+// itself. It returns nil for nil.
+func Failure(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+
+	if rejection, ok := errors.AsType[*pgconn.PgError](err); ok && !isPassing(rejection) {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+
+	return fmt.Errorf("%w: %s: %w", ErrUnavailable, doing, err)
+}
+
+// isPassing goes by SQLSTATE class: connection, transaction state (a read-only standby), rollback, resources,
+// locks, operator intervention and I/O.
+func isPassing(rejection *pgconn.PgError) bool {
+	switch rejection.Code[:2] {
+	case "08", "25", "40", "53", "55", "57", "58":
+		return true
+	default:
+		return false
+	}
+}

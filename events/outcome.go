@@ -1,0 +1,29 @@
+package events
+
+import (
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Outcome is the one answer to a command. It commits with the command's events, so every redelivery gets it.
+type Outcome struct {
+	Command uuid.UUID
+	// Refusal is set when the command did not succeed. Unless it says that the outcome is unknown, nothing
+	// was written.
+	Refusal *metav1.Status `cbor:",omitempty"`
+	// Objects are what the reply shows, by reference: whoever asked reads their bodies from the log.
+	Objects []Version `cbor:",omitempty"`
+	// Preview stands in for Objects after a dry run, whose result is in no event.
+	Preview []byte `cbor:",omitempty"`
+	Created bool   `cbor:",omitempty"`
+	Removed bool   `cbor:",omitempty"`
+	// More says that the job was too large for one command, and has further steps.
+	More     bool     `cbor:",omitempty"`
+	Warnings []string `cbor:",omitempty"`
+}
+
+// Version is an object as one event left it.
+type Version struct {
+	Key      Key
+	Position Position
+}

@@ -1,0 +1,46 @@
+package kinds
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// Column is one column of a kind's table.
+type Column struct {
+	metav1.TableColumnDefinition
+
+	// Cell returns a string, a number, a bool or nil.
+	Cell func(record *Record, now time.Time) document.Value
+}
+
+// NameColumn comes first in most tables.
+func NameColumn() Column {
+	return Column{
+		metav1.TableColumnDefinition{Name: "Name", Type: "string", Format: "name", Description: "The object's name."},
+		func(record *Record, _ time.Time) document.Value { return record.Key.Name },
+	}
+}
+
+// AgeColumn shows how long ago an object was created.
+func AgeColumn() Column {
+	return Column{
+		metav1.TableColumnDefinition{Name: "Age", Type: "string", Description: "The time since the object was created."},
+		func(record *Record, now time.Time) document.Value {
+			return Age(record.Get("metadata.creationTimestamp").Str, now)
+		},
+	}
+}
+
+// Age words the time since an RFC 3339 timestamp as kubectl does: "5m", "3d2h".
+func Age(timestamp string, now time.Time) string {
+	then, err := time.Parse(time.RFC3339, timestamp)
+	if err != nil {
+		return "<unknown>"
+	}
+
+	return duration.HumanDuration(now.Sub(then))
+}

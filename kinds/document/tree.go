@@ -1,0 +1,69 @@
+package document
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+// canonical output has sorted map keys, so equal values give equal bytes. The Kubernetes types are tagged for
+// the older meaning of omitempty.
+var canonical = json.JoinOptions(
+	json.Deterministic(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true),
+	jsontext.AllowDuplicateNames(true), // neither maps nor structs can have any, so do not look
+	jsontext.AllowInvalidUTF8(true),    // error messages quote what clients sent
+)
+
+// Encode gives the canonical JSON of a [Value] or of a Kubernetes type.
+func Encode[T any](value T) ([]byte, error) {
+	encoded, err := json.Marshal(value, canonical)
+	if err != nil {
+		return nil, fmt.Errorf("encode as JSON: %w", err)
+	}
+
+	return encoded, nil
+}
+
+// Equal compares two values in depth.
+func Equal(a, b Value) bool {
+	switch a := a.(type) {
+	case Tree:
+		b, ok := b.(Tree)
+
+		return ok && maps.EqualFunc(a, b, Equal)
+	case []Value:
+		b, ok := b.([]Value)
+
+		return ok && slices.EqualFunc(a, b, Equal)
+	default:
+		return a == b
+	}
+}
+
+// Merge applies a JSON merge patch (RFC 7386). It changes neither argument; the result shares with target
+// whatever the patch does not touch.
+func Merge(target, patch Value) Value {
+	changes, ok := patch.(Tree)
+	if !ok {
+		return patch
+	}
+
+	original, _ := target.(Tree)
+	merged := make(Tree, len(original))
+	maps.Copy(merged, original)
+
+	for name, change := range changes {
+		if change == nil {
+			delete(merged, name)
+		} else {
+			merged[name] = Merge(original[name], change)
+		}
+	}
+
+	return merged
+}

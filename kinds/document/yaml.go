@@ -1,0 +1,132 @@
+package document
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	yamlnodes "go.yaml.in/yaml/v3"
+	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+// ParseYAML reads a body that holds exactly one YAML document, by the rules that kubectl uses. Documents that
+// are empty, or only comments, do not count.
+func ParseYAML(data []byte) (Document, error) {
+	text, err := toUTF8(data)
+	if err != nil {
+		return Document{}, err
+	}
+
+	// Nearly every server-side apply is JSON, which YAML's parser reads twenty times more slowly.
+	if jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return parseJSON(text)
+	}
+
+	text, root, err := onlyDocument(text)
+	if err != nil {
+		return Document{}, err
+	}
+
+	var survey yamlSurvey
+	if err := survey.visit(root, "", 0); err != nil {
+		return Document{}, err
+	}
+
+	converted, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return Document{}, fmt.Errorf("invalid YAML: %w", err)
+	}
+
+	parsed, err := parseJSON(converted)
+	parsed.Duplicates = survey.duplicates
+
+	return parsed, err
+}
+
+func onlyDocument(text []byte) (only []byte, root *yamlnodes.Node, err error) {
+	stream := yamlstream.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+
+	for {
+		var node yamlnodes.Node
+
+		next, err := stream.Read()
+		if err == nil {
+			err = yamlnodes.Unmarshal(next, &node)
+		}
+
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, nil, errors.New("the body is empty")
+		case errors.Is(err, io.EOF):
+			return only, root, nil
+		case err != nil:
+			return nil, nil, fmt.Errorf("invalid YAML: %w", err)
+		case len(node.Content) == 0 || node.Content[0].Tag == "!!null":
+		case root != nil:
+			return nil, nil, errors.New("the body holds several YAML documents; send one object at a time")
+		default:
+			only, root = next, node.Content[0]
+		}
+	}
+}
+
+// yamlSurvey measures a document as it would be with its aliases expanded, before anything expands them.
+type yamlSurvey struct {
+	size       int
+	duplicates []string
+}
+
+func (s *yamlSurvey) visit(node *yamlnodes.Node, path string, depth int) error {
+	if s.size += 1 + len(node.Value); s.size > 2*MaxBytes {
+		return fmt.Errorf("with its aliases expanded, the document is over the limit of %d bytes", MaxBytes)
+	}
+
+	// An alias that contains itself ends here too.
+	if depth > 2*MaxDepth {
+		return ErrTooDeep
+	}
+
+	switch node.Kind {
+	case yamlnodes.AliasNode:
+		return s.visit(node.Alias, path, depth+1)
+	case yamlnodes.MappingNode:
+		return s.visitMapping(node, path, depth)
+	default:
+		for i, item := range node.Content {
+			if err := s.visit(item, fmt.Sprintf("%.200s[%d]", path, i), depth+1); err != nil {
+				return err
+			}
+		}
+
+		return nil
+	}
+}
+
+func (s *yamlSurvey) visitMapping(node *yamlnodes.Node, path string, depth int) error {
+	seen := map[string]bool{}
+
+	for i := 0; i < len(node.Content); i += 2 {
+		key, value := node.Content[i], node.Content[i+1]
+		place := fmt.Sprintf("%.200s", child(path, key.Value))
+
+		if seen[key.Value] && key.Tag != "!!merge" && len(s.duplicates) < maxDuplicates {
+			s.duplicates = append(s.duplicates, place)
+		}
+
+		seen[key.Value] = true
+
+		if err := s.visit(key, path, depth+1); err != nil {
+			return err
+		}
+
+		if err := s.visit(value, place, depth+1); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}

@@ -1,0 +1,149 @@
+package kinds
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/decklog/decklog/events"
+)
+
+const (
+	nameField      = "metadata.name"
+	namespaceField = "metadata.namespace"
+)
+
+// Selection is the objects of one kind that match a label selector and a field selector.
+type Selection struct {
+	events.Scope
+
+	kind   *Kind
+	labels labels.Selector
+	fields fields.Selector
+}
+
+// Select parses selectors over one namespace, or over all if it is empty.
+func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selection, error) {
+	byLabel, err := labels.Parse(labelSelector)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+
+	byField, err := fields.ParseSelector(fieldSelector)
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+
+	for _, requirement := range byField.Requirements() {
+		if name := requirement.Field; name != nameField && name != namespaceField && k.Fields[name] == "" {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("field label not supported: %s", name))
+		}
+	}
+
+	if namespace == "" {
+		namespace, _ = byField.RequiresExactMatch(namespaceField)
+	}
+
+	scope := events.Scope{Resource: k.Resource(), Namespace: namespace}
+
+	return &Selection{Scope: scope, kind: k, labels: byLabel, fields: byField}, nil
+}
+
+// Everything reports whether the selection is its whole scope.
+func (s *Selection) Everything() bool { return s.labels.Empty() && s.fields.Empty() }
+
+// Matches reports whether a record of the selection's scope is selected. Nil never is.
+func (s *Selection) Matches(record *Record) bool {
+	return record != nil &&
+		s.labels.Matches((*recordLabels)(record)) &&
+		(s.fields.Empty() || s.fields.Matches(recordFields{s.kind, record}))
+}
+
+// In yields the selected objects that come after a key, in order.
+func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		if name, ok := s.fields.RequiresExactMatch(nameField); ok && after.Name == "" &&
+			(s.Namespace != "" || !s.kind.Namespaced) {
+			if record := view.Get(s.kind.Key(s.Namespace, name)); s.Matches(record) {
+				yield(record)
+			}
+
+			return
+		}
+
+		for record := range view.Scan(Query{Scope: s.Scope, Term: s.term(), After: after}) {
+			if s.Matches(record) && !yield(record) {
+				return
+			}
+		}
+	}
+}
+
+// term returns an index entry that every selected object must have, if the selectors imply one.
+func (s *Selection) term() Term {
+	for _, requirement := range s.fields.Requirements() {
+		for _, path := range s.kind.Indexed {
+			if value, ok := s.fields.RequiresExactMatch(requirement.Field); ok && value != "" &&
+				path == s.kind.Fields[requirement.Field] {
+				return FieldTerm(path, value)
+			}
+		}
+	}
+
+	requirements, _ := s.labels.Requirements()
+	for _, requirement := range requirements {
+		if value, ok := s.labels.RequiresExactMatch(requirement.Key()); ok {
+			return LabelTerm(requirement.Key(), value)
+		}
+	}
+
+	return ""
+}
+
+// recordLabels shows a record as [labels.Labels].
+type recordLabels Record
+
+func (r *recordLabels) Lookup(key string) (string, bool) {
+	for _, term := range r.Terms {
+		if rest, ok := strings.CutPrefix(string(term), key); ok && strings.HasPrefix(rest, "=") {
+			return rest[1:], true
+		}
+	}
+
+	return "", false
+}
+
+func (r *recordLabels) Has(key string) bool {
+	_, found := r.Lookup(key)
+
+	return found
+}
+
+func (r *recordLabels) Get(key string) string {
+	value, _ := r.Lookup(key)
+
+	return value
+}
+
+// recordFields shows a record as [fields.Fields].
+type recordFields struct {
+	kind   *Kind
+	record *Record
+}
+
+func (recordFields) Has(string) bool { return true }
+
+func (r recordFields) Get(field string) string {
+	switch field {
+	case nameField:
+		return r.record.Key.Name
+	case namespaceField:
+		return r.record.Key.Namespace
+	default:
+		return r.record.Get(r.kind.Fields[field]).String()
+	}
+}
