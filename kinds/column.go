@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,4 +44,32 @@ func Age(timestamp string, now time.Time) string {
 	}
 
 	return duration.HumanDuration(now.Sub(then))
+}
+
+// StringColumn shows the text that cell makes of an object.
+func StringColumn(name, description string, cell func(record *Record) string) Column {
+	return Column{
+		metav1.TableColumnDefinition{Name: name, Type: "string", Description: description},
+		func(record *Record, _ time.Time) document.Value { return cell(record) },
+	}
+}
+
+// TextColumn shows the string at a path in gjson's syntax, or fallback if it is empty.
+func TextColumn(name, description, path, fallback string) Column {
+	return StringColumn(name, description, func(record *Record) string { return cmp.Or(record.Get(path).Str, fallback) })
+}
+
+// IntegerColumn shows the number that cell makes of an object.
+func IntegerColumn(name, description string, cell func(record *Record) int64) Column {
+	return Column{
+		metav1.TableColumnDefinition{Name: name, Type: "integer", Description: description},
+		func(record *Record, _ time.Time) document.Value { return cell(record) },
+	}
+}
+
+// Wide returns the column as one that only `kubectl get -o wide` shows.
+func (c Column) Wide() Column {
+	c.Priority = 1
+
+	return c
 }

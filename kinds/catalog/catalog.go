@@ -1,0 +1,14 @@
+// Package catalog lists the kinds that are built into decklog.
+package catalog
+
+import (
+	"slices"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/core"
+)
+
+// New returns a registry of every built-in kind, Namespace first.
+func New() *kinds.Registry {
+	return kinds.NewRegistry(slices.Concat(core.Kinds())...)
+}

@@ -1,0 +1,12 @@
+// Package core declares the kinds of the Kubernetes core group, and those of other groups that clients expect
+// beside them.
+package core
+
+import (
+	"github.com/decklog/decklog/kinds"
+)
+
+// Kinds returns the package's kinds. Namespace is first, since the initial objects of others live in namespaces.
+func Kinds() []*kinds.Kind {
+	return []*kinds.Kind{namespaceKind(), configMapKind()}
+}

@@ -1,0 +1,110 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/typed"
+)
+
+func namespaceKind() *kinds.Kind {
+	kind := &kinds.Kind{
+		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Namespace"),
+		Plural:           "namespaces",
+		ShortNames:       []string{"ns"},
+		Schema: typed.New(typed.Rules[corev1.Namespace]{
+			Default: defaultNamespace, Prepare: prepareNamespace, Validate: validateNamespace,
+		}),
+		ValidateName: apivalidation.ValidateNamespaceName,
+		HasStatus:    true,
+		Fields:       map[string]string{"status.phase": "status.phase"},
+		Columns: []kinds.Column{
+			kinds.NameColumn(),
+			kinds.TextColumn("Status", "Active, or Terminating once it is being deleted.", "status.phase", ""),
+			kinds.AgeColumn(),
+		},
+		DeleteReturnsObject: true,
+		Container: &kinds.Container{
+			Contents:  func(name string) events.Scope { return events.Scope{Namespace: name} },
+			Terminate: terminateNamespace,
+		},
+	}
+
+	kind.Initial = func() []*kinds.Object {
+		return []*kinds.Object{
+			kind.NewObject("", metav1.NamespaceDefault),
+			kind.NewObject("", metav1.NamespaceSystem),
+			kind.NewObject("", "argocd"),
+		}
+	}
+
+	return kind
+}
+
+func defaultNamespace(namespace *corev1.Namespace) {
+	// A generated name is not known yet. prepareNamespace calls this again once it is.
+	if namespace.Name != "" {
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
+	}
+
+	if namespace.Status.Phase == "" {
+		namespace.Status.Phase = corev1.NamespaceActive
+	}
+}
+
+func prepareNamespace(_ kinds.Context, namespace, old *corev1.Namespace) field.ErrorList {
+	defaultNamespace(namespace)
+
+	switch {
+	case old != nil:
+		namespace.Spec = old.Spec
+	case !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes):
+		namespace.Spec.Finalizers = append(namespace.Spec.Finalizers, corev1.FinalizerKubernetes)
+	}
+
+	return nil
+}
+
+func validateNamespace(namespace, _ *corev1.Namespace) (problems field.ErrorList) {
+	// Accepting another would promise a hold on the namespace that teardown does not keep.
+	for i, finalizer := range namespace.Spec.Finalizers {
+		if finalizer != corev1.FinalizerKubernetes {
+			problems = append(problems, field.Invalid(field.NewPath("spec", "finalizers").Index(i), finalizer,
+				`only "kubernetes" is supported here; use metadata.finalizers to hold a namespace`))
+		}
+	}
+
+	phase, when := corev1.NamespaceActive, "empty"
+	if namespace.DeletionTimestamp != nil {
+		phase, when = corev1.NamespaceTerminating, "not empty"
+	}
+
+	if namespace.Status.Phase != phase {
+		problems = append(problems, field.Invalid(field.NewPath("status", "Phase"), namespace.Status.Phase,
+			fmt.Sprintf("may only be '%s' if `deletionTimestamp` is %s", phase, when)))
+	}
+
+	return problems
+}
+
+func terminateNamespace(_ kinds.Context, namespace *kinds.Object) error {
+	if namespace.Name == metav1.NamespaceDefault || namespace.Name == metav1.NamespaceSystem {
+		return apierrors.NewForbidden(corev1.Resource("namespaces"), namespace.Name,
+			errors.New("this namespace may not be deleted"))
+	}
+
+	namespace.Content["status"] = document.Merge(namespace.Content["status"],
+		document.Tree{"phase": string(corev1.NamespaceTerminating)})
+
+	return nil
+}
