@@ -54,6 +54,8 @@ type Kind struct {
 	RequiresVersion bool
 	// CreatesOnReplace lets a replace create a missing object.
 	CreatesOnReplace bool
+	// DeletedSingly kinds have no deletecollection.
+	DeletedSingly bool
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.
 	DeleteReturnsObject bool
 
@@ -140,5 +142,21 @@ func (k *Kind) Verbs() []string {
 		return []string{"get", "list", "watch"}
 	}
 
+	if k.DeletedSingly {
+		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
+	}
+
 	return []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
+}
+
+// The subresources that a kind can declare.
+const (
+	StatusSubresource = "status"
+	ScaleSubresource  = "scale"
+)
+
+// Serves reports whether the kind has a subresource. The empty name stands for the object itself.
+func (k *Kind) Serves(subresource string) bool {
+	return subresource == "" || subresource == StatusSubresource && k.HasStatus ||
+		subresource == ScaleSubresource && k.Scale != nil
 }

@@ -138,15 +138,22 @@ func (o *Object) Tree() (document.Tree, error) {
 	return tree, nil
 }
 
-// Body encodes the object as the log stores it: apiVersion, kind and metadata first, in that order, then the
-// content with sorted keys, and no resourceVersion. [Record] relies on that order.
+// Body encodes the object as the log stores it: without its resourceVersion.
 func (o *Object) Body() ([]byte, error) {
+	unversioned := *o
+	unversioned.ResourceVersion = ""
+
+	return unversioned.JSON()
+}
+
+// JSON encodes apiVersion, kind and metadata first, in that order, and then the content with sorted keys.
+// [Record] relies on that order.
+func (o *Object) JSON() ([]byte, error) {
 	head := struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
 		Metadata   metav1.ObjectMeta `json:"metadata"`
 	}{o.APIVersion, o.Kind, o.ObjectMeta}
-	head.Metadata.ResourceVersion = ""
 
 	body, err := document.Encode(&head)
 	if err != nil || len(o.Content) == 0 {

@@ -3,15 +3,24 @@ package kinds
 import (
 	"bytes"
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
 )
+
+// ErrNotServed is the answer to a request for a resource, version or subresource that no kind declares.
+var ErrNotServed = &apierrors.StatusError{ErrStatus: metav1.Status{
+	Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
+	Message: "the server could not find the requested resource", Details: &metav1.StatusDetails{},
+}}
 
 // Registry finds kinds: those built in, and those that the definitions in a [View] declare. Because it reads
 // definitions through the view, a command that used one is decided again if the definition changes.

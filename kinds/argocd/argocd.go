@@ -1,0 +1,72 @@
+// Package argocd declares Argo CD's kinds, Application and AppProject. They are schema-driven, like a CRD's.
+package argocd
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/structural"
+)
+
+const (
+	// Applications is the resource of the Application kind.
+	Applications = "applications.argoproj.io"
+	// Version is the one version that is served.
+	Version = "v1alpha1"
+	// Namespace is where applications live unless they say otherwise.
+	Namespace = "argocd"
+	// DefaultProject is the project of an application that names none.
+	DefaultProject = "default"
+)
+
+// Kinds returns Application and AppProject.
+func Kinds() []*kinds.Kind {
+	groupVersion := schema.GroupVersion{Group: "argoproj.io", Version: Version}
+
+	const wideOnly = 10
+
+	application := &kinds.Kind{
+		GroupVersionKind: groupVersion.WithKind("Application"),
+		Plural:           "applications",
+		ShortNames:       []string{"app", "apps"},
+		Namespaced:       true,
+		Schema:           structural.New(applicationSchema),
+		Generational:     kinds.ContentChanged,
+		RequiresVersion:  true,
+		Actions:          map[events.Action]kinds.Action{Upsert: upsert},
+		Columns: []kinds.Column{
+			kinds.NameColumn(),
+			column("Sync Status", "status.sync.status", 0),
+			column("Health Status", "status.health.status", 0),
+			column("Revision", "status.sync.revision", wideOnly),
+			column("Project", "spec.project", wideOnly),
+		},
+	}
+
+	project := &kinds.Kind{
+		GroupVersionKind: groupVersion.WithKind("AppProject"),
+		Plural:           "appprojects",
+		ShortNames:       []string{"appproj", "appprojs"},
+		Namespaced:       true,
+		Schema:           structural.New(projectSchema),
+		Generational:     kinds.ContentChanged,
+		RequiresVersion:  true,
+	}
+	project.Initial = func() []*kinds.Object { return []*kinds.Object{defaultProject(project)} }
+
+	return []*kinds.Kind{application, project}
+}
+
+func column(name, path string, priority int32) kinds.Column {
+	return kinds.Column{
+		TableColumnDefinition: metav1.TableColumnDefinition{
+			Name: name, Type: "string", Priority: priority, Description: "The value of " + path + ".",
+		},
+		Cell: func(record *kinds.Record, _ time.Time) document.Value { return record.Get(path).Value() },
+	}
+}

@@ -1,0 +1,125 @@
+// Package engine decides commands. It holds the one implementation of create, replace, patch, apply, delete
+// and garbage collection, which every kind gets by being declared.
+//
+// A write reads top to bottom as: decode (input.go) or patch (patch.go); record who owns each field
+// (ownership.go); complete and validate (create.go, update.go); emit an event (transaction.go).
+package engine
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+)
+
+// Decision is what a command comes to in one view. It stands in any other view for which it [Decision.Holds].
+type Decision struct {
+	// Events lack what only the log can give them: Position, Previous and Time.
+	Events []events.Event
+	// Outcome refers to objects that Events write by a zero position.
+	Outcome events.Outcome
+	// Fault is set when the refusal is decklog's fault rather than the command's, for the operator's log.
+	Fault error
+
+	reads *recorder
+}
+
+// Decide works out the events of a command, or its refusal. It is pure: the same command and view give the
+// same decision. A panic becomes a refusal.
+func Decide(registry *kinds.Registry, command *events.Command, view kinds.View) (decision *Decision) {
+	tx := &transaction{recorder: recorder{view: view}, registry: registry, command: command}
+
+	defer func() {
+		if cause := recover(); cause != nil {
+			decision = tx.conclude(fmt.Errorf("the command caused a panic: %v", cause))
+			decision.Fault = fmt.Errorf("%w\n%s", decision.Fault, debug.Stack())
+		}
+	}()
+
+	return tx.conclude(tx.run())
+}
+
+// Holds reports whether everything that was read to reach the decision is the same in view.
+func (d *Decision) Holds(view kinds.View) bool { return d.reads.holdIn(view) }
+
+// Refuse returns a decision that refuses the command whatever the state.
+func Refuse(command *events.Command, reason error) *Decision {
+	return (&transaction{command: command}).conclude(reason)
+}
+
+func (t *transaction) run() error {
+	switch t.command.Action {
+	case events.Bootstrap:
+		return t.bootstrap()
+	case events.Collect:
+		return t.collect(t.command.Target)
+	default:
+	}
+
+	kind, err := t.registry.Find(t, t.command.Target.Resource, t.command.Version)
+	if err != nil {
+		return err
+	}
+
+	if kind == nil {
+		return kinds.ErrNotServed
+	}
+
+	if kind.AlwaysEmpty {
+		return apierrors.NewMethodNotSupported(kind.GroupResource(), string(t.command.Action))
+	}
+
+	if !kind.Serves(t.command.Subresource) {
+		return kinds.ErrNotServed
+	}
+
+	switch t.command.Action {
+	case events.Create:
+		return t.createFromInput(kind)
+	case events.Replace, events.Patch:
+		return t.modify(kind)
+	case events.Delete:
+		return t.deleteOne(kind)
+	case events.DeleteCollection:
+		if slices.Contains(kind.Verbs(), "deletecollection") {
+			return t.deleteSelected(kind)
+		}
+	default:
+		if action := kind.Actions[t.command.Action]; action != nil {
+			return action(t, kind)
+		}
+	}
+
+	return apierrors.NewMethodNotSupported(kind.GroupResource(), string(t.command.Action))
+}
+
+// bootstrap creates whichever initial objects are missing.
+func (t *transaction) bootstrap() error {
+	for _, kind := range t.registry.BuiltIn() {
+		if kind.Initial == nil {
+			continue
+		}
+
+		for _, object := range kind.Initial() {
+			if t.Get(kind.Key(object.Namespace, object.Name)) != nil {
+				continue
+			}
+
+			object.APIVersion, object.Kind = kind.APIVersion(), kind.Kind
+
+			if _, err := kind.Schema.Conform(object); err != nil {
+				return err
+			}
+
+			if err := t.Create(kind, object); err != nil {
+				return err
+			}
+		}
+	}
+
+	return nil
+}

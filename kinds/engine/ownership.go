@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+var (
+	allButStatus = fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status")))
+	onlyStatus   = fieldpath.NewIncludeMatcherFilter(fieldpath.MakePrefixMatcherOrDie("status"))
+)
+
+// own confines a write that is not an apply, and records its manager as the owner of what it changes.
+func (t *transaction) own(kind *kinds.Kind, object, old *kinds.Object) error {
+	t.confine(kind, object, old)
+
+	manager, model, err := t.fieldManager(kind, nil)
+	if err != nil {
+		return err
+	}
+
+	before, after := *old, *object
+	before.Content, after.Content = model.differences(model.TypeRef, old.Content, object.Content)
+
+	if _, err := manager.Update(&before, &after, t.command.Options.FieldManager); err != nil {
+		// Only a value of the wrong type does this, and validation is about to say which.
+		after.ManagedFields = old.ManagedFields
+	}
+
+	object.ManagedFields = t.retimed(after.ManagedFields)
+
+	return nil
+}
+
+// apply merges the payload into old by server-side apply.
+func (t *transaction) apply(kind *kinds.Kind, old *kinds.Object) (*kinds.Object, error) {
+	configuration, err := t.configuration()
+	if err != nil {
+		return nil, apierrors.NewBadRequest("error decoding the applied object: " + err.Error())
+	}
+
+	var owned map[fieldpath.APIVersion]fieldpath.Filter
+
+	if kind.HasStatus {
+		owned = map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.APIVersion()): allButStatus}
+		if t.command.Subresource == kinds.StatusSubresource {
+			owned[fieldpath.APIVersion(kind.APIVersion())] = onlyStatus
+		}
+	}
+
+	manager, _, err := t.fieldManager(kind, owned)
+	if err != nil {
+		return nil, err
+	}
+
+	// The manager may set fields of what it is given, and old is needed as it is.
+	merged, err := manager.Apply(old.Clone(), configuration, t.command.Options.FieldManager, t.command.Options.Force)
+	if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
+		return nil, err
+	} else if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+
+	object := merged.(*kinds.Object)
+	object.ManagedFields = t.retimed(object.ManagedFields)
+
+	if _, err := kind.Schema.Conform(object); err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+
+	t.confine(kind, object, old)
+
+	return object, t.place(kind, object)
+}
+
+// configuration returns the payload of an apply as it was sent. Defaults must not be filled in, or the
+// manager would come to own them.
+func (t *transaction) configuration() (*unstructured.Unstructured, error) {
+	parsed, err := document.ParseYAML(t.command.Payload)
+	if err != nil {
+		return nil, err
+	}
+
+	tree, err := parsed.Tree()
+	if err != nil {
+		return nil, err
+	}
+
+	return &unstructured.Unstructured{Object: tree}, t.reportStrays(parsed.Duplicates, nil)
+}
+
+func (t *transaction) fieldManager(
+	kind *kinds.Kind, owned map[fieldpath.APIVersion]fieldpath.Filter,
+) (*managedfields.FieldManager, *mergeModel, error) {
+	mergeType, err := kind.Schema.MergeType()
+	if err != nil {
+		return nil, nil, err
+	}
+
+	model := &mergeModel{ParseableType: mergeType, kind: kind}
+
+	manager, err := managedfields.NewDefaultFieldManager(
+		model, model, model, model, kind.GroupVersionKind, kind.GroupVersion(), t.command.Subresource, owned)
+	if err != nil {
+		return nil, nil, fmt.Errorf("prepare the field manager: %w", err)
+	}
+
+	return manager, model, nil
+}
+
+// retimed puts the command's time on the entries that the field manager has just touched. It stamps those
+// from the wall clock, so they are the ones with a fraction of a second.
+func (t *transaction) retimed(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
+	for i, entry := range entries {
+		if entry.Time != nil && entry.Time.Nanosecond() != 0 {
+			entries[i].Time = new(metav1.NewTime(t.Now()))
+		}
+	}
+
+	return entries
+}
+
+// sameOwnership compares two managedFields, their times and order aside.
+func sameOwnership(a, b []metav1.ManagedFieldsEntry) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(entry metav1.ManagedFieldsEntry) bool {
+		return !slices.ContainsFunc(b, func(other metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == other.Manager && entry.Operation == other.Operation &&
+				entry.APIVersion == other.APIVersion && entry.Subresource == other.Subresource &&
+				entry.FieldsV1.GetRawString() == other.FieldsV1.GetRawString()
+		})
+	})
+}
+
+// differences returns two trees less the fields in which they agree. The field manager finds the same changes
+// between those as between the originals, without walking what the write did not touch.
+func (m *mergeModel) differences(at mergeschema.TypeRef, before, after document.Tree) (document.Tree, document.Tree) {
+	atom, ok := m.Schema.Resolve(at)
+	if !ok || atom.Map == nil || atom.Map.ElementRelationship == mergeschema.Atomic || len(before) == 0 {
+		return before, after
+	}
+
+	removed, added := document.Tree{}, document.Tree{}
+
+	for name, value := range after {
+		if _, existed := before[name]; !existed {
+			added[name] = value
+		}
+	}
+
+	for name, was := range before {
+		is, remains := after[name]
+		wasTree, _ := was.(document.Tree)
+		isTree, _ := is.(document.Tree)
+
+		switch {
+		case !remains:
+			removed[name] = was
+		case document.Equal(was, is):
+		case wasTree != nil && isTree != nil:
+			fieldType := atom.Map.ElementType
+			if declared, ok := atom.Map.FindField(name); ok {
+				fieldType = declared.Type
+			}
+
+			removed[name], added[name] = m.differences(fieldType, wasTree, isTree)
+		default:
+			removed[name], added[name] = was, is
+		}
+	}
+
+	return removed, added
+}

@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"errors"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/decklog/decklog/kinds"
+)
+
+// A refusal quotes what it refuses, which can be megabytes. It must still fit on the bus.
+const (
+	maxCauses       = 100
+	maxMessageBytes = 8 << 10
+)
+
+// refusal words an error for the client. Any that is not an API error is also a fault.
+func refusal(err error) (status *metav1.Status, fault error) {
+	refused, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		refused, fault = apierrors.NewInternalError(err), err
+	}
+
+	status = refused.ErrStatus.DeepCopy()
+	status.Message = shorten(status.Message)
+
+	if details := status.Details; details != nil {
+		details.Name = shorten(details.Name)
+		details.Causes = details.Causes[:min(len(details.Causes), maxCauses)]
+
+		for i, cause := range details.Causes {
+			details.Causes[i].Field, details.Causes[i].Message = shorten(cause.Field), shorten(cause.Message)
+		}
+	}
+
+	return status, fault
+}
+
+// shorten cuts from the middle, since the reason usually comes after the value.
+func shorten(text string) string {
+	if len(text) <= maxMessageBytes {
+		return text
+	}
+
+	return strings.ToValidUTF8(text[:maxMessageBytes/2]+" [...] "+text[len(text)-maxMessageBytes/2:], "")
+}
+
+// invalid returns the 422 for a list of problems, and nil for none.
+func invalid(kind *kinds.Kind, name string, problems field.ErrorList) error {
+	if len(problems) == 0 {
+		return nil
+	}
+
+	return apierrors.NewInvalid(kind.GroupKind(), name, problems[:min(len(problems), maxCauses)])
+}

@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// modify decides a replace, a patch or an apply, on an object or on one of its subresources.
+func (t *transaction) modify(kind *kinds.Kind) error {
+	record := t.Get(t.command.Target)
+	if record == nil {
+		return t.createMissing(kind)
+	}
+
+	old, err := kind.Decode(record)
+	if err != nil {
+		return err
+	}
+
+	if t.command.Subresource == kinds.ScaleSubresource {
+		return t.scale(kind, old)
+	}
+
+	object, err := t.propose(kind, old)
+	if err != nil {
+		return err
+	}
+
+	return t.admitChange(kind, object, old, t.intent())
+}
+
+func (t *transaction) intent() events.Type {
+	switch {
+	case t.command.Action == events.Replace:
+		return events.Replaced
+	case t.command.MediaType == string(types.ApplyYAMLPatchType):
+		return events.Applied
+	default:
+		return events.Patched
+	}
+}
+
+func (t *transaction) createMissing(kind *kinds.Kind) error {
+	var (
+		object *kinds.Object
+		err    error
+	)
+
+	switch {
+	case t.command.Subresource == "" && t.intent() == events.Applied:
+		object, err = t.apply(kind, kind.NewObject("", ""))
+	case t.command.Subresource == "" && t.intent() == events.Replaced && kind.CreatesOnReplace:
+		if object, err = t.Input(kind); err == nil {
+			err = t.own(kind, object, kind.NewObject("", ""))
+		}
+	default:
+		return apierrors.NewNotFound(kind.GroupResource(), t.command.Target.Name)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	if object.UID != "" {
+		return apierrors.NewConflict(kind.GroupResource(), object.Name,
+			fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", object.UID))
+	}
+
+	return t.admitNew(kind, object)
+}
+
+// propose returns what the payload would make of old, with field ownership recorded.
+func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kinds.Object, err error) {
+	switch t.intent() {
+	case events.Applied:
+		return t.apply(kind, old)
+	case events.Patched:
+		object, err = t.patch(kind, old)
+	default:
+		if object, err = t.Input(kind); err == nil && object.UID != "" {
+			err = checkUID(kind, old, object.UID)
+		}
+	}
+
+	if err != nil {
+		return nil, err
+	}
+
+	return object, t.own(kind, object, old)
+}
+
+// Update replaces old, and makes the command's field manager the owner of the fields that change.
+func (t *transaction) Update(kind *kinds.Kind, object, old *kinds.Object, intent events.Type) error {
+	if err := t.own(kind, object, old); err != nil {
+		return err
+	}
+
+	return t.admitChange(kind, object, old, intent)
+}
+
+// confine undoes whatever a write may not change: the status, or on the status subresource everything else.
+func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
+	if !kind.HasStatus {
+		return
+	}
+
+	statusFrom := old.Content
+
+	if t.command.Subresource == kinds.StatusSubresource {
+		statusFrom = object.Content
+		version, owners := object.ResourceVersion, object.ManagedFields
+		*object = *old.Clone()
+		object.ResourceVersion, object.ManagedFields = version, owners
+	}
+
+	if status, ok := statusFrom["status"]; ok {
+		object.Content["status"] = status
+	} else {
+		delete(object.Content, "status")
+	}
+}
+
+// admitChange checks an object against the one it replaces, and emits it unless nothing has changed.
+func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, intent events.Type) error {
+	if err := checkVersion(kind, object, old); err != nil {
+		return err
+	}
+
+	object.ResourceVersion, object.SelfLink, object.Generation = old.ResourceVersion, "", old.Generation
+	object.UID, object.CreationTimestamp = cmp.Or(object.UID, old.UID), old.CreationTimestamp
+	object.DeletionTimestamp = cmp.Or(old.DeletionTimestamp, object.DeletionTimestamp)
+	object.DeletionGracePeriodSeconds = cmp.Or(object.DeletionGracePeriodSeconds, old.DeletionGracePeriodSeconds)
+
+	problems := kind.Schema.Admit(t, object, old)
+
+	if kind.Generational != nil && t.command.Subresource != kinds.StatusSubresource && kind.Generational(object, old) {
+		object.Generation++
+	}
+
+	// The update check covers labels, annotations, owners and managed fields again, and the name cannot change.
+	problems = append(problems, apivalidation.ValidateObjectMetaUpdate(&object.ObjectMeta, &old.ObjectMeta, metadataPath)...)
+	problems = append(problems, apivalidation.ValidateFinalizers(object.Finalizers, metadataPath.Child("finalizers"))...)
+
+	if err := invalid(kind, object.Name, problems); err != nil {
+		return err
+	}
+
+	if record := t.Get(kind.Key(old.Namespace, old.Name)); isUnchanged(object, old, record) {
+		t.show(record)
+
+		return nil
+	}
+
+	if object.DeletionTimestamp != nil && !t.isHeld(kind, object) {
+		intent = events.Deleted
+	}
+
+	return t.emitWithinLimit(kind, object, intent)
+}
+
+func checkVersion(kind *kinds.Kind, object, old *kinds.Object) error {
+	switch {
+	case object.ResourceVersion == old.ResourceVersion:
+		return nil
+	case object.ResourceVersion != "":
+		return apierrors.NewConflict(kind.GroupResource(), old.Name,
+			errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+	case kind.RequiresVersion:
+		return invalid(kind, old.Name, field.ErrorList{
+			field.Invalid(metadataPath.Child("resourceVersion"), 0, "must be specified for an update"),
+		})
+	default:
+		return nil
+	}
+}
+
+func checkUID(kind *kinds.Kind, object *kinds.Object, expected types.UID) error {
+	if expected == object.UID {
+		return nil
+	}
+
+	return apierrors.NewConflict(kind.GroupResource(), object.Name, fmt.Errorf("the UID in the precondition (%s) does "+
+		"not match the UID in record (%s). The object might have been deleted and then recreated", expected, object.UID))
+}
+
+// isUnchanged reports whether storing object would give the record again, the times in managedFields aside.
+func isUnchanged(object, old *kinds.Object, record *kinds.Record) bool {
+	// Most writes are told apart here, without being encoded.
+	if !maps.Equal(object.Labels, old.Labels) || !maps.Equal(object.Annotations, old.Annotations) ||
+		!document.Equal(object.Content, old.Content) || !sameOwnership(object.ManagedFields, old.ManagedFields) {
+		return false
+	}
+
+	untimed := *object
+	untimed.ManagedFields = old.ManagedFields
+
+	body, err := untimed.Body()
+	if err != nil {
+		return false
+	}
+
+	candidate, err := kinds.NewRecord(&events.Event{Position: record.Position, Body: body}, nil)
+
+	return err == nil && bytes.Equal(candidate.Untyped(), record.Untyped())
+}

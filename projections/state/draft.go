@@ -1,0 +1,90 @@
+package state
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
+)
+
+// Change is an event as watchers see it.
+type Change struct {
+	// Record is the object as the event left it or, if it was removed, as it last stood.
+	Record *kinds.Record
+	// Previous is the object before the event, and nil if the event created it.
+	Previous *kinds.Record
+	Removed  bool
+}
+
+// Live returns the object after the change, and nil if it was removed.
+func (c Change) Live() *kinds.Record {
+	if c.Removed {
+		return nil
+	}
+
+	return c.Record
+}
+
+// Draft is a snapshot in the making, which nobody else can see yet.
+type Draft struct {
+	*Snapshot
+
+	registry *kinds.Registry
+	changes  []Change
+}
+
+// NewDraft starts from a snapshot. Only one draft of a snapshot may be started at a time.
+func NewDraft(registry *kinds.Registry, from *Snapshot) *Draft {
+	return &Draft{Snapshot: from.fork(), registry: registry}
+}
+
+// Append places new events after the draft's last, filling in Position, Previous and Time, and folds them.
+func (d *Draft) Append(batch []events.Event, now time.Time) error {
+	if now.Before(d.time) {
+		now = d.time
+	}
+
+	for i := range batch {
+		event := &batch[i]
+		event.Position, event.Previous, event.Time = d.Position+1, 0, now
+
+		if previous := d.Get(event.Key); previous != nil {
+			event.Previous = previous.Position
+		}
+
+		if err := d.fold(event); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+func (d *Draft) fold(event *events.Event) error {
+	if event.Position <= d.Position {
+		panic(fmt.Sprintf("event %d was folded after event %d", event.Position, d.Position))
+	}
+
+	record, err := d.registry.Record(event)
+	if err != nil {
+		return err
+	}
+
+	change := Change{Record: record, Removed: !leavesObject(event)}
+	change.Previous = d.put(event.Key, change.Live())
+
+	if change.Removed {
+		d.registry.Forget(event.Key)
+	}
+
+	d.changes = append(d.changes, change)
+	d.Mark, d.time = log.Mark{Position: event.Position, Command: event.Command}, event.Time
+
+	return nil
+}
+
+// leavesObject is the whole rule of the fold, in memory and in Postgres: a key holds the body of its latest
+// event, unless that was a delete.
+func leavesObject(event *events.Event) bool { return event.Type != events.Deleted }

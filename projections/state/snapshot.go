@@ -1,0 +1,148 @@
+// Package state is the fold of the log into the live objects.
+//
+// The projector runs it into Postgres ([Project]). Every gateway, handler and controller loads that read model
+// into a [Store], and from there runs the same fold in memory.
+package state
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
+)
+
+// Snapshot is every live object as of one position. It never changes, and shares all that it can with the
+// snapshots before and after it. It implements [kinds.View].
+type Snapshot struct {
+	log.Mark
+
+	// time is that of the event at the mark.
+	time    time.Time
+	objects *btree.BTreeG[*kinds.Record]
+	index   *btree.BTreeG[indexEntry]
+}
+
+// indexEntry holds a key rather than a record, so that a write touches the index only if its terms change.
+type indexEntry struct {
+	term kinds.Term
+	key  *events.Key
+}
+
+// Empty returns the state before the first event.
+func Empty() *Snapshot {
+	// Each batch copies the nodes that it touches, so they are kept small.
+	options := btree.Options{Degree: 16, NoLocks: true}
+
+	return &Snapshot{
+		objects: btree.NewBTreeGOptions(func(a, b *kinds.Record) bool { return compareKeys(&a.Key, &b.Key) < 0 }, options),
+		index: btree.NewBTreeGOptions(func(a, b indexEntry) bool {
+			if a.term != b.term {
+				return a.term < b.term
+			}
+
+			return compareKeys(a.key, b.key) < 0
+		}, options),
+	}
+}
+
+func compareKeys(a, b *events.Key) int {
+	if a.Resource != b.Resource {
+		return strings.Compare(a.Resource, b.Resource)
+	}
+
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+
+	return strings.Compare(a.Name, b.Name)
+}
+
+// Get implements [kinds.View].
+func (s *Snapshot) Get(key events.Key) *kinds.Record {
+	record, _ := s.objects.Get(&kinds.Record{Key: key})
+
+	return record
+}
+
+// Scan implements [kinds.View].
+func (s *Snapshot) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
+	return func(yield func(*kinds.Record) bool) {
+		from := events.Key{Resource: query.Resource, Namespace: query.Namespace}
+		if compareKeys(&query.After, &from) >= 0 {
+			from = query.After
+			from.Name += "\x00"
+		}
+
+		for more := true; more; {
+			from, more = s.scanRun(query, from, yield)
+		}
+	}
+}
+
+// scanRun yields one unbroken run of a query's keys. A namespace has a run in each resource, so it returns
+// where the next may begin.
+func (s *Snapshot) scanRun(query kinds.Query, from events.Key, yield func(*kinds.Record) bool) (next events.Key, more bool) {
+	visit := func(record *kinds.Record) bool {
+		if query.Contains(record.Key) {
+			return yield(record)
+		}
+
+		next, more = events.Key{Resource: record.Key.Resource, Namespace: query.Namespace}, query.Resource == ""
+		if record.Key.Namespace > query.Namespace {
+			next.Resource += "\x00"
+		}
+
+		return false
+	}
+
+	if query.Term == "" {
+		s.objects.Ascend(&kinds.Record{Key: from}, visit)
+	} else {
+		s.index.Ascend(indexEntry{query.Term, &from}, func(entry indexEntry) bool {
+			return entry.term == query.Term && visit(s.Get(*entry.key))
+		})
+	}
+
+	return next, more
+}
+
+// fork returns a copy that may be changed until it is shared. Forks of one snapshot must not be made at once.
+func (s *Snapshot) fork() *Snapshot {
+	return &Snapshot{Mark: s.Mark, time: s.time, objects: s.objects.Copy(), index: s.index.Copy()}
+}
+
+// put sets what a key holds, or removes it if record is nil, and returns what it held.
+func (s *Snapshot) put(key events.Key, record *kinds.Record) (previous *kinds.Record) {
+	var had, has []kinds.Term
+
+	if record == nil {
+		previous, _ = s.objects.Delete(&kinds.Record{Key: key})
+	} else {
+		previous, _ = s.objects.Set(record)
+		key, has = record.Key, record.Terms
+	}
+
+	if previous != nil {
+		had = previous.Terms
+	}
+
+	for _, term := range had {
+		if _, kept := slices.BinarySearch(has, term); !kept {
+			s.index.Delete(indexEntry{term, &key})
+		}
+	}
+
+	for _, term := range has {
+		if _, kept := slices.BinarySearch(had, term); !kept {
+			s.index.Set(indexEntry{term, &key})
+		}
+	}
+
+	return previous
+}
