@@ -3,8 +3,6 @@
 package discovery
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -58,12 +56,12 @@ func Serve(w http.ResponseWriter, r *http.Request, served []*kinds.Kind) error {
 		return unacceptable
 	}
 
-	body, err := json.Marshal(document)
+	encoded, err := offer.JSON(mediaType, document)
 	if err != nil {
-		return fmt.Errorf("encode discovery: %w", err)
+		return err
 	}
 
-	offer.Send(w, r, mediaType, append(body, '\n'))
+	encoded.Send(w, r)
 
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -43,25 +45,48 @@ func accepts(wanted, offered goautoneg.Accept) bool {
 		(wanted.SubType == "*" || strings.EqualFold(wanted.SubType, offered.SubType))
 }
 
-// Digest identifies a document's content. It is the same on every gateway.
-func Digest(body []byte) string {
+// Document is an encoded document.
+type Document struct {
+	mediaType string
+	body      []byte
+	// digest depends on the content alone, and so is the same on every gateway.
+	digest string
+}
+
+// New returns the document that body holds.
+func New(mediaType string, body []byte) *Document {
 	sum := sha256.Sum256(body)
 
-	return hex.EncodeToString(sum[:])
+	return &Document{mediaType: mediaType, body: body, digest: hex.EncodeToString(sum[:])}
 }
 
-// Send writes a document, or 304 if the client already has it.
-func Send(w http.ResponseWriter, r *http.Request, mediaType string, body []byte) {
-	w.Header().Set("Content-Type", mediaType)
-	w.Header().Set("ETag", `"`+Digest(body)+`"`)
-	w.Header().Add("Vary", "Accept")
-
-	if w.Header().Get("Cache-Control") == "" {
-		w.Header().Set("Cache-Control", "no-cache, private")
+// JSON encodes a value as a document.
+func JSON[T any](mediaType string, value T) (*Document, error) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("encode %T: %w", value, err)
 	}
 
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+	return New(mediaType, body), nil
 }
+
+// Send writes the document, or 304 if the client already has it.
+func (d *Document) Send(w http.ResponseWriter, r *http.Request) {
+	// A URL that names the digest can only ever stand for this content.
+	caching := "private, no-cache"
+	if r.URL.Query().Get("hash") == d.digest {
+		caching = "private, max-age=31536000, immutable"
+	}
+
+	w.Header().Set("Cache-Control", caching)
+	w.Header().Set("Content-Type", d.mediaType)
+	w.Header().Set("ETag", `"`+d.digest+`"`)
+	w.Header().Add("Vary", "Accept")
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(d.body))
+}
+
+// PermanentURL returns the address under which clients may keep the document at path without revalidating it.
+func (d *Document) PermanentURL(path string) string { return path + "?hash=" + d.digest }
 
 // NotFound is the error for a path at which there is no document.
 func NotFound() error {
