@@ -73,3 +73,10 @@ func (c Column) Wide() Column {
 
 	return c
 }
+
+// DeclaredAsString returns a column of numbers with the type that kube-apiserver gives to some of them.
+func (c Column) DeclaredAsString() Column {
+	c.Type = "string"
+
+	return c
+}

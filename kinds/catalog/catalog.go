@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/apps"
+	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/core"
 )
 
 // New returns a registry of every built-in kind, Namespace first.
 func New() *kinds.Registry {
-	return kinds.NewRegistry(slices.Concat(core.Kinds())...)
+	return kinds.NewRegistry(slices.Concat(core.Kinds(), apps.Kinds(), argocd.Kinds())...)
 }

@@ -8,5 +8,18 @@ import (
 
 // Kinds returns the package's kinds. Namespace is first, since the initial objects of others live in namespaces.
 func Kinds() []*kinds.Kind {
-	return []*kinds.Kind{namespaceKind(), configMapKind()}
+	return append([]*kinds.Kind{
+		namespaceKind(), configMapKind(), secretKind(), serviceAccountKind(), serviceKind(), eventKind(),
+		replicationControllerKind(), claimKind(), leaseKind(),
+	}, emptyKinds()...)
+}
+
+// ownPaths returns the [kinds.Kind.Fields] for selectors that are named after the paths that they read.
+func ownPaths(names ...string) map[string]string {
+	fields := make(map[string]string, len(names))
+	for _, name := range names {
+		fields[name] = name
+	}
+
+	return fields
 }

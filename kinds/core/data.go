@@ -65,14 +65,11 @@ func validateSameData[V dataValue](data, old map[string]V, path *field.Path) fie
 
 // keyCountColumn counts the entries of the maps at the given paths.
 func keyCountColumn(paths ...string) kinds.Column {
-	column := kinds.IntegerColumn("Data", "The number of keys.", func(record *kinds.Record) (count int64) {
+	return kinds.IntegerColumn("Data", "The number of keys.", func(record *kinds.Record) (count int64) {
 		for _, path := range paths {
 			count += int64(len(record.Get(path).Map()))
 		}
 
 		return count
-	})
-	column.Type = "string" // as kube-apiserver declares it, though the cells are numbers
-
-	return column
+	}).DeclaredAsString()
 }

@@ -27,12 +27,13 @@ func namespaceKind() *kinds.Kind {
 		}),
 		ValidateName: apivalidation.ValidateNamespaceName,
 		HasStatus:    true,
-		Fields:       map[string]string{"status.phase": "status.phase"},
+		Fields:       ownPaths("status.phase"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Status", "Active, or Terminating once it is being deleted.", "status.phase", ""),
 			kinds.AgeColumn(),
 		},
+		DeletedSingly:       true,
 		DeleteReturnsObject: true,
 		Container: &kinds.Container{
 			Contents:  func(name string) events.Scope { return events.Scope{Namespace: name} },

@@ -31,6 +31,8 @@ type Rules[T any] struct {
 	// Prepare sets what the server decides, after field ownership has been recorded.
 	Prepare  func(ctx kinds.Context, object, old *T) field.ErrorList
 	Validate func(object, old *T) field.ErrorList
+	// Warn returns what is allowed but probably not meant.
+	Warn func(object *T) []string
 	// Merging returns the converter that knows how the type's lists merge. It defaults to client-go's, which
 	// knows the types of k8s.io/api.
 	Merging func() managedfields.TypeConverter
@@ -109,6 +111,12 @@ func (s *Schema[T, P]) Admit(ctx kinds.Context, object, old *kinds.Object) field
 
 	if s.rules.Validate != nil {
 		problems = append(problems, s.rules.Validate(value, oldValue)...)
+	}
+
+	if s.rules.Warn != nil && len(problems) == 0 {
+		for _, warning := range s.rules.Warn(value) {
+			ctx.Warn(warning)
+		}
 	}
 
 	return problems

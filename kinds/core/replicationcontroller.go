@@ -1,0 +1,99 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/typed"
+	"github.com/decklog/decklog/kinds/workload"
+)
+
+func replicationControllerKind() *kinds.Kind {
+	return &kinds.Kind{
+		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ReplicationController"),
+		Plural:           "replicationcontrollers",
+		ShortNames:       []string{"rc"},
+		Categories:       []string{"all"},
+		Namespaced:       true,
+		Schema: typed.New(typed.Rules[corev1.ReplicationController]{
+			Default: defaultReplicationController, Validate: validateReplicationController,
+		}),
+		Generational: kinds.ContentChanged,
+		HasStatus:    true,
+		Scale: workload.Scale(func(object *kinds.Object) string {
+			selector, _, _ := unstructured.NestedStringMap(object.Content, "spec", "selector") // validation requires one
+
+			return labels.Set(selector).String()
+		}),
+		Fields: ownPaths("status.replicas"),
+		Columns: append([]kinds.Column{
+			kinds.NameColumn(),
+			workload.CountColumn("Desired", "The pods that are wanted.", "spec.replicas"),
+			workload.CountColumn("Current", "The pods that exist.", "status.replicas"),
+			workload.CountColumn("Ready", "The pods that are ready.", "status.readyReplicas"),
+			kinds.AgeColumn(),
+		}, workload.TemplateColumns(selectorCell)...),
+	}
+}
+
+// selectorCell words a spec.selector that is a plain map of labels.
+func selectorCell(record *kinds.Record) string {
+	selector := labels.Set{}
+	for key, value := range record.Get("spec.selector").Map() {
+		selector[key] = value.Str
+	}
+
+	return labels.FormatLabels(selector)
+}
+
+func defaultReplicationController(controller *corev1.ReplicationController) {
+	spec := &controller.Spec
+	typed.Fill(&spec.Replicas, new(int32(1)))
+
+	if spec.Template == nil {
+		return
+	}
+
+	if len(spec.Selector) == 0 {
+		spec.Selector = spec.Template.Labels
+	}
+
+	if len(controller.Labels) == 0 {
+		controller.Labels = maps.Clone(spec.Template.Labels)
+	}
+
+	workload.DefaultTemplate(spec.Template)
+}
+
+func validateReplicationController(controller, _ *corev1.ReplicationController) field.ErrorList {
+	spec, status, path := &controller.Spec, &controller.Status, field.NewPath("spec")
+
+	template := field.ErrorList{field.Required(path.Child("template"), "")}
+	if spec.Template != nil {
+		template = workload.ValidateTemplate(path.Child("template"), spec.Template,
+			labels.SelectorFromValidatedSet(spec.Selector))
+	}
+
+	counts := workload.Counts{
+		ObservedGeneration: status.ObservedGeneration,
+		Replicas:           status.Replicas,
+		Ready:              status.ReadyReplicas,
+		Available:          status.AvailableReplicas,
+		Subsets:            map[string]int32{"fullyLabeledReplicas": status.FullyLabeledReplicas},
+	}
+
+	return slices.Concat(
+		typed.NonNegative(path.Child("minReadySeconds"), spec.MinReadySeconds),
+		typed.Required(path.Child("selector"), len(spec.Selector)),
+		typed.NonNegative(path.Child("replicas"), ptr.Deref(spec.Replicas, 0)),
+		template,
+		counts.Validate(field.NewPath("status")),
+	)
+}
