@@ -63,7 +63,9 @@ type definitions struct {
 
 func ref(name string) spec.Ref { return spec.MustCreateRef(openapiconv.OpenAPIV2DefPrefix + name) }
 
-func refTo(name string) *spec.Schema { return &spec.Schema{SchemaProps: spec.SchemaProps{Ref: ref(name)}} }
+func refTo(name string) *spec.Schema {
+	return &spec.Schema{SchemaProps: spec.SchemaProps{Ref: ref(name)}}
+}
 
 func (d *definitions) has(name string) bool {
 	_, found := d.byName[name]

@@ -58,7 +58,7 @@ func addPaths(paths map[string]spec.PathItem, kind *kinds.Kind, schemas *definit
 	}
 
 	paths[collection] = main.collectionPath(scope, list)
-	scope = append(scope, nameParameter)
+	scope = slices.Concat(scope, []spec.Parameter{nameParameter})
 	paths[collection+"/{name}"] = main.objectPath(scope)
 
 	for _, subresource := range discovery.Subresources(kind) {

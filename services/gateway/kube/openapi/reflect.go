@@ -176,7 +176,7 @@ func (r reflector) addMergeRules(object *spec.Schema, name string) {
 		object.AddExtension(mapTypeExtension, "atomic")
 	}
 
-	for _, field := range rules.Map.Fields {
+	for _, field := range rules.Fields {
 		if property, ok := object.Properties[field.Name]; ok {
 			addFieldRules(&property, field)
 			object.Properties[field.Name] = property

@@ -27,10 +27,6 @@ func downgrade(node *spec.Schema) {
 
 	if needsNoShape(node) {
 		node.Type, node.Properties, node.Required, node.Items, node.AdditionalProperties = nil, nil, nil, nil, nil
-
-		if node.Extensions[kindExtension] != nil {
-			node.Typed("object", "")
-		}
 	}
 
 	node.AllOf, node.AnyOf, node.OneOf, node.Not, node.Nullable, node.Default = nil, nil, nil, nil, false, nil
