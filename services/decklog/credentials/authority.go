@@ -32,7 +32,8 @@ func (d Dir) createAuthority() error {
 		if err != nil {
 			return nil, err
 		}
-		authority, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "decklog-ca", NotBefore: time.Now().Add(-clockSkew)}, key)
+		config := cert.Config{CommonName: "decklog-ca", NotBefore: time.Now().Add(-clockSkew)}
+		authority, err := cert.NewSelfSignedCACert(config, key)
 		if err != nil {
 			return nil, fmt.Errorf("sign it: %w", err)
 		}

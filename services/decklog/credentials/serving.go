@@ -73,7 +73,7 @@ func subjectNames(hosts []string) (cert.AltNames, error) {
 		case len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) == 0:
 			names.DNSNames = append(names.DNSNames, host)
 		default:
-			return cert.AltNames{}, fmt.Errorf("%q cannot go in a certificate: give a host name or an IP address, without a port", host)
+			return cert.AltNames{}, fmt.Errorf("%q cannot go in a certificate: give a name or an IP address, with no port", host)
 		}
 	}
 	return names, nil

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,19 +54,10 @@ func (c cluster) major() (int, error) {
 // left behind has never been served, and is safe to remove.
 func (c cluster) create(ctx context.Context, programs installation) error {
 	slog.Info("creating the database", "dir", c.dir, "postgres", programs.major)
-	staging := c.dir + ".initdb"
-	if err := os.RemoveAll(staging); err != nil {
-		return fmt.Errorf("clear an interrupted initdb: %w", err)
-	}
-	if err := os.Mkdir(staging, 0o700); err != nil {
-		return fmt.Errorf("create the Postgres directory: %w", err)
-	}
-	if err := c.account.adopt(staging); err != nil {
-		return err
-	}
-	handle, err := os.Open(staging)
+	staging := cluster{dir: c.dir + ".initdb", account: c.account}
+	handle, err := staging.claimAfresh(ctx)
 	if err != nil {
-		return fmt.Errorf("open the Postgres directory: %w", err)
+		return err
 	}
 	defer handle.Close()
 
@@ -73,11 +65,11 @@ func (c cluster) create(ctx context.Context, programs installation) error {
 		"--username="+superuser, "--auth-local=trust", "--auth-host=reject",
 		"--encoding=UTF8", "--locale=C", "--data-checksums", "--no-instructions",
 	)); err != nil {
-		return err
+		return fmt.Errorf("create the database: %w", cmp.Or(ctx.Err(), err))
 	}
 	// Unlike os.Rename, the system call replaces an empty directory. It never
 	// replaces one with content.
-	if err := syscall.Rename(staging, c.dir); err != nil {
+	if err := syscall.Rename(staging.dir, c.dir); err != nil {
 		return fmt.Errorf("move the new database to %s: %w", c.dir, err)
 	}
 	parent, err := os.Open(filepath.Dir(c.dir))
@@ -88,6 +80,25 @@ func (c cluster) create(ctx context.Context, programs installation) error {
 		return fmt.Errorf("sync the data directory: %w", err)
 	}
 	return nil
+}
+
+// claimAfresh empties a staging directory and claims it. It waits for the initdb
+// of a killed decklog, which would otherwise tidy away the files of the new one.
+func (c cluster) claimAfresh(ctx context.Context) (*os.File, error) {
+	earlier, err := c.claim(ctx, func() { slog.Info("waiting for an interrupted initdb to end") })
+	if err == nil {
+		err = errors.Join(os.RemoveAll(c.dir), earlier.Close())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("clear an interrupted initdb: %w", err)
+	}
+	if err := os.Mkdir(c.dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the Postgres directory: %w", err)
+	}
+	if err := c.account.adopt(c.dir); err != nil {
+		return nil, err
+	}
+	return c.claim(ctx, func() {})
 }
 
 // claim waits until no Postgres process that decklog started is left on the

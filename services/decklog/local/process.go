@@ -13,7 +13,9 @@ import (
 
 // command prepares one of Postgres's programs to run under the account.
 func (a account) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // The program is the Postgres that was found.
+	// Interrupted, not killed, initdb waits for its own children.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
 	// A borrowed account may be unable to enter our working directory.
 	cmd.Dir = "/"
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -23,7 +24,7 @@ func stopWithParent(attributes *syscall.SysProcAttr) {
 // shortAlias names dir by an open descriptor, which leaves nothing to clean up
 // after a crash.
 func shortAlias(dir string) (string, func() error, error) {
-	handle, err := os.Open(dir)
+	handle, err := os.Open(filepath.Clean(dir))
 	if err != nil {
 		return "", nil, fmt.Errorf("open the directory: %w", err)
 	}

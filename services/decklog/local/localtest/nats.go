@@ -14,36 +14,36 @@ type Broker struct {
 	// URL stays the same across restarts.
 	URL string
 
-	t       testing.TB
+	tb      testing.TB
 	port    int
 	running *local.NATS
 }
 
 // NATS starts a broker that is stopped when the test ends.
-func NATS(t testing.TB) *Broker {
-	t.Helper()
-	broker := &Broker{t: t}
+func NATS(tb testing.TB) *Broker {
+	tb.Helper()
+	broker := &Broker{tb: tb}
 	broker.Start()
-	t.Cleanup(broker.Stop)
+	tb.Cleanup(broker.Stop)
 
 	broker.URL = broker.running.URL()
 	address, err := url.Parse(broker.URL)
-	check(t, "parse the NATS URL", err)
+	check(tb, "parse the NATS URL", err)
 	broker.port, err = strconv.Atoi(address.Port())
-	check(t, "parse the NATS port", err)
+	check(tb, "parse the NATS port", err)
 	return broker
 }
 
 // Start brings the broker back on the same port with all its data wiped. It
 // does nothing if the broker is running.
 func (b *Broker) Start() {
-	b.t.Helper()
+	b.tb.Helper()
 	if b.running != nil {
 		return
 	}
 	var err error
-	b.running, err = local.ListenNATS(b.t.TempDir(), b.port)
-	check(b.t, "start NATS", err)
+	b.running, err = local.ListenNATS(b.tb.TempDir(), b.port)
+	check(b.tb, "start NATS", err)
 }
 
 // Stop drops every client. It does nothing if the broker is stopped.

@@ -49,30 +49,32 @@ func Main(m *testing.M) {
 }
 
 // Database returns the URL of a new, empty database in the shared Postgres.
-func Database(t testing.TB) string {
-	t.Helper()
+func Database(tb testing.TB) string {
+	tb.Helper()
 	if !shared.underMain {
-		t.Fatal("localtest.Database needs a TestMain that calls localtest.Main")
+		tb.Fatal("localtest.Database needs a TestMain that calls localtest.Main")
 	}
 	ctx := context.Background()
-	shared.start.Do(func() {
-		if shared.dir, shared.err = os.MkdirTemp("", "decklog-test-"); shared.err == nil {
-			shared.postgres, shared.err = startPostgres(ctx, filepath.Join(shared.dir, "postgres"))
-		}
-	})
-	check(t, "start the shared Postgres", shared.err)
+	shared.start.Do(startShared)
+	check(tb, "start the shared Postgres", shared.err)
 
 	conn, err := pgx.Connect(ctx, shared.postgres.URL())
-	check(t, "connect to the shared Postgres", err)
+	check(tb, "connect to the shared Postgres", err)
 	defer conn.Close(ctx)
 	name := fmt.Sprintf("test_%d", shared.databases.Add(1))
 	_, err = conn.Exec(ctx, "CREATE DATABASE "+name)
-	check(t, "create a database", err)
+	check(tb, "create a database", err)
 
 	address, err := url.Parse(shared.postgres.URL())
-	check(t, "parse the Postgres URL", err)
+	check(tb, "parse the Postgres URL", err)
 	address.Path = "/" + name
 	return address.String()
+}
+
+func startShared() {
+	if shared.dir, shared.err = os.MkdirTemp("", "decklog-test-"); shared.err == nil {
+		shared.postgres, shared.err = startPostgres(context.Background(), filepath.Join(shared.dir, "postgres"))
+	}
 }
 
 // Server is a Postgres that belongs to one test, which may stop and start it.
@@ -80,21 +82,21 @@ type Server struct {
 	// URL names an empty database, and stays the same across restarts.
 	URL string
 
-	t       testing.TB
+	tb      testing.TB
 	dir     string
 	running *local.Postgres
 }
 
 // OwnPostgres starts a Postgres that is stopped when the test ends.
-func OwnPostgres(t testing.TB) *Server {
-	t.Helper()
-	server := &Server{t: t, dir: filepath.Join(t.TempDir(), "postgres")}
+func OwnPostgres(tb testing.TB) *Server {
+	tb.Helper()
+	server := &Server{tb: tb, dir: filepath.Join(tb.TempDir(), "postgres")}
 	server.Start()
-	t.Cleanup(server.Stop)
+	tb.Cleanup(server.Stop)
 
 	socket, err := local.OpenSocket(server.dir)
-	check(t, "address Postgres", err)
-	t.Cleanup(func() { check(t, "release the Postgres socket", socket.Close()) })
+	check(tb, "address Postgres", err)
+	tb.Cleanup(func() { check(tb, "release the Postgres socket", socket.Close()) })
 	server.URL = socket.URL
 	return server
 }
@@ -102,21 +104,21 @@ func OwnPostgres(t testing.TB) *Server {
 // Start returns when Postgres accepts connections, with all committed data.
 // It does nothing if Postgres is running.
 func (s *Server) Start() {
-	s.t.Helper()
+	s.tb.Helper()
 	if s.running != nil {
 		return
 	}
 	var err error
 	s.running, err = startPostgres(context.Background(), s.dir)
-	check(s.t, "start Postgres", err)
+	check(s.tb, "start Postgres", err)
 }
 
 // Stop ends Postgres as a crash would. It does nothing if Postgres is stopped.
 func (s *Server) Stop() {
-	s.t.Helper()
+	s.tb.Helper()
 	if running := s.running; running != nil {
 		s.running = nil
-		check(s.t, "stop Postgres", running.Crash())
+		check(s.tb, "stop Postgres", running.Crash())
 	}
 }
 
@@ -129,9 +131,9 @@ func startPostgres(ctx context.Context, dir string) (*local.Postgres, error) {
 	})
 }
 
-func check(t testing.TB, action string, err error) {
-	t.Helper()
+func check(tb testing.TB, action string, err error) {
+	tb.Helper()
 	if err != nil {
-		t.Fatalf("%s: %v", action, err)
+		tb.Fatalf("%s: %v", action, err)
 	}
 }
