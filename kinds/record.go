@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unique"
 	"unsafe"
@@ -57,7 +56,7 @@ func NewRecord(event *events.Event, indexed []string) (*Record, error) {
 
 	// The result of a dry run has no position.
 	if event.Position != 0 {
-		version := versionOpener + strconv.FormatInt(int64(event.Position), 10) + `",`
+		version := versionOpener + event.Position.String() + `",`
 		record.JSON = slices.Concat(head, []byte(metadataOpener), []byte(version), rest)
 	}
 
@@ -107,7 +106,26 @@ func (r *Record) Get(path string) gjson.Result {
 // Putting another opening before it shows the object in another version or dialect.
 func (r *Record) Untyped() []byte { return r.JSON[bytes.Index(r.JSON, []byte(metadataOpener)):] }
 
+// At returns the record under a later resourceVersion. A watcher is sent that when an object leaves its selection.
+func (r *Record) At(position events.Position) *Record {
+	version := func(position events.Position) []byte { return []byte(metadataOpener + versionOpener + position.String()) }
+
+	moved := *r
+	moved.Position, moved.JSON = position, bytes.Replace(r.JSON, version(r.Position), version(position), 1)
+
+	return &moved
+}
+
 // HasOwners reports whether the object has owner references.
 func (r *Record) HasOwners() bool {
 	return slices.ContainsFunc(r.Terms, func(term Term) bool { return strings.HasPrefix(string(term), ownerPrefix) })
+}
+
+// Strings returns the items of a list that [Record.Get] found.
+func Strings(list gjson.Result) (items []string) {
+	for _, item := range list.Array() {
+		items = append(items, item.String())
+	}
+
+	return items
 }

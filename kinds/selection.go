@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -46,6 +47,10 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 
 	if namespace == "" {
 		namespace, _ = byField.RequiresExactMatch(namespaceField)
+	}
+
+	if !utf8.ValidString(namespace) || strings.ContainsRune(namespace, 0) {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%q is not the name of a namespace", namespace))
 	}
 
 	scope := events.Scope{Resource: k.Resource(), Namespace: namespace}

@@ -5,7 +5,8 @@
 create table state_generations (
     generation bigint  primary key generated always as identity,
     active     boolean not null,
-    checkpoint bigint  not null default 0 -- the rows reflect every event up to this position
+    checkpoint bigint  not null default 0, -- the rows reflect every event up to this position
+    checksum   bigint  not null default 0  -- what their positions must add up to, going by the events alone
 ) with (fillfactor = 10);
 
 create unique index one_active_generation on state_generations (active) where active;

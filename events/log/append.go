@@ -36,10 +36,12 @@ const (
 		insert into outcomes (command, deadline, outcome)
 		select * from unnest($1::uuid[], $2::timestamptz[], $3::bytea[])`
 
-	// A command is not admitted after its deadline, so its outcome is needed only until then. The extra minute
-	// answers late redeliveries, and allows for a clock that steps back.
-	deleteOldOutcomes = `delete from outcomes where deadline < clock_timestamp() - interval '1 minute'`
+	deleteOldOutcomes = `delete from outcomes where deadline < clock_timestamp() - $1::interval`
 )
+
+// OutcomeRetention is how long after its deadline a command's outcome is kept. The command cannot be admitted
+// by then; the margin answers late redeliveries, and allows for a clock that steps back.
+const OutcomeRetention = time.Minute
 
 // Commit stores the entries, all or none, in one round trip. When it returns nil they are durable. After any
 // error but [ErrRejected] they may be too: the next turn finds out, in [Turn.Settled].
@@ -105,7 +107,7 @@ func noteWarning(connection *pgconn.PgConn, notice *pgconn.Notice) {
 
 // PruneOutcomes forgets the outcomes of commands that can no longer be admitted.
 func (l *Log) PruneOutcomes(ctx context.Context) error {
-	_, err := l.pool.Exec(ctx, deleteOldOutcomes)
+	_, err := l.pool.Exec(ctx, deleteOldOutcomes, OutcomeRetention)
 
 	return Failure("prune outcomes", err)
 }

@@ -70,7 +70,7 @@ const (
 	selectAt = `select ` + eventColumns + ` from events where position = any($1) order by position`
 
 	selectEnvelopes = `
-		select position, last, type, resource, namespace, name from events
+		select position, previous, last, type, resource, namespace, name from events
 		where position > $1 order by position limit $2`
 
 	selectSuperseded = `
@@ -130,12 +130,12 @@ func (l *Log) query(ctx context.Context, query string, arguments ...any) ([]even
 	return found, Failure("read events", rows.Err())
 }
 
-// Envelopes returns up to limit events after a position, with only their Position, Last, Type and Key. It
-// reads within the transaction of the projection that is folding them.
-func Envelopes(ctx context.Context, tx pgx.Tx, after events.Position, limit int) ([]events.Event, error) {
-	rows, _ := tx.Query(ctx, selectEnvelopes, after, limit)
+// Envelopes returns up to limit events after a position, with only their Position, Previous, Last, Type and Key.
+func (l *Log) Envelopes(ctx context.Context, after events.Position, limit int) ([]events.Event, error) {
+	rows, _ := l.pool.Query(ctx, selectEnvelopes, after, limit)
 	found, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (event events.Event, err error) {
-		err = row.Scan(&event.Position, &event.Last, &event.Type, &event.Resource, &event.Namespace, &event.Name)
+		err = row.Scan(&event.Position, &event.Previous, &event.Last, &event.Type,
+			&event.Resource, &event.Namespace, &event.Name)
 
 		return event, err
 	})

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -213,4 +214,12 @@ func number(text string) (Value, error) {
 	}
 
 	return fraction, nil
+}
+
+// StringAt returns the string at a dotted path of a JSON body, without checking the rest. It is empty if the
+// path leads to anything else.
+func StringAt(data []byte, path string) (string, error) {
+	text, err := toUTF8(data)
+
+	return gjson.GetBytes(text, path).Str, err
 }

@@ -23,9 +23,11 @@ type Snapshot struct {
 	log.Mark
 
 	// time is that of the event at the mark.
-	time    time.Time
-	objects *btree.BTreeG[*kinds.Record]
-	index   *btree.BTreeG[indexEntry]
+	time       time.Time
+	era        int
+	superseded chan struct{}
+	objects    *btree.BTreeG[*kinds.Record]
+	index      *btree.BTreeG[indexEntry]
 }
 
 // indexEntry holds a key rather than a record, so that a write touches the index only if its terms change.
@@ -114,8 +116,14 @@ func (s *Snapshot) scanRun(query kinds.Query, from events.Key, yield func(*kinds
 
 // fork returns a copy that may be changed until it is shared. Forks of one snapshot must not be made at once.
 func (s *Snapshot) fork() *Snapshot {
-	return &Snapshot{Mark: s.Mark, time: s.time, objects: s.objects.Copy(), index: s.index.Copy()}
+	return &Snapshot{
+		Mark: s.Mark, time: s.time, era: s.era, superseded: make(chan struct{}),
+		objects: s.objects.Copy(), index: s.index.Copy(),
+	}
 }
+
+// Superseded is closed once the store has a later snapshot.
+func (s *Snapshot) Superseded() <-chan struct{} { return s.superseded }
 
 // put sets what a key holds, or removes it if record is nil, and returns what it held.
 func (s *Snapshot) put(key events.Key, record *kinds.Record) (previous *kinds.Record) {

@@ -1,0 +1,166 @@
+package state
+
+import (
+	"context"
+	"errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
+)
+
+// ErrRewound means that the log has been restored to an earlier state, so that positions read before no longer
+// say what has been seen.
+var ErrRewound = errors.New("the log has been restored to an earlier state")
+
+// maxChangesPerRead bounds what a slow reader can keep alive.
+const maxChangesPerRead = 1000
+
+// Cursor reads every change in a scope once, in order, at its own pace. It reads from memory while it can, and
+// otherwise from the log, so it holds nobody up and never misses anything. It is for one goroutine.
+type Cursor struct {
+	store *Store
+	scope events.Scope
+	era   int
+	ready chan struct{}
+	// position is guarded by the mutex of [recent], which moves it while the cursor is idle.
+	position events.Position
+}
+
+// Watch returns a cursor over the changes after a position, which must not be later than the snapshot.
+func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Position) *Cursor {
+	cursor := &Cursor{store: s, scope: scope, era: snapshot.era, position: after, ready: make(chan struct{}, 1)}
+	cursor.signal()
+
+	return cursor
+}
+
+// Ready delivers when [Cursor.Next] may have something. Call Next once for each delivery.
+func (c *Cursor) Ready() <-chan struct{} { return c.ready }
+
+func (c *Cursor) signal() {
+	select {
+	case c.ready <- struct{}{}:
+	default:
+	}
+}
+
+// Next returns the next changes, which may be none.
+func (c *Cursor) Next(ctx context.Context) ([]Change, error) {
+	changes, missing, err := c.fromMemory()
+	if err != nil || missing == nil {
+		return changes, err
+	}
+
+	if changes, err = c.store.changesInLog(ctx, *missing); err != nil {
+		return nil, err
+	}
+
+	// The cursor is not idle, so nothing else touches its position.
+	if c.position = missing.Through; len(changes) > 0 {
+		c.position = changes[len(changes)-1].Record.Position
+	}
+
+	c.signal()
+
+	return changes, nil
+}
+
+// fromMemory returns the next changes, or the span that must be read from the log first.
+func (c *Cursor) fromMemory() (changes []Change, missing *log.Span, err error) {
+	recent := &c.store.recent
+
+	recent.mutex.Lock()
+	defer recent.mutex.Unlock()
+
+	if c.era != recent.era {
+		return nil, nil, ErrRewound
+	}
+
+	if c.position < recent.floor {
+		return nil, &log.Span{Scope: c.scope, After: c.position, Through: recent.floor}, nil
+	}
+
+	for _, change := range recent.after(c.position) {
+		if len(changes) == maxChangesPerRead {
+			c.signal()
+
+			return changes, nil, nil
+		}
+
+		if c.position = change.Record.Position; c.scope.Contains(change.Record.Key) {
+			changes = append(changes, change)
+		}
+	}
+
+	if recent.idle[c.scope] == nil {
+		recent.idle[c.scope] = map[*Cursor]struct{}{}
+	}
+
+	recent.idle[c.scope][c] = struct{}{}
+
+	return changes, nil, nil
+}
+
+// Position returns a position up to which Next has returned everything.
+func (c *Cursor) Position() events.Position {
+	recent := &c.store.recent
+
+	recent.mutex.Lock()
+	defer recent.mutex.Unlock()
+
+	if _, idle := recent.idle[c.scope][c]; idle {
+		return recent.head
+	}
+
+	return c.position
+}
+
+// Close releases the cursor.
+func (c *Cursor) Close() {
+	recent := &c.store.recent
+
+	recent.mutex.Lock()
+	defer recent.mutex.Unlock()
+
+	if delete(recent.idle[c.scope], c); len(recent.idle[c.scope]) == 0 {
+		delete(recent.idle, c.scope)
+	}
+}
+
+// changesInLog returns the first changes of a span.
+func (s *Store) changesInLog(ctx context.Context, span log.Span) ([]Change, error) {
+	page, err := s.log.Page(ctx, span)
+	if err != nil {
+		return nil, err
+	}
+
+	var (
+		records = make(map[events.Position]*kinds.Record, len(page))
+		earlier []events.Position
+	)
+
+	for i := range page {
+		if records[page[i].Position], err = s.registry.Record(&page[i]); err != nil {
+			return nil, err
+		}
+
+		if previous := page[i].Previous; previous != 0 && records[previous] == nil {
+			earlier = append(earlier, previous)
+		}
+	}
+
+	err = readRecords(ctx, s.log, s.registry, earlier, func(record *kinds.Record) { records[record.Position] = record })
+	if err != nil {
+		return nil, err
+	}
+
+	changes := make([]Change, len(page))
+	for i := range page {
+		changes[i] = Change{
+			Record: records[page[i].Position], Previous: records[page[i].Previous], Removed: !leavesObject(&page[i]),
+		}
+	}
+
+	return changes, nil
+}

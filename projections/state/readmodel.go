@@ -1,0 +1,231 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
+)
+
+// ErrSuperseded means that a generation has been dropped in favour of a later one.
+var ErrSuperseded = errors.New("another rebuild has replaced this generation of the read model")
+
+// Generation is one copy of the read model in Postgres.
+type Generation int64
+
+const (
+	// eventsPerStep is more than a command can write, so every step takes at least one whole command.
+	eventsPerStep = 5000
+
+	insertGeneration = `insert into state_generations (active) values ($1) on conflict do nothing returning generation`
+	selectActive     = `select generation from state_generations where active`
+	selectCheckpoint = `select checkpoint from state_generations where generation = $1`
+
+	// One statement, which does nothing unless the checkpoint is where the step began. So any number of
+	// projectors can race, and one that stalls holds no lock.
+	applyStep = `
+		with advanced as (
+			update state_generations set checkpoint = $3, checksum = checksum + $4
+			where generation = $1 and checkpoint = $2 returning generation
+		), changed as (
+			select generation, resource, namespace, name, position
+			from advanced, unnest($5::text[], $6::text[], $7::text[], $8::bigint[]) as c (resource, namespace, name, position)
+		), removed as (
+			delete from state_objects o using changed c
+			where c.position = 0
+			  and (o.generation, o.resource, o.namespace, o.name) = (c.generation, c.resource, c.namespace, c.name)
+		)
+		insert into state_objects select * from changed where position > 0
+		on conflict (generation, resource, namespace, name) do update set position = excluded.position`
+
+	// A plan that was made while the table was small must not go on scanning it once it is large.
+	preferIndexes = `select set_config('enable_seqscan', 'off', true)`
+
+	lockGenerations = `lock table state_generations in exclusive mode`
+	dropEarlier     = `delete from state_generations where generation < $1 or (active and generation > $1)`
+	activate        = `update state_generations set active = true where generation = $1`
+	dropOrphans     = `delete from state_objects where generation not in (select generation from state_generations)`
+
+	selectReadModel = `
+		select checkpoint, checksum,
+		       array(select position from state_objects o where o.generation = g.generation order by position)
+		from state_generations g where active`
+)
+
+// Active returns the generation that processes load from, and starts an empty one if there is none.
+func Active(ctx context.Context, record *log.Log) (generation Generation, err error) {
+	for {
+		err = record.Pool().QueryRow(ctx, selectActive).Scan(&generation)
+		if errors.Is(err, pgx.ErrNoRows) {
+			err = record.Pool().QueryRow(ctx, insertGeneration, true).Scan(&generation)
+		}
+
+		if !errors.Is(err, pgx.ErrNoRows) {
+			return generation, log.Failure("find the active read model", err)
+		}
+	}
+}
+
+// NewGeneration starts an empty generation beside the active one.
+func NewGeneration(ctx context.Context, record *log.Log) (generation Generation, err error) {
+	err = record.Pool().QueryRow(ctx, insertGeneration, false).Scan(&generation)
+
+	return generation, log.Failure("start a read model", err)
+}
+
+// Project folds the next events into a generation. It returns the position reached, and whether more were waiting.
+func Project(ctx context.Context, record *log.Log, generation Generation) (reached events.Position, more bool, err error) {
+	var checkpoint events.Position
+
+	err = record.Pool().QueryRow(ctx, selectCheckpoint, generation).Scan(&checkpoint)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, false, ErrSuperseded
+	} else if err != nil {
+		return 0, false, log.Failure("read the checkpoint", err)
+	}
+
+	next, err := record.Envelopes(ctx, checkpoint, eventsPerStep)
+	more = len(next) == eventsPerStep
+
+	for len(next) > 0 && !next[len(next)-1].Last {
+		next = next[:len(next)-1]
+	}
+
+	if err != nil || len(next) == 0 {
+		return checkpoint, false, err
+	}
+
+	reached = next[len(next)-1].Position
+	rows := foldRows(next)
+
+	var batch pgx.Batch
+
+	batch.Queue(preferIndexes)
+	batch.Queue(applyStep, generation, checkpoint, reached, rows.checksum, rows.resource, rows.namespace, rows.name, rows.position)
+
+	return reached, more, log.Failure("update the read model", record.Pool().SendBatch(ctx, &batch).Close())
+}
+
+// rows is what a run of events does to the read model. A position of zero removes the row.
+type rows struct {
+	resource, namespace, name []string
+	position                  []int64
+	checksum                  int64
+}
+
+func foldRows(run []events.Event) (result rows) {
+	seen := make(map[events.Key]bool, len(run))
+
+	for i := range slices.Backward(run) {
+		event := &run[i]
+
+		var position int64
+		if leavesObject(event) {
+			position = int64(event.Position)
+		}
+
+		result.checksum += position - int64(event.Previous)
+
+		if !seen[event.Key] {
+			seen[event.Key] = true
+			result.resource = append(result.resource, event.Resource)
+			result.namespace = append(result.namespace, event.Namespace)
+			result.name = append(result.name, event.Name)
+			result.position = append(result.position, position)
+		}
+	}
+
+	return result
+}
+
+// Activate switches to a generation, and drops the one that it replaces and any that an earlier rebuild left.
+func Activate(ctx context.Context, record *log.Log, generation Generation) error {
+	err := pgx.BeginFunc(ctx, record.Pool(), func(tx pgx.Tx) error {
+		var batch pgx.Batch
+
+		batch.Queue(lockGenerations)
+		batch.Queue(selectCheckpoint, generation).QueryRow(func(row pgx.Row) error { return row.Scan(nil) })
+		batch.Queue(dropEarlier, generation)
+		batch.Queue(activate, generation)
+
+		return tx.SendBatch(ctx, &batch).Close()
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ErrSuperseded
+	}
+
+	if err == nil {
+		_, err = record.Pool().Exec(ctx, dropOrphans)
+	}
+
+	return log.Failure("switch the read model", err)
+}
+
+// loadReadModel returns the state as of the read model's checkpoint. Without a sound read model it returns the
+// empty state, from which the log alone leads to the same place.
+func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registry) (*Snapshot, error) {
+	var (
+		checkpoint, checksum events.Position
+		positions            []events.Position
+	)
+
+	err := record.Pool().QueryRow(ctx, selectReadModel).Scan(&checkpoint, &checksum, &positions)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return nil, log.Failure("read the read model", err)
+	}
+
+	for _, position := range positions {
+		checksum -= position
+	}
+
+	if checksum != 0 {
+		slog.WarnContext(ctx, "the read model is damaged, so the whole log is replayed instead; run `decklog rebuild`")
+	}
+
+	snapshot := Empty()
+	if checksum != 0 || checkpoint == 0 {
+		return snapshot, nil
+	}
+
+	last, err := record.At(ctx, checkpoint)
+	if err != nil {
+		return nil, err
+	}
+
+	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time
+
+	return snapshot, readRecords(ctx, record, registry, positions, func(object *kinds.Record) {
+		snapshot.put(object.Key, object)
+	})
+}
+
+// readRecords reads the objects that the events at some distinct positions left.
+func readRecords(
+	ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position, each func(*kinds.Record),
+) error {
+	const perQuery = 250
+
+	for chunk := range slices.Chunk(positions, perQuery) {
+		found, err := record.At(ctx, chunk...)
+		if err != nil {
+			return err
+		}
+
+		for i := range found {
+			object, err := registry.Record(&found[i])
+			if err != nil {
+				return err
+			}
+
+			each(object)
+		}
+	}
+
+	return nil
+}

@@ -1,0 +1,91 @@
+package state
+
+import (
+	"sort"
+	"sync"
+
+	"github.com/decklog/decklog/events"
+)
+
+// Memory keeps this much of the past. The rest is read from the log.
+const (
+	maxRecentChanges = 1 << 15
+	maxRecentBytes   = 16 << 20
+)
+
+// recent holds the latest changes, and wakes the cursors that they concern. The methods in this file need the
+// mutex held.
+type recent struct {
+	mutex sync.Mutex
+	// era counts reloads. Positions of different eras may belong to different histories.
+	era int
+	// changes are all those after floor, through head, in order.
+	changes     []Change
+	floor, head events.Position
+	// bytes is the size of the bodies that nothing but changes keeps alive.
+	bytes int
+	// idle cursors have read everything in their scope.
+	idle map[events.Scope]map[*Cursor]struct{}
+}
+
+func (c Change) supersededBytes() (size int) {
+	if c.Previous != nil {
+		size = len(c.Previous.JSON)
+	}
+
+	if c.Removed {
+		size += len(c.Record.JSON)
+	}
+
+	return size
+}
+
+// restart forgets all changes, and returns the new era.
+func (r *recent) restart(head events.Position) int {
+	for scope := range r.idle {
+		r.wake(scope)
+	}
+
+	r.era++
+	r.changes, r.floor, r.head, r.bytes = nil, head, head, 0
+	r.idle = map[events.Scope]map[*Cursor]struct{}{}
+
+	return r.era
+}
+
+func (r *recent) add(changes []Change) {
+	for _, change := range changes {
+		if key := change.Record.Key; len(r.idle) > 0 {
+			r.wake(events.Scope{})
+			r.wake(events.Scope{Resource: key.Resource})
+			r.wake(events.Scope{Namespace: key.Namespace})
+			r.wake(events.Scope{Resource: key.Resource, Namespace: key.Namespace})
+		}
+
+		r.changes, r.head = append(r.changes, change), change.Record.Position
+		r.bytes += change.supersededBytes()
+	}
+
+	for len(r.changes) > maxRecentChanges || r.bytes > maxRecentBytes {
+		r.floor = r.changes[0].Record.Position
+		r.bytes -= r.changes[0].supersededBytes()
+		r.changes[0] = Change{}
+		r.changes = r.changes[1:]
+	}
+}
+
+// wake moves a scope's idle cursors up to the head, since nothing before it concerned them. That is why a quiet
+// watch costs nothing while others are busy, and never falls out of memory.
+func (r *recent) wake(scope events.Scope) {
+	for cursor := range r.idle[scope] {
+		cursor.position = r.head
+		cursor.signal()
+	}
+
+	delete(r.idle, scope)
+}
+
+// after returns the changes above a position.
+func (r *recent) after(position events.Position) []Change {
+	return r.changes[sort.Search(len(r.changes), func(i int) bool { return r.changes[i].Record.Position > position }):]
+}

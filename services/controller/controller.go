@@ -1,0 +1,173 @@
+// Package controller answers changes with commands: it collects garbage, and tears down namespaces and
+// definitions that have been deleted.
+//
+// It only notices which objects may need a step. The step itself is decided by a handler, against the state
+// that it is appended to. So controllers keep nothing, any number may run, and one that restarts just looks at
+// everything again.
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/projections/state"
+)
+
+// Config is what a controller works with.
+type Config struct {
+	Store *state.Store
+	Bus   *bus.Bus
+}
+
+const (
+	// workers is how many commands may be in flight. They mostly wait, and share a handler's batches.
+	workers = 16
+
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+type controller struct {
+	Config
+
+	queue workqueue.TypedRateLimitingInterface[events.Key]
+
+	mutex sync.Mutex
+	// causes holds the latest event that put each key in the queue.
+	causes map[events.Key]events.Position
+}
+
+// Run works until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[events.Key](firstRetry, lastRetry)
+	running := &controller{
+		Config: config, queue: workqueue.NewTypedRateLimitingQueue(backoff), causes: map[events.Key]events.Position{},
+	}
+
+	var working sync.WaitGroup
+
+	for range workers {
+		working.Go(func() { running.work(ctx) })
+	}
+
+	for ctx.Err() == nil {
+		if err := running.notice(ctx); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "the controller lost its place, and will look at every object again", "error", err)
+
+			select {
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+		}
+	}
+
+	running.queue.ShutDown()
+	working.Wait()
+
+	return nil
+}
+
+// notice queues what the current state calls for, and then what each change does.
+func (c *controller) notice(ctx context.Context) error {
+	snapshot := c.Store.Current()
+
+	cursor := c.Store.Watch(snapshot, events.Scope{}, snapshot.Position)
+	defer cursor.Close()
+
+	for record := range snapshot.Scan(kinds.Query{}) {
+		c.enqueue(record.Position, engine.Affected(c.Store.Registry(), snapshot, nil, record))
+	}
+
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-cursor.Ready():
+		}
+
+		changes, err := cursor.Next(ctx)
+		if err != nil {
+			return err
+		}
+
+		for _, change := range changes {
+			view := c.Store.Current()
+			c.enqueue(change.Record.Position, engine.Affected(c.Store.Registry(), view, change.Previous, change.Live()))
+		}
+	}
+}
+
+func (c *controller) enqueue(cause events.Position, keys []events.Key) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+
+	for _, key := range keys {
+		c.causes[key] = cause
+		c.queue.Add(key)
+	}
+}
+
+func (c *controller) takeCause(key events.Key) events.Position {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+
+	defer delete(c.causes, key)
+
+	return c.causes[key]
+}
+
+func (c *controller) work(ctx context.Context) {
+	for {
+		key, shutDown := c.queue.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
+
+		if err := c.collect(ctx, key, c.takeCause(key)); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "cannot collect; will try again", "object", key, "error", err)
+			c.queue.AddRateLimited(key)
+		} else {
+			c.queue.Forget(key)
+		}
+
+		c.queue.Done(key)
+	}
+}
+
+// collect sends steps for one object until it has none left to take.
+func (c *controller) collect(ctx context.Context, key events.Key, cause events.Position) error {
+	step := events.Command{
+		Action: events.Collect, Target: key, Cause: cause, Actor: events.Actor{Name: "system:garbage-collector"},
+	}
+
+	for snapshot := c.Store.Current(); ; {
+		command := step.Issued(time.Now())
+
+		// Most objects need nothing, and that is found out here, without a command.
+		if rehearsal := engine.Decide(c.Store.Registry(), command, snapshot); len(rehearsal.Events) == 0 {
+			return rehearsal.Fault
+		}
+
+		outcome, err := c.Bus.Submit(ctx, command)
+		if err != nil {
+			return err
+		}
+
+		if outcome.Refusal != nil {
+			return &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+		}
+
+		if snapshot, err = c.Store.Latest(ctx); err != nil {
+			return err
+		}
+	}
+}

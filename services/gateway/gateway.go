@@ -1,0 +1,121 @@
+// Package gateway serves the APIs. Each dialect has a package of its own below this one, and translates
+// requests, replies and errors; none stores anything.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/gateway/argocd"
+	"github.com/decklog/decklog/services/gateway/history"
+	"github.com/decklog/decklog/services/gateway/kube"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// Config is what a gateway works with.
+type Config struct {
+	Listener    net.Listener
+	Certificate tls.Certificate
+	// AdminToken is the one credential that is accepted. It may not be empty.
+	AdminToken string
+	// Version is decklog's own.
+	Version string
+
+	Log   *log.Log
+	Store *state.Store
+	Bus   *bus.Bus
+}
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// drainTimeout lets every write in flight reach its deadline.
+	drainTimeout = events.Lifetime + time.Second
+)
+
+// Run serves until ctx ends. Then it ends the watches, and waits for other requests.
+func Run(ctx context.Context, config Config) error {
+	if config.AdminToken == "" {
+		return errors.New("the gateway needs an admin token")
+	}
+
+	server := &http.Server{
+		Handler:           routes(config, ctx.Done()),
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12},
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		// These are failed handshakes, which anyone who can connect could fill the log with.
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+
+	failed := make(chan error, 1)
+
+	go func() { failed <- server.ServeTLS(config.Listener, "", "") }()
+
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve: %w", err)
+	case <-ctx.Done():
+	}
+
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+
+	if server.Shutdown(draining) != nil {
+		return server.Close()
+	}
+
+	return nil
+}
+
+func routes(config Config, stopping <-chan struct{}) http.Handler {
+	router := echo.New()
+	router.HTTPErrorHandler = sendError
+	router.Use(recoverPanics)
+
+	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Authenticate: acceptOnly(config.AdminToken)}
+
+	registerProbes(router, config)
+	argocd.Register(router, front)
+	history.Register(router, front, config.Log)
+	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})
+
+	return router
+}
+
+// sendError renders the errors that no dialect has claimed as a Kubernetes Status.
+func sendError(err error, c echo.Context) {
+	status := pipeline.Status(c.Request().Context(), err)
+
+	if c.Response().Committed {
+		// Breaking the connection is the only way left to say that the reply is incomplete.
+		panic(http.ErrAbortHandler)
+	}
+
+	_ = pipeline.SendFailure(c, int(status.Code), status, status)
+}
+
+func recoverPanics(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+		}()
+
+		return next(c)
+	}
+}

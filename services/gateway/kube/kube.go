@@ -1,0 +1,155 @@
+// Package kube serves the Kubernetes API, for every kind in the registry.
+package kube
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/services/gateway/kube/discovery"
+	"github.com/decklog/decklog/services/gateway/kube/openapi"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// Config is what the dialect needs beyond the pipeline.
+type Config struct {
+	// Version is the Kubernetes version that the OpenAPI documents state.
+	Version string
+	// Stopping is closed when watches should end.
+	Stopping <-chan struct{}
+}
+
+// request is a call on the objects of one kind.
+type request struct {
+	*pipeline.Call
+
+	kind        *kinds.Kind
+	key         events.Key
+	subresource string
+	// watchPath means that the path itself asks for a watch, in the form that predates ?watch=true.
+	watchPath bool
+	stopping  <-chan struct{}
+}
+
+// Register adds the routes, and takes every path that no other dialect has. Routes cannot name the kinds,
+// which come and go with their definitions.
+func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
+	publisher := openapi.New(config.Version)
+
+	router.Any("/*", front.Handle(func(call *pipeline.Call) error {
+		segments := strings.Split(strings.Trim(call.Request().URL.Path, "/"), "/")
+
+		switch root := segments[0]; {
+		case root == "api" && len(segments) > 2:
+			return serveObjects(call, config, "", segments[1], segments[2:])
+		case root == "apis" && len(segments) > 3:
+			return serveObjects(call, config, segments[1], segments[2], segments[3:])
+		case root == "api" || root == "apis":
+			return describe(call, discovery.Serve)
+		case root == "openapi":
+			return describe(call, publisher.Serve)
+		default:
+			return kinds.ErrNotServed
+		}
+	}))
+}
+
+func describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request, []*kinds.Kind) error) error {
+	if method := call.Request().Method; method != http.MethodGet && method != http.MethodHead {
+		return echo.ErrMethodNotAllowed
+	}
+
+	served, err := call.Store.Registry().All(call.Snapshot)
+	if err != nil {
+		return err
+	}
+
+	return serve(call.Response(), call.Request(), served)
+}
+
+func serveObjects(call *pipeline.Call, config Config, group, version string, path []string) error {
+	r := &request{Call: call, stopping: config.Stopping}
+	if err := r.resolve(group, version, path); err != nil {
+		return err
+	}
+
+	if r.kind.Deprecation != "" {
+		r.warn(r.kind.Deprecation)
+	}
+
+	method, named := call.Request().Method, r.key.Name != ""
+	// Objects of a namespaced kind can be read across namespaces, but not written.
+	writable := !r.watchPath && r.kind.Namespaced == (r.key.Namespace != "")
+
+	switch {
+	case method == http.MethodGet && named && !r.watchPath && (r.subresource != "" || !r.asksToWatch()):
+		return r.get()
+	case method == http.MethodGet:
+		return r.listOrWatch()
+	case method == http.MethodPost && writable && !named:
+		return r.create()
+	case method == http.MethodPut && writable && named:
+		return r.replace()
+	case method == http.MethodPatch && writable && named:
+		return r.patch()
+	case method == http.MethodDelete && writable && r.subresource == "":
+		return r.delete()
+	default:
+		return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(method))
+	}
+}
+
+// resolve reads [watch/][namespaces/NAMESPACE/]PLURAL[/NAME[/SUBRESOURCE]].
+func (r *request) resolve(group, version string, path []string) (err error) {
+	if slices.Contains(path, "") || version == "" {
+		return kinds.ErrNotServed
+	}
+
+	if r.watchPath = path[0] == "watch" && len(path) > 1; r.watchPath {
+		path = path[1:]
+	}
+
+	if path[0] == "namespaces" && len(path) > 2 && (group != "" || path[2] != kinds.StatusSubresource) {
+		r.key.Namespace, path = path[1], path[2:]
+	}
+
+	if len(path) > 3 {
+		return kinds.ErrNotServed
+	}
+
+	var parts [3]string
+
+	copy(parts[:], path)
+	r.key.Resource, r.key.Name, r.subresource = strings.TrimSuffix(parts[0]+"."+group, "."), parts[1], parts[2]
+
+	if r.kind, err = r.Store.Registry().Find(r.Snapshot, r.key.Resource, version); err != nil {
+		return err
+	}
+
+	if r.kind == nil || r.kind.Group != group || !r.kind.Serves(r.subresource) || r.watchPath && r.subresource != "" ||
+		!r.kind.Namespaced && r.key.Namespace != "" || r.kind.Namespaced && r.key.Namespace == "" && r.key.Name != "" {
+		return kinds.ErrNotServed
+	}
+
+	return nil
+}
+
+// Clients and proxies limit the size of headers.
+const maxWarningBytes = 256
+
+func (r *request) warn(message string) {
+	if len(message) > maxWarningBytes {
+		message = strings.ToValidUTF8(message[:maxWarningBytes], "") + "..."
+	}
+
+	// A message that a header cannot hold is dropped rather than mangled.
+	if header, err := utilnet.NewWarningHeader(299, "-", message); err == nil {
+		r.Response().Header().Add("Warning", header)
+	}
+}

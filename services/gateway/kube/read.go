@@ -1,0 +1,195 @@
+package kube
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	listvalidation "k8s.io/apimachinery/pkg/apis/meta/internalversion/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+)
+
+// futureWait is how long a request for a version that does not exist yet waits for it.
+const futureWait = 3 * time.Second
+
+func (r *request) get() error {
+	form, err := r.negotiate(false)
+	if err != nil {
+		return err
+	}
+
+	if _, err := r.awaitVersion(r.QueryParam("resourceVersion")); err != nil {
+		return err
+	}
+
+	record := r.Snapshot.Get(r.key)
+	if record == nil {
+		return apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
+	}
+
+	return r.sendObject(form, http.StatusOK, record)
+}
+
+// awaitVersion parses a resourceVersion, and makes sure that the request's snapshot is not older. "0" and no
+// version both give zero, and both are served consistently.
+func (r *request) awaitVersion(text string) (events.Position, error) {
+	if text == "" {
+		return 0, nil
+	}
+
+	number, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version %q: expected a whole number", text))
+	}
+
+	version := events.Position(number) //nolint:gosec // 63 bits
+
+	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; r.Snapshot = r.Store.Current() {
+		select {
+		case <-r.Snapshot.Superseded():
+		case <-time.After(time.Until(deadline)):
+			tooLarge := apierrors.NewTimeoutError(
+				fmt.Sprintf("Too large resource version: %d, current: %d", version, r.Snapshot.Position), 1)
+			tooLarge.ErrStatus.Details.Causes = []metav1.StatusCause{
+				{Type: metav1.CauseTypeResourceVersionTooLarge, Message: "Too large resource version"},
+			}
+
+			return 0, tooLarge
+		}
+	}
+
+	return version, nil
+}
+
+func (r *request) asksToWatch() bool {
+	var watch bool
+
+	values := r.QueryParams()["watch"]
+	_ = runtime.Convert_Slice_string_To_bool(&values, &watch, nil) // anything but "false" and "0" is true
+
+	return watch || r.watchPath
+}
+
+func (r *request) listOrWatch() error {
+	var options metav1.ListOptions
+
+	query := r.QueryParams()
+	if err := metav1.Convert_url_Values_To_v1_ListOptions(&query, &options, nil); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
+
+	options.Watch = r.asksToWatch()
+
+	if err := invalidOptions("ListOptions", listvalidation.ValidateListOptions(&internalversion.ListOptions{
+		Watch: options.Watch, Continue: options.Continue, SendInitialEvents: options.SendInitialEvents,
+		ResourceVersion: options.ResourceVersion, ResourceVersionMatch: options.ResourceVersionMatch,
+	}, true)); err != nil {
+		return err
+	}
+
+	if r.key.Name != "" {
+		options.FieldSelector += "," + fields.OneTermEqualSelector("metadata.name", r.key.Name).String()
+	}
+
+	selection, err := r.kind.Select(r.key.Namespace, options.LabelSelector, options.FieldSelector)
+	if err != nil {
+		return err
+	}
+
+	form, err := r.negotiate(!options.Watch)
+	if err != nil {
+		return err
+	}
+
+	version, err := r.awaitVersion(options.ResourceVersion)
+	if err != nil {
+		return err
+	}
+
+	if options.Watch {
+		return r.watch(form, selection, &options, version)
+	}
+
+	return r.list(form, selection, &options, version)
+}
+
+// page is where a list goes on. It is all that a continue token holds, so any gateway can serve the next page.
+type page struct {
+	Position events.Position `json:"position"`
+	After    events.Key      `json:"after"`
+}
+
+func (r *request) list(form *form, selection *kinds.Selection, options *metav1.ListOptions, version events.Position) error {
+	from, err := r.firstPage(options, version)
+	if err != nil {
+		return err
+	}
+
+	view, err := r.Store.Past(r.Request().Context(), r.Snapshot, selection.Scope, from.Position)
+	if err != nil {
+		return err
+	}
+
+	var (
+		items     []*kinds.Record
+		remaining int64
+	)
+
+	for record := range selection.In(view, from.After) {
+		if options.Limit <= 0 || int64(len(items)) < options.Limit {
+			items = append(items, record)
+		} else if remaining++; !selection.Everything() {
+			break // counting the rest would mean matching it
+		}
+	}
+
+	meta := metav1.ListMeta{ResourceVersion: from.Position.String()}
+
+	if remaining > 0 {
+		token, err := json.Marshal(page{Position: from.Position, After: items[len(items)-1].Key})
+		if err != nil {
+			return err
+		}
+
+		if meta.Continue = base64.RawURLEncoding.EncodeToString(token); selection.Everything() {
+			meta.RemainingItemCount = &remaining
+		}
+	}
+
+	return r.sendList(form, meta, items)
+}
+
+func (r *request) firstPage(options *metav1.ListOptions, version events.Position) (from page, err error) {
+	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact ||
+		options.ResourceVersionMatch == "" && options.Limit > 0 && version > 0
+
+	switch {
+	case options.Continue == "" && exact:
+		return page{Position: version}, nil
+	case options.Continue == "":
+		return page{Position: r.Snapshot.Position}, nil
+	case version > 0:
+		return from, apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
+	}
+
+	token, err := base64.RawURLEncoding.DecodeString(options.Continue)
+	if err != nil || json.Unmarshal(token, &from) != nil || from.Position <= 0 || from.After.Resource != r.key.Resource {
+		return from, apierrors.NewBadRequest("the continue token is not one that was issued for this list")
+	}
+
+	if from.Position > r.Snapshot.Position {
+		return from, apierrors.NewResourceExpired("the continue token is from a part of the log that is gone; list again")
+	}
+
+	return from, nil
+}

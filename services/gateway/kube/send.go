@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"bufio"
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+var newline = []byte("\n")
+
+func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
+	if r.subresource == kinds.ScaleSubresource {
+		return r.sendScale(form, code, record)
+	}
+
+	if form.as == "" {
+		return r.send(form, code, []byte(opening(r.kind.APIVersion(), r.kind.Kind)), record.Untyped())
+	}
+
+	body, err := collect(func(out *bufio.Writer) error { return form.writeOne(out, record, true) })
+	if err != nil {
+		return err
+	}
+
+	return r.send(form, code, body)
+}
+
+func (r *request) sendScale(form *form, code int, record *kinds.Record) error {
+	parent, err := r.kind.Decode(record)
+	if err != nil {
+		return err
+	}
+
+	scale, err := r.kind.Scale.Of(parent)
+	if err != nil {
+		return err
+	}
+
+	body, err := scale.JSON()
+	if err != nil {
+		return err
+	}
+
+	return r.send(form, code, body)
+}
+
+func (r *request) sendList(form *form, meta metav1.ListMeta, items []*kinds.Record) error {
+	size := 0
+	for _, record := range items {
+		size += len(record.JSON)
+	}
+
+	write := func(out *bufio.Writer) error { return form.writeList(out, meta, items) }
+
+	return pipeline.Stream(r, form.mediaType(), size, func(out *bufio.Writer) error {
+		if !form.yaml && !form.pretty {
+			defer out.WriteByte('\n')
+
+			return write(out)
+		}
+
+		body, err := collect(write)
+		if err == nil {
+			body, err = form.restyle(body)
+		}
+
+		out.Write(body)
+
+		return err
+	})
+}
+
+// send answers with the JSON that the parts make up, restyled if the client asked for that.
+func (r *request) send(form *form, code int, parts ...[]byte) error {
+	if !form.yaml && !form.pretty {
+		return pipeline.Send(r, code, document.JSON, append(parts, newline)...)
+	}
+
+	body, err := form.restyle(bytes.Join(parts, nil))
+	if err != nil {
+		return err
+	}
+
+	return pipeline.Send(r, code, form.mediaType(), body)
+}
+
+func (f *form) mediaType() string {
+	if f.yaml {
+		return document.YAML
+	}
+
+	return document.JSON
+}
+
+func (f *form) restyle(body jsontext.Value) ([]byte, error) {
+	if f.yaml {
+		return yaml.JSONToYAML(body)
+	}
+
+	err := body.Indent(jsontext.WithIndent("  "))
+
+	return append(body, '\n'), err
+}
+
+func collect(write func(*bufio.Writer) error) ([]byte, error) {
+	var body bytes.Buffer
+
+	err := pipeline.Buffered(&body, write)
+
+	return body.Bytes(), err
+}

@@ -1,0 +1,238 @@
+package kube
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+const bookmarkInterval = time.Minute
+
+// watcher is one open watch. Events and bookmarks leave through the same goroutine, so a bookmark never
+// overtakes what it vouches for.
+type watcher struct {
+	*request
+
+	form      *form
+	selection *kinds.Selection
+	options   *metav1.ListOptions
+	stream    stream
+	// started means that an event has been sent.
+	started bool
+}
+
+// event is a watch event that has yet to be written.
+type event struct {
+	kind   watch.EventType
+	record *kinds.Record
+}
+
+func (r *request) watch(form *form, selection *kinds.Selection, options *metav1.ListOptions, version events.Position) error {
+	if form.yaml {
+		return errNotAcceptable
+	}
+
+	ctx, opened := r.openStream()
+	if opened == nil {
+		return nil
+	}
+	defer opened.close()
+
+	w := &watcher{request: r, form: form, selection: selection, options: options, stream: opened}
+
+	// The reply has begun, so a failure can only be told as an event.
+	if err := w.run(ctx, version); err != nil && ctx.Err() == nil && !errors.Is(err, errHungUp) {
+		_ = opened.send(1, func(out *bufio.Writer, _ int) error {
+			defer out.WriteString("}\n")
+
+			return writeField(out, `{"type":"ERROR","object":`, pipeline.Status(ctx, err))
+		})
+	}
+
+	return nil
+}
+
+func (w *watcher) run(ctx context.Context, version events.Position) error {
+	withState := version == 0
+	if w.options.SendInitialEvents != nil {
+		withState = *w.options.SendInitialEvents
+	}
+
+	if withState || version == 0 {
+		version = w.Snapshot.Position
+	}
+
+	cursor := w.Store.Watch(w.Snapshot, w.selection.Scope, version)
+	defer cursor.Close()
+
+	if withState {
+		if err := w.sendState(); err != nil {
+			return err
+		}
+	}
+
+	// A watch can last for hours, and must not keep the state of its first moment alive.
+	definition := w.Store.Registry().DefinitionOf(w.Snapshot, w.key.Resource)
+	w.Snapshot = nil
+
+	return w.follow(ctx, cursor, definition)
+}
+
+func (w *watcher) sendState() error {
+	var existing []event
+	for record := range w.selection.In(w.Snapshot, events.Key{}) {
+		existing = append(existing, event{watch.Added, record})
+	}
+
+	if err := w.send(existing); err != nil || w.options.SendInitialEvents == nil {
+		return err
+	}
+
+	return w.bookmark(w.Snapshot.Position, `,"annotations":{"`+metav1.InitialEventsAnnotationKey+`":"true"}`)
+}
+
+func (w *watcher) follow(ctx context.Context, cursor *state.Cursor, definition *kinds.Record) error {
+	bookmarks := time.NewTicker(bookmarkInterval)
+	defer bookmarks.Stop()
+
+	var timeout <-chan time.Time
+	if seconds := w.options.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		timeout = time.After(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
+	}
+
+	redefined, stopLooking := w.redefinition(ctx, definition)
+	defer stopLooking()
+
+	for {
+		var err error
+
+		select {
+		case <-cursor.Ready():
+			err = w.sendNext(ctx, cursor)
+		case <-bookmarks.C:
+			err = w.bookmark(cursor.Position(), "")
+		case <-timeout:
+			return w.bookmark(cursor.Position(), "")
+		case <-w.stopping:
+			return w.bookmark(cursor.Position(), "")
+		case last := <-redefined:
+			for err == nil && cursor.Position() < last {
+				<-cursor.Ready()
+				err = w.sendNext(ctx, cursor)
+			}
+
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// redefinition delivers the position at which the kind's definition is replaced or removed. The watch ends
+// there, since its columns, selectors and version may no longer exist; the client starts another.
+func (w *watcher) redefinition(ctx context.Context, definition *kinds.Record) (<-chan events.Position, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	if definition == nil {
+		return nil, cancel
+	}
+
+	redefined := make(chan events.Position, 1)
+
+	go func() {
+		snapshot := w.Store.Current()
+
+		cursor := w.Store.Watch(snapshot, events.Scope{Resource: definition.Key.Resource}, snapshot.Position)
+		defer cursor.Close()
+
+		for current := snapshot.Get(definition.Key); declaresSame(current, definition); {
+			select {
+			case <-ctx.Done():
+				return
+			case <-cursor.Ready():
+			}
+
+			if _, err := cursor.Next(ctx); err != nil {
+				break
+			}
+
+			current = w.Store.Current().Get(definition.Key)
+		}
+
+		redefined <- w.Store.Current().Position
+	}()
+
+	return redefined, cancel
+}
+
+// declaresSame goes by spec alone, so that watchers see the objects of a deleted definition go.
+func declaresSame(current, original *kinds.Record) bool {
+	return current != nil && current.UID == original.UID && current.Get("spec").Raw == original.Get("spec").Raw
+}
+
+func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
+	changes, err := cursor.Next(ctx)
+	if err != nil {
+		return err
+	}
+
+	selected := make([]event, 0, len(changes))
+
+	for _, change := range changes {
+		switch was, is := w.selection.Matches(change.Previous), w.selection.Matches(change.Live()); {
+		case was && is:
+			selected = append(selected, event{watch.Modified, change.Record})
+		case is:
+			selected = append(selected, event{watch.Added, change.Record})
+		case was:
+			// What the object has become may be none of this watcher's business.
+			selected = append(selected, event{watch.Deleted, change.Previous.At(change.Record.Position)})
+		}
+	}
+
+	return w.send(selected)
+}
+
+func (w *watcher) send(batch []event) error {
+	return w.stream.send(len(batch), func(out *bufio.Writer, i int) error {
+		out.WriteString(`{"type":"` + string(batch[i].kind) + `","object":`)
+		err := w.form.writeOne(out, batch[i].record, !w.started)
+		out.WriteString("}\n")
+
+		w.started = true
+
+		return err
+	})
+}
+
+// bookmark tells a client that asked for bookmarks that it has been sent everything up to a position.
+func (w *watcher) bookmark(position events.Position, moreMetadata string) error {
+	if !w.options.AllowWatchBookmarks {
+		return nil
+	}
+
+	typeOpening := opening(w.kind.APIVersion(), w.kind.Kind)
+	if w.form.as != "" {
+		typeOpening = opening(w.form.metaVersion, w.form.as)
+	}
+
+	return w.stream.send(1, func(out *bufio.Writer, _ int) error {
+		out.WriteString(`{"type":"BOOKMARK","object":` + typeOpening +
+			`"metadata":{"resourceVersion":"` + position.String() + `"` + moreMetadata + "}}}\n")
+
+		return nil
+	})
+}

@@ -1,0 +1,130 @@
+package kube
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// The last of each needs a Go type.
+var (
+	objectTypes = []string{document.JSON, document.YAML, document.Protobuf}
+	patchTypes  = []string{
+		string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType),
+		string(types.StrategicMergePatchType),
+	}
+)
+
+func (r *request) create() error {
+	return r.write(events.Create, objectTypes, "CreateOptions", func(options *metav1.PatchOptions, _ string) field.ErrorList {
+		return metav1validation.ValidateCreateOptions(&metav1.CreateOptions{
+			DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+		})
+	})
+}
+
+func (r *request) replace() error {
+	return r.write(events.Replace, objectTypes, "UpdateOptions", func(options *metav1.PatchOptions, _ string) field.ErrorList {
+		return metav1validation.ValidateUpdateOptions(&metav1.UpdateOptions{
+			DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+		})
+	})
+}
+
+func (r *request) patch() error {
+	return r.write(events.Patch, patchTypes, "PatchOptions", func(options *metav1.PatchOptions, as string) field.ErrorList {
+		return metav1validation.ValidatePatchOptions(options, types.PatchType(as))
+	})
+}
+
+// write sends the body on as a command. A patch's options include those of the other writes.
+func (r *request) write(
+	action events.Action, accepted []string, optionsKind string, validate func(*metav1.PatchOptions, string) field.ErrorList,
+) error {
+	form, err := r.negotiate(false)
+	if err != nil {
+		return err
+	}
+
+	mediaType, body, err := r.Body()
+	if err != nil {
+		return err
+	}
+
+	if r.subresource != kinds.ScaleSubresource && r.kind.Schema.New() == nil {
+		accepted = accepted[:len(accepted)-1]
+	}
+
+	if err := checkMediaType(mediaType, accepted); err != nil {
+		return err
+	}
+
+	var options metav1.PatchOptions
+
+	query := r.QueryParams()
+	if err := metav1.Convert_url_Values_To_v1_PatchOptions(&query, &options, nil); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
+
+	if err := invalidOptions(optionsKind, validate(&options, mediaType)); err != nil {
+		return err
+	}
+
+	result, err := r.submit(events.Command{
+		Action: action, Target: r.key, MediaType: mediaType, Payload: body,
+		Options: events.Options{
+			DryRun: len(options.DryRun) > 0, Force: options.Force != nil && *options.Force,
+			FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+		},
+	})
+	if err != nil {
+		return err
+	}
+
+	if result.Created {
+		return r.sendObject(form, http.StatusCreated, result.Records[0])
+	}
+
+	return r.sendObject(form, http.StatusOK, result.Records[0])
+}
+
+func (r *request) submit(command events.Command) (pipeline.Result, error) {
+	command.Version, command.Subresource = r.kind.Version, r.subresource
+
+	result, err := r.Submit(command)
+	for _, warning := range result.Warnings {
+		r.warn(warning)
+	}
+
+	return result, err
+}
+
+func checkMediaType(mediaType string, accepted []string) error {
+	if slices.Contains(accepted, mediaType) {
+		return nil
+	}
+
+	return pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, fmt.Sprintf(
+		"the body of the request was in an unknown format - accepted media types include: %s", strings.Join(accepted, ", ")))
+}
+
+func invalidOptions(kind string, problems field.ErrorList) error {
+	if len(problems) == 0 {
+		return nil
+	}
+
+	return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: kind}, "", problems)
+}

@@ -1,0 +1,83 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/projections/state"
+)
+
+var (
+	// ErrStarting is the answer until a handler has created the initial objects.
+	ErrStarting = retryable("decklog is starting: no handler has initialised the log yet")
+
+	errTooLarge   = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", document.MaxBytes))
+	errUnreadable = apierrors.NewServiceUnavailable("the write took effect, but its result cannot be read just now")
+)
+
+// Status words any error for clients. Each dialect renders that in its own form.
+//
+// Clients repeat a request, writes included, that is answered with a delay to wait. So only errors after which
+// nothing can have been written carry one. Causes that could name hosts or accounts stay in the server's log.
+func Status(ctx context.Context, err error) metav1.Status {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		refusal = classify(ctx, err)
+	}
+
+	status := refusal.ErrStatus
+	status.APIVersion, status.Kind = "v1", "Status"
+
+	return status
+}
+
+func classify(ctx context.Context, err error) *apierrors.StatusError {
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		return Failure(int32(routing.Code), metav1.StatusReasonUnknown, http.StatusText(routing.Code)) //nolint:gosec // three digits
+	}
+
+	switch {
+	case errors.Is(err, bus.ErrUnknownOutcome) && errors.Is(err, context.DeadlineExceeded):
+		return apierrors.NewTimeoutError("no handler answered in time: "+bus.ErrUnknownOutcome.Error(), 0)
+	case errors.Is(err, bus.ErrUnknownOutcome):
+		return apierrors.NewServiceUnavailable(bus.ErrUnavailable.Error() + ": " + bus.ErrUnknownOutcome.Error())
+	case errors.Is(err, bus.ErrOverloaded):
+		return apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+"; nothing was written", 1)
+	case errors.Is(err, bus.ErrUnavailable):
+		return retryable(bus.ErrUnavailable.Error() + "; nothing was written")
+	case errors.Is(err, log.ErrUnavailable), ctx.Err() != nil:
+		return retryable(log.ErrUnavailable.Error())
+	case errors.Is(err, log.ErrUnknownEncoding):
+		return retryable(log.ErrUnknownEncoding.Error())
+	case errors.Is(err, state.ErrRewound):
+		return apierrors.NewResourceExpired(state.ErrRewound.Error() + "; list again")
+	default:
+		slog.ErrorContext(ctx, "a request failed", "error", err)
+
+		return apierrors.NewInternalError(errors.New("the cause is in the server's log"))
+	}
+}
+
+// Failure makes an API error for which apimachinery has no constructor.
+func Failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
+	}}
+}
+
+func retryable(message string) *apierrors.StatusError {
+	unavailable := apierrors.NewServiceUnavailable(message)
+	unavailable.ErrStatus.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
+
+	return unavailable
+}

@@ -1,0 +1,184 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/projections/state"
+)
+
+const (
+	// maxDeciding ends a batch whose stale decisions are slow to make again. It is far below the time after
+	// which other handlers take the holder of the lock to have stalled.
+	maxDeciding = 250 * time.Millisecond
+	// turnTimeout gives up on a connection that has silently died. Nothing else cancels a commit.
+	turnTimeout = time.Minute
+)
+
+var (
+	errExpired = apierrors.NewTimeoutError(
+		"the write was not admitted before its deadline; if this persists, compare the gateway's clock with the database's", 0)
+	errUnknown = apierrors.NewServiceUnavailable(log.ErrUnavailable.Error() + ": " + bus.ErrUnknownOutcome.Error())
+)
+
+type committer struct{ Config }
+
+func (c *committer) run(ctx context.Context, decided <-chan *job) {
+	for first := range decided {
+		batch, size := []*job{first}, first.bytes()
+
+		for len(decided) > 0 && len(batch) < maxBatchCommands && size < maxBatchBytes {
+			next := <-decided
+			batch, size = append(batch, next), size+next.bytes()
+		}
+
+		c.settle(ctx, batch)
+	}
+}
+
+func (j *job) bytes() (size int) {
+	for i := range j.decision.Events {
+		size += len(j.decision.Events[i].Body)
+	}
+
+	return size + len(j.decision.Outcome.Preview)
+}
+
+// settle answers every job of a batch.
+func (c *committer) settle(ctx context.Context, batch []*job) {
+	for retried := false; len(batch) > 0; {
+		answers, err := c.commit(ctx, batch)
+
+		switch {
+		case err == nil:
+		case errors.Is(err, log.ErrRejected) && len(batch) > 1:
+			// Only the guilty command must suffer.
+			c.settle(ctx, batch[:len(batch)/2])
+			c.settle(ctx, batch[len(batch)/2:])
+
+			return
+		case !retried:
+			// If the commit did go through after all, the next turn finds its outcomes on record.
+			if retried = true; errors.Is(err, log.ErrRejected) {
+				batch[0].decision = engine.Refuse(batch[0].Command, apierrors.NewBadRequest(err.Error()))
+			}
+
+			continue
+		default:
+			slog.ErrorContext(ctx, "cannot commit", "commands", len(batch), "error", err)
+
+			for _, job := range batch {
+				answers = append(answers, bus.Answer{
+					Delivery: job.Delivery, Outcome: &engine.Refuse(job.Command, errUnknown).Outcome,
+				})
+			}
+		}
+
+		c.Bus.Reply(answers)
+		batch = batch[len(answers):]
+	}
+}
+
+// commit takes one turn at the log. It answers the first jobs of the batch, as a rule all, and only once their
+// outcomes are durable.
+func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
+
+	ids := make([]uuid.UUID, len(batch))
+	for i, job := range batch {
+		ids[i] = job.Command.ID
+	}
+
+	turn, err := c.Log.Begin(ctx, c.Store.Current().Mark, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.End(ctx)
+
+	var answers []bus.Answer
+
+	err = c.Store.Advance(ctx, turn.Head, func(draft *state.Draft) error {
+		var entries []log.Entry
+
+		for began := time.Now(); len(answers) < len(batch) && (len(answers) == 0 || time.Since(began) < maxDeciding); {
+			job := batch[len(answers)]
+
+			if turn.Settled[job.Command.ID] == nil {
+				entry, err := c.admit(ctx, job, draft, turn.Now)
+				if err != nil {
+					return err
+				}
+
+				// A second copy of the command may be in this very batch.
+				entries, turn.Settled[job.Command.ID] = append(entries, entry), entry.Outcome
+			}
+
+			answers = append(answers, bus.Answer{Delivery: job.Delivery, Outcome: turn.Settled[job.Command.ID]})
+		}
+
+		return turn.Commit(ctx, entries)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if head := c.Store.Current().Position; head > turn.Head.Position {
+		c.Bus.Announce(head)
+	}
+
+	return answers, nil
+}
+
+// admit makes a job's decision true of the draft, and folds its events in.
+func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now time.Time) (log.Entry, error) {
+	switch late := now.Sub(job.Command.Deadline); {
+	case late > log.OutcomeRetention:
+		job.decision = engine.Refuse(job.Command, errUnknown)
+	case late > 0:
+		job.decision = engine.Refuse(job.Command, errExpired)
+	case !job.decision.Holds(draft):
+		job.decision = engine.Decide(c.Store.Registry(), job.Command, draft)
+	}
+
+	decision := job.decision
+	if decision.Fault != nil {
+		slog.ErrorContext(ctx, "a command failed", "command", job.Command.ID, "error", decision.Fault)
+	}
+
+	if err := draft.Append(decision.Events, now); err != nil {
+		return log.Entry{}, err
+	}
+
+	// The decision itself stays as it is, in case this turn fails and the next gives other positions.
+	outcome := decision.Outcome
+	outcome.Objects = slices.Clone(outcome.Objects)
+
+	for i, shown := range outcome.Objects {
+		if shown.Position == 0 {
+			outcome.Objects[i].Position = lastPosition(decision.Events, shown.Key)
+		}
+	}
+
+	return log.Entry{Deadline: job.Command.Deadline, Outcome: &outcome, Events: decision.Events}, nil
+}
+
+func lastPosition(written []events.Event, key events.Key) (position events.Position) {
+	for i := range written {
+		if written[i].Key == key {
+			position = written[i].Position
+		}
+	}
+
+	return position
+}

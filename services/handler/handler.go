@@ -1,0 +1,131 @@
+// Package handler turns commands into events.
+//
+// Commands are decided on all cores, against whatever state is at hand. One goroutine then commits whatever is
+// ready as a batch: under the append lock it checks each decision against the state so far, and decides again
+// those that have gone stale. So any number of handlers can run, with no partitions and no leader.
+package handler
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/projections/state"
+)
+
+// Config is what a handler works with.
+type Config struct {
+	Log   *log.Log
+	Store *state.Store
+	Bus   *bus.Bus
+}
+
+const (
+	// A batch is whatever is ready, up to these limits. Nothing waits for a batch to fill.
+	maxBatchCommands = 512
+	maxBatchBytes    = 8 << 20
+
+	pruneInterval = 30 * time.Second
+	retryInterval = time.Second
+)
+
+// job is a delivery on its way to the log.
+type job struct {
+	*bus.Delivery
+
+	decision *engine.Decision
+}
+
+// Run handles commands until ctx ends, and then finishes those that it has taken.
+func Run(ctx context.Context, config Config) error {
+	var (
+		deliveries = make(chan *bus.Delivery, runtime.GOMAXPROCS(0))
+		decided    = make(chan *job, maxBatchCommands)
+		stopped    = make(chan struct{})
+
+		deciders, background sync.WaitGroup
+	)
+
+	for range runtime.GOMAXPROCS(0) {
+		deciders.Go(func() { decide(config.Store, deliveries, decided, stopped) })
+	}
+
+	background.Go(func() { (&committer{config}).run(context.WithoutCancel(ctx), decided) })
+	background.Go(func() { bootstrap(ctx, config) })
+	background.Go(func() { pruneOutcomes(ctx, config.Log) })
+
+	config.Bus.Consume(ctx, func(delivery *bus.Delivery) {
+		select {
+		case deliveries <- delivery:
+		case <-stopped: // NATS went away while draining; the sender will ask again
+		}
+	})
+
+	close(stopped)
+	deciders.Wait()
+	close(decided)
+	background.Wait()
+
+	return nil
+}
+
+func decide(store *state.Store, deliveries <-chan *bus.Delivery, decided chan<- *job, stopped <-chan struct{}) {
+	for {
+		select {
+		case delivery := <-deliveries:
+			decided <- &job{delivery, engine.Decide(store.Registry(), delivery.Command, store.Current())}
+		case <-stopped:
+			if len(deliveries) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// bootstrap gives an empty log its first objects, by the same path as any other write.
+func bootstrap(ctx context.Context, config Config) {
+	command := events.Command{
+		Action:  events.Bootstrap,
+		Actor:   events.Actor{Name: "system:bootstrap"},
+		Options: events.Options{FieldManager: "decklog"},
+	}
+
+	for config.Store.Current().Position == 0 {
+		outcome, err := config.Bus.Submit(ctx, command.Issued(time.Now()))
+		if err == nil && outcome.Refusal == nil {
+			return
+		}
+
+		if err == nil {
+			slog.ErrorContext(ctx, "cannot create the initial objects", "refusal", outcome.Refusal.Message)
+		}
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+func pruneOutcomes(ctx context.Context, record *log.Log) {
+	ticker := time.NewTicker(pruneInterval)
+	defer ticker.Stop()
+
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if err := record.PruneOutcomes(ctx); err != nil && ctx.Err() == nil {
+				slog.WarnContext(ctx, "cannot prune old outcomes", "error", err)
+			}
+		}
+	}
+}
