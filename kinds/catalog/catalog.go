@@ -8,9 +8,10 @@ import (
 	"github.com/decklog/decklog/kinds/apps"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/core"
+	"github.com/decklog/decklog/kinds/custom"
 )
 
 // New returns a registry of every built-in kind, Namespace first.
 func New() *kinds.Registry {
-	return kinds.NewRegistry(slices.Concat(core.Kinds(), apps.Kinds(), argocd.Kinds())...)
+	return kinds.NewRegistry(slices.Concat(core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds())...)
 }

@@ -64,7 +64,7 @@ func capacityCell(record *kinds.Record) string {
 }
 
 func accessModesCell(record *kinds.Record) string {
-	modes := workload.Strings(record.Get("status.accessModes"))
+	modes := kinds.Strings(record.Get("status.accessModes"))
 
 	var shown []string
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/typed"
-	"github.com/decklog/decklog/kinds/workload"
 )
 
 const servicesResource = "services"
@@ -46,13 +45,13 @@ func serviceKind() *kinds.Kind {
 }
 
 func externalAddressCell(record *kinds.Record) string {
-	addresses := workload.Strings(record.Get("spec.externalIPs"))
+	addresses := kinds.Strings(record.Get("spec.externalIPs"))
 
 	switch corev1.ServiceType(record.Get("spec.type").Str) {
 	case corev1.ServiceTypeExternalName:
 		return record.Get("spec.externalName").Str
 	case corev1.ServiceTypeLoadBalancer:
-		balancers := workload.Strings(record.Get("status.loadBalancer.ingress.#.[ip,hostname].0"))
+		balancers := kinds.Strings(record.Get("status.loadBalancer.ingress.#.[ip,hostname].0"))
 		slices.Sort(balancers)
 
 		return cmp.Or(strings.Join(append(slices.Compact(balancers), addresses...), ","), "<pending>")
@@ -65,7 +64,7 @@ func portsCell(record *kinds.Record) string {
 	var ports []string
 
 	for _, port := range record.Get("spec.ports").Array() {
-		numbers := strings.Join(workload.Strings(port.Get("[port,nodePort]")), ":")
+		numbers := strings.Join(kinds.Strings(port.Get("[port,nodePort]")), ":")
 		ports = append(ports, fmt.Sprintf("%s/%s", numbers, port.Get("protocol").Str))
 	}
 

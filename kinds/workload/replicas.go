@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
@@ -59,7 +58,7 @@ func CountColumn(name, description, path string) kinds.Column {
 func TemplateColumns(selector func(record *kinds.Record) string) []kinds.Column {
 	ofContainers := func(member string) func(*kinds.Record) string {
 		return func(record *kinds.Record) string {
-			return strings.Join(Strings(record.Get("spec.template.spec.containers.#."+member)), ",")
+			return strings.Join(kinds.Strings(record.Get("spec.template.spec.containers.#."+member)), ",")
 		}
 	}
 
@@ -68,13 +67,4 @@ func TemplateColumns(selector func(record *kinds.Record) string) []kinds.Column 
 		kinds.StringColumn("Images", "The images of the template's containers.", ofContainers("image")).Wide(),
 		kinds.StringColumn("Selector", "The labels of the pods that belong to it.", selector).Wide(),
 	}
-}
-
-// Strings returns the items of a JSON list.
-func Strings(list gjson.Result) (items []string) {
-	for _, item := range list.Array() {
-		items = append(items, item.String())
-	}
-
-	return items
 }
