@@ -73,7 +73,8 @@ func applicationWith(name string, i int, revision, resources string) []byte {
 func managedResources(namespace, name string) string {
 	const healthy = `,"health":{"status":"Healthy"}`
 	entry := func(groupAndKind, health string) string {
-		return fmt.Sprintf(`{%s,"version":"v1","namespace":%q,"name":%q,"status":"Synced"%s}`, groupAndKind, namespace, name, health)
+		return fmt.Sprintf(`{%s,"version":"v1","namespace":%q,"name":%q,"status":"Synced"%s}`,
+			groupAndKind, namespace, name, health)
 	}
 	return strings.Join([]string{
 		entry(`"kind":"ConfigMap"`, ""),

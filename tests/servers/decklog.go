@@ -31,7 +31,7 @@ func StartDecklog(ctx context.Context) (*Decklog, error) {
 		return nil, fmt.Errorf("make a directory for decklog: %w", err)
 	}
 	// Under root, Postgres runs as another account, which has to pass through.
-	if err := os.Chmod(dir, 0o711); err != nil {
+	if err := os.Chmod(dir, 0o711); err != nil { //nolint:gosec // Others may pass through, but not list or read.
 		return nil, errors.Join(fmt.Errorf("open up %s: %w", dir, err), os.Remove(dir))
 	}
 	d := &Decklog{Binary: binary, DataDir: filepath.Join(dir, "data"), dir: dir}
@@ -53,7 +53,7 @@ func (d *Decklog) Restart(ctx context.Context) error {
 	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("remove the old kubeconfig: %w", err)
 	}
-	started, err := startProcess(d.dir, d.Binary, "up", "--data-dir", d.DataDir, "--listen", "127.0.0.1:0")
+	started, err := startProcess(ctx, d.dir, d.Binary, "up", "--data-dir", d.DataDir, "--listen", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func locate(path string) (string, error) {
 		}
 		path = filepath.Join(root, path)
 	}
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(path); err != nil { //nolint:gosec // Whoever runs the tests chooses the path.
 		return "", fmt.Errorf("locate: %w", err)
 	}
 	return path, nil

@@ -51,15 +51,15 @@ func StartPeer(ctx context.Context) (*Peer, error) {
 }
 
 // StartControllers adds the two controllers that decklog has: garbage collection and namespace teardown.
-func (p *Peer) StartControllers() error {
-	_, err := p.run("kube-controller-manager", "--kubeconfig="+p.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+func (p *Peer) StartControllers(ctx context.Context) error {
+	_, err := p.run(ctx, "kube-controller-manager", "--kubeconfig="+p.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--controllers=garbage-collector-controller,namespace-controller")
 	return err
 }
 
 // ProcessIDs lists the roots of the process trees that make up this server.
 func (p *Peer) ProcessIDs() []int {
-	var ids []int
+	ids := make([]int, 0, len(p.processes))
 	for _, process := range p.processes {
 		ids = append(ids, process.command.Process.Pid)
 	}
@@ -84,7 +84,7 @@ func (p *Peer) start(ctx context.Context, definitions [][]byte) error {
 	}
 	etcdURL, raftURL := loopbackURL("http", ports[0]), loopbackURL("http", ports[1])
 	// etcd syncs its log at every commit unless told otherwise.
-	_, err = p.run("etcd", "--data-dir="+p.path("etcd"), "--log-level=warn", "--quota-backend-bytes=8589934592",
+	_, err = p.run(ctx, "etcd", "--data-dir="+p.path("etcd"), "--log-level=warn", "--quota-backend-bytes=8589934592",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls="+raftURL, "--initial-advertise-peer-urls="+raftURL, "--initial-cluster=default="+raftURL)
 	if err != nil {
@@ -107,7 +107,7 @@ func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*p
 		return nil, err
 	}
 	url := loopbackURL("https", port)
-	apiServer, err := p.run("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir="+p.dir,
+	apiServer, err := p.run(ctx, "kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir="+p.dir,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(port),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--token-auth-file="+p.path("tokens.csv"), "--authorization-mode=RBAC", "--service-account-issuer="+url,
@@ -153,12 +153,12 @@ func (p *Peer) seed(ctx context.Context, apiServer *process, definitions [][]byt
 		"metadata":{"name":"default"},"spec":{"sourceRepos":["*"],"destinations":[{"server":"*","namespace":"*"}]}}`))
 }
 
-func (p *Peer) run(tool string, args ...string) (*process, error) {
+func (p *Peer) run(ctx context.Context, tool string, args ...string) (*process, error) {
 	program, err := Tool(tool)
 	if err != nil {
 		return nil, err
 	}
-	started, err := startProcess(p.dir, program, args...)
+	started, err := startProcess(ctx, p.dir, program, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +181,7 @@ func readArgoDefinitions() ([][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		definition, err := os.ReadFile(path)
+		definition, err := os.ReadFile(filepath.Clean(path))
 		if err != nil {
 			return nil, fmt.Errorf("read a CRD for the peer: %w", err)
 		}
@@ -207,7 +207,7 @@ func writeSigningKey(path string) error {
 }
 
 func writeKubeconfig(path, url, caFile, token string) error {
-	authority, err := os.ReadFile(caFile)
+	authority, err := os.ReadFile(filepath.Clean(caFile))
 	if err != nil {
 		return fmt.Errorf("read the peer's certificate: %w", err)
 	}

@@ -28,16 +28,16 @@ type process struct {
 }
 
 // startProcess runs program with this process's environment, logging to a file in dir.
-func startProcess(dir, program string, args ...string) (*process, error) {
+func startProcess(ctx context.Context, dir, program string, args ...string) (*process, error) {
 	logFile := filepath.Join(dir, filepath.Base(program)+".log")
-	output, err := os.OpenFile(logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	output, err := os.OpenFile(filepath.Clean(logFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("open a log for %s: %w", program, err)
 	}
 	defer output.Close()
 
-	// No context: cancelling one would kill the child, and stop wants it to drain.
-	command := exec.CommandContext(context.Background(), program, args...)
+	// Cancelling would kill the child, which has to outlive its start and then drain.
+	command := exec.CommandContext(context.WithoutCancel(ctx), program, args...) //nolint:gosec // A server under test.
 	command.Stdout, command.Stderr = output, output
 	command.SysProcAttr = endWithParent()
 	if err := command.Start(); err != nil {

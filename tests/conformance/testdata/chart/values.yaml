@@ -1,0 +1,2 @@
+revision: release-1
+service: true
