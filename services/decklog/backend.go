@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/events/seal"
+	"github.com/decklog/decklog/projections/state"
+)
+
+const (
+	minRetryDelay = 100 * time.Millisecond
+	maxRetryDelay = 3 * time.Second
+)
+
+// backend is what the services of one process share.
+type backend struct {
+	log *log.Log
+	bus *bus.Bus
+	// store is nil until loadState. A projector on its own does without.
+	store *state.Store
+}
+
+// connect waits for Postgres. It need not wait for NATS, which the bus keeps dialing.
+func connect(ctx context.Context, o *options, key *seal.Key, natsOptions ...nats.Option) (*backend, error) {
+	messages, err := bus.Connect(o.natsURL, key, natsOptions...)
+	if _, malformed := errors.AsType[*url.Error](err); malformed {
+		// The parser's message quotes the URL, password and all.
+		return nil, errors.New("the NATS URL is malformed: expected nats://USER:PASSWORD@HOST:PORT")
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	connected := &backend{bus: messages}
+	err = awaitPostgres(ctx, func() (err error) {
+		connected.log, err = log.Open(ctx, o.databaseURL, key)
+		return err
+	})
+	if err != nil {
+		messages.Close()
+		return nil, err
+	}
+	if err := messages.Ready(ctx); err != nil {
+		slog.Warn("waiting for NATS", "error", err)
+	}
+	return connected, nil
+}
+
+// loadState reads the current state, and returns the service that keeps it current.
+func (b *backend) loadState(ctx context.Context) (service, error) {
+	err := awaitPostgres(ctx, func() (err error) {
+		b.store, err = state.Load(ctx, b.log)
+		return err
+	})
+	return service{"follower", func(ctx context.Context) error {
+		b.store.Follow(ctx, b.bus.Heads(ctx))
+		return nil
+	}}, err
+}
+
+// ready reports why the process cannot do its work just now.
+func (b *backend) ready(ctx context.Context) error {
+	if err := b.bus.Ready(ctx); err != nil {
+		return err
+	}
+	if b.store == nil {
+		return b.log.Ping(ctx)
+	}
+	_, err := b.store.Latest(ctx)
+	return err
+}
+
+func (b *backend) close() {
+	b.bus.Close()
+	b.log.Close()
+}
+
+// awaitPostgres repeats attempt for as long as Postgres cannot be reached, so
+// that processes may be started in any order.
+func awaitPostgres(ctx context.Context, attempt func() error) error {
+	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
+		err := attempt()
+		if !errors.Is(err, log.ErrUnavailable) {
+			return err
+		}
+		if ctx.Err() == nil {
+			slog.Warn("waiting for Postgres", "error", err, "retry", delay)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(delay):
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/decklog/decklog/services/decklog/credentials"
+)
+
+// options holds the flags that several commands share. Each command registers
+// the ones that it uses.
+type options struct {
+	dataDir       credentials.Dir
+	databaseURL   string
+	natsURL       string
+	listen        string
+	tlsSANs       []string
+	healthListen  string
+	profileListen string
+}
+
+func (o *options) addDataDir(flags *pflag.FlagSet) {
+	// With no home directory, this is in the working directory.
+	home, _ := os.UserHomeDir()
+	flags.StringVar((*string)(&o.dataDir), "data-dir", filepath.Join(home, ".decklog"),
+		"`directory` of the keys, and of the private Postgres")
+}
+
+func (o *options) addDatabase(flags *pflag.FlagSet, otherwise string) {
+	flags.StringVar(&o.databaseURL, "database-url", "", "`URL` of Postgres 15 or later; "+otherwise)
+}
+
+func (o *options) addNATS(flags *pflag.FlagSet, otherwise string) {
+	flags.StringVar(&o.natsURL, "nats-url", "", "`URL` of NATS with JetStream; "+otherwise)
+}
+
+func (o *options) addListen(flags *pflag.FlagSet) {
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8443", "`address` of the API; port 0 picks a free one")
+	flags.StringSliceVar(&o.tlsSANs, "tls-san", nil, "more `hosts` for the serving certificate, separated by commas")
+}
+
+func (o *options) addHealth(flags *pflag.FlagSet) {
+	flags.StringVar(&o.healthListen, "health-listen", "", "`address` for /healthz and /readyz over HTTP; off if unset")
+}
+
+func (o *options) addProfile(flags *pflag.FlagSet) {
+	flags.StringVar(&o.profileListen, "profile-listen", "",
+		"`address` for /debug/pprof/ over HTTP, with no authentication; off if unset")
+}
+
+// addService registers what every service needs when it has a process to itself.
+func (o *options) addService(flags *pflag.FlagSet) {
+	o.addDataDir(flags)
+	o.addDatabase(flags, "required")
+	o.addNATS(flags, "required")
+	o.addProfile(flags)
+}
+
+func (o *options) requireDatabase() error {
+	if o.databaseURL == "" {
+		return errors.New("--database-url or DECKLOG_DATABASE_URL is required; `decklog up` brings its own Postgres")
+	}
+	return nil
+}
+
+func (o *options) requireNATS() error {
+	if o.natsURL == "" {
+		return errors.New("--nats-url or DECKLOG_NATS_URL is required; `decklog up` brings its own NATS")
+	}
+	return nil
+}

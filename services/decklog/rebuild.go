@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/services/decklog/local"
+	"github.com/decklog/decklog/services/projector"
+)
+
+// progressInterval keeps the report readable in a log file as well as on a terminal.
+const progressInterval = time.Second
+
+func rebuildCommand() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "rebuild",
+		Short: "Rebuild the read model from the log, while the service keeps answering",
+		RunE: func(command *cobra.Command, _ []string) error {
+			if o.databaseURL == "" {
+				return rebuildBesideUp(command.Context(), &o, command.OutOrStdout())
+			}
+			return rebuild(command.Context(), &o, command.OutOrStdout())
+		},
+	}
+	o.addDataDir(command.Flags())
+	o.addDatabase(command.Flags(), "that of a running 'decklog up' if unset")
+	return command
+}
+
+func rebuildBesideUp(ctx context.Context, o *options, out io.Writer) error {
+	dir := o.dataDir.Path(postgresDir)
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("%w; pass the --data-dir of a running `decklog up`, or --database-url", err)
+	}
+	socket, err := local.OpenSocket(dir)
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+
+	o.databaseURL = socket.URL
+	err = rebuild(ctx, o, out)
+	if errors.Is(err, log.ErrUnavailable) && ctx.Err() == nil {
+		return fmt.Errorf("%w; `decklog up` must be running on %s", err, o.dataDir)
+	}
+	return err
+}
+
+func rebuild(ctx context.Context, o *options, out io.Writer) error {
+	key, err := o.dataDir.SealKey()
+	if err != nil {
+		return err
+	}
+	record, err := log.Open(ctx, o.databaseURL, key)
+	if err != nil {
+		return err
+	}
+	defer record.Close()
+
+	var (
+		started  = time.Now()
+		reported time.Time
+		reached  events.Position
+	)
+	err = projector.Rebuild(ctx, record, func(done, total events.Position) {
+		reached = done
+		if time.Since(reported) >= progressInterval {
+			reported = time.Now()
+			fmt.Fprintf(out, "Rebuilding: position %d of %d (%d%%)\n", done, total, 100*done/max(total, 1))
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("rebuild: %w", err)
+	}
+	_, err = fmt.Fprintf(out, "Rebuilt to position %d in %s.\n", reached, time.Since(started).Round(time.Millisecond))
+	return err
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/services/controller"
+	"github.com/decklog/decklog/services/handler"
+	"github.com/decklog/decklog/services/projector"
+)
+
+func (b *backend) handler() service {
+	return service{"handler", func(ctx context.Context) error {
+		return handler.Run(ctx, handler.Config{Log: b.log, Store: b.store, Bus: b.bus})
+	}}
+}
+
+func (b *backend) projector() service {
+	return service{"projector", func(ctx context.Context) error {
+		return projector.Run(ctx, projector.Config{Log: b.log, Bus: b.bus})
+	}}
+}
+
+func (b *backend) controller() service {
+	return service{"controller", func(ctx context.Context) error {
+		return controller.Run(ctx, controller.Config{Store: b.store, Bus: b.bus})
+	}}
+}
+
+func gatewayCommand() *cobra.Command {
+	var o options
+	command := serviceCommand("gateway", "Serve the API", &o, func(ctx context.Context, b *backend) ([]stage, error) {
+		follower, err := b.loadState(ctx)
+		if err != nil {
+			return nil, err
+		}
+		api, _, err := b.gateway(ctx, &o)
+		return []stage{{api}, {follower}}, err
+	})
+	o.addListen(command.Flags())
+	return command
+}
+
+func handlerCommand() *cobra.Command {
+	return workerCommand("handler", "Turn commands into events", func(ctx context.Context, b *backend) ([]stage, error) {
+		follower, err := b.loadState(ctx)
+		return []stage{{b.handler()}, {follower}}, err
+	})
+}
+
+func controllerCommand() *cobra.Command {
+	return workerCommand("controller", "Answer changes with commands", func(ctx context.Context, b *backend) ([]stage, error) {
+		follower, err := b.loadState(ctx)
+		return []stage{{b.controller()}, {follower}}, err
+	})
+}
+
+func projectorCommand() *cobra.Command {
+	return workerCommand("projector", "Keep the read models up to date", func(_ context.Context, b *backend) ([]stage, error) {
+		return []stage{{b.projector()}}, nil
+	})
+}
+
+// plan prepares what a process runs, in the order in which it drains.
+type plan func(context.Context, *backend) ([]stage, error)
+
+// workerCommand is for a service that has no port of its own on which to report its health.
+func workerCommand(name, short string, prepare plan) *cobra.Command {
+	var o options
+	command := serviceCommand(name, short, &o, prepare)
+	o.addHealth(command.Flags())
+	return command
+}
+
+// serviceCommand gives a service a process to itself.
+func serviceCommand(name, short string, o *options, prepare plan) *cobra.Command {
+	command := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Long:  short + ". Any number may run side by side, once `decklog init` has prepared the database.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			return unlessInterrupted(command.Context(), runService(command.Context(), name, o, prepare))
+		},
+	}
+	o.addService(command.Flags())
+	return command
+}
+
+func runService(ctx context.Context, name string, o *options, prepare plan) error {
+	if err := errors.Join(o.requireDatabase(), o.requireNATS()); err != nil {
+		return err
+	}
+	key, err := o.dataDir.SealKey()
+	if err != nil {
+		return err
+	}
+
+	var status health
+	stopHealth, err := serveHTTP(ctx, "health", o.healthListen, status.routes())
+	if err != nil {
+		return err
+	}
+	defer stopHealth()
+	stopProfile, err := serveHTTP(ctx, "profile", o.profileListen, profileRoutes())
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
+
+	b, err := connect(ctx, o, key)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	stages, err := prepare(ctx, b)
+	if err != nil {
+		return err
+	}
+	status.backend.Store(b)
+	slog.Info("started", "service", name, "version", version())
+	return runStages(ctx, stages...)
+}
+
+// unlessInterrupted hides the error of a start-up that a signal cut short: a
+// server that is asked to stop, and stops, has not failed.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
+		return nil
+	}
+	return err
+}

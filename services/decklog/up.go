@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/services/decklog/credentials"
+	"github.com/decklog/decklog/services/decklog/local"
+)
+
+const (
+	postgresDir = "postgres"
+	natsDir     = "nats"
+
+	readinessPoll = 25 * time.Millisecond
+)
+
+type upOptions struct {
+	options
+
+	postgresMirror string
+}
+
+func upCommand() *cobra.Command {
+	var o upOptions
+	command := &cobra.Command{
+		Use:   "up",
+		Short: "Run everything in one process, with its own Postgres and NATS",
+		RunE: func(command *cobra.Command, _ []string) error {
+			return unlessInterrupted(command.Context(), runUp(command.Context(), &o, command.OutOrStdout()))
+		},
+	}
+	flags := command.Flags()
+	o.addDataDir(flags)
+	o.addListen(flags)
+	o.addDatabase(flags, "a private one if unset")
+	o.addNATS(flags, "an embedded one if unset")
+	o.addProfile(flags)
+	flags.StringVar(&o.postgresMirror, "postgres-mirror", "", "base `URL` to download Postgres from, if none is installed")
+	return command
+}
+
+// runUp provides the infrastructure. The deferred calls take it down in
+// reverse, after the services have drained: NATS, Postgres, and then the lock.
+func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
+	if _, err := parseListen(o.listen); err != nil {
+		return err
+	}
+	if err := o.dataDir.Create(); err != nil {
+		return err
+	}
+	lock, err := local.Lock(string(o.dataDir))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	stopProfile, err := serveHTTP(ctx, "profile", o.profileListen, profileRoutes())
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
+
+	if o.databaseURL == "" {
+		var postgres *local.Postgres
+		postgres, err = local.StartPostgres(ctx, local.PostgresConfig{Dir: o.dataDir.Path(postgresDir), Mirror: o.postgresMirror})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, postgres.Stop()) }()
+		o.databaseURL = postgres.URL()
+	}
+
+	var natsOptions []nats.Option
+	if o.natsURL == "" {
+		broker, err := local.StartNATS(o.dataDir.Path(natsDir))
+		if err != nil {
+			return err
+		}
+		defer broker.Stop()
+		natsOptions = append(natsOptions, broker.InProcess())
+	}
+	return runTogether(ctx, &o.options, natsOptions, out)
+}
+
+// runTogether runs every service over one copy of the state.
+func runTogether(ctx context.Context, o *options, natsOptions []nats.Option, out io.Writer) error {
+	key, err := initialise(ctx, o)
+	if err != nil {
+		return err
+	}
+	b, err := connect(ctx, o, key, natsOptions...)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	follower, err := b.loadState(ctx)
+	if err != nil {
+		return err
+	}
+	api, url, err := b.gateway(ctx, o)
+	if err != nil {
+		return err
+	}
+
+	// Those who send commands stop first, while a handler is still there to answer them.
+	return runStages(ctx,
+		stage{api, b.controller(), welcome(o.dataDir, url, out)},
+		stage{b.handler()},
+		stage{b.projector(), follower},
+	)
+}
+
+// welcome prints what to type next, once typing it would work.
+func welcome(dir credentials.Dir, url string, out io.Writer) service {
+	return service{"welcome", func(ctx context.Context) error {
+		roots, err := dir.Trust()
+		if err != nil {
+			return err
+		}
+		kubeconfig, err := filepath.Abs(dir.KubeconfigPath())
+		if err != nil {
+			return fmt.Errorf("locate the kubeconfig: %w", err)
+		}
+		for probe(ctx, url+"/readyz", roots) != nil {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(readinessPoll):
+			}
+		}
+		fmt.Fprintf(out, welcomeText, url, shellQuote(kubeconfig), shellQuote(os.Args[0]))
+		<-ctx.Done()
+		return nil
+	}}
+}
+
+const welcomeText = `
+decklog is ready at %s. In another terminal:
+
+    export KUBECONFIG=%s
+    kubectl create configmap hello --from-literal=greeting=ahoy
+    kubectl get configmaps
+    %s replay
+
+Ctrl-C stops it. The data is kept.
+
+`
+
+var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
+
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
