@@ -1,0 +1,24 @@
+# The runtime image needs a POSIX shell with od and tr, for generate-passwords.
+ARG GO_IMAGE=golang:1.26-alpine
+ARG RUNTIME_IMAGE=alpine:3.22
+
+FROM ${GO_IMAGE} AS build
+WORKDIR /src
+ENV CGO_ENABLED=0 GOTOOLCHAIN=auto GOWORK=off
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN go build -trimpath -o /out/decklog ./services/decklog
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /out/decklog /usr/local/bin/decklog
+COPY deploy/generate-passwords /usr/local/bin/generate-passwords
+# A new volume takes its owner and mode from the directory that it covers.
+RUN chmod 755 /usr/local/bin/generate-passwords \
+    && mkdir -p /var/lib/decklog /var/lib/passwords \
+    && chown 65532:65532 /var/lib/decklog /var/lib/passwords \
+    && chmod 700 /var/lib/decklog \
+    && chmod 750 /var/lib/passwords
+ENV DECKLOG_DATA_DIR=/var/lib/decklog
+USER 65532:65532
+ENTRYPOINT ["decklog"]

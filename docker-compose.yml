@@ -1,0 +1,141 @@
+# decklog as separate containers. See docs/running.md.
+#
+#   docker compose up -d --wait
+#   (umask 077; docker compose exec -T gateway decklog kubeconfig > ~/decklog.kubeconfig)
+
+name: decklog
+
+x-confined: &confined
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-environment: &environment
+  DECKLOG_DATABASE_URL_FILE: /var/lib/passwords/database.url
+  DECKLOG_NATS_URL_FILE: /var/lib/passwords/nats.url
+  DECKLOG_LISTEN: ":8443"
+  DECKLOG_TLS_SAN: gateway
+  DECKLOG_HEALTH_LISTEN: "127.0.0.1:8080"
+  # The address in the kubeconfig that `decklog kubeconfig` prints.
+  DECKLOG_SERVER: "https://127.0.0.1:${DECKLOG_PORT:-8443}"
+
+x-decklog: &decklog
+  <<: *confined
+  # Built once, by the passwords service.
+  image: decklog:local
+  pull_policy: never
+  environment: *environment
+
+x-checks: &checks
+  interval: 2s
+  timeout: 6s
+  retries: 5
+  start_period: 2m
+
+x-service: &service
+  <<: *decklog
+  restart: unless-stopped
+  stop_grace_period: 30s
+  volumes:
+    - keys:/var/lib/decklog:ro
+    - passwords:/var/lib/passwords:ro
+  depends_on:
+    init: {condition: service_completed_successfully}
+    nats: {condition: service_healthy}
+  healthcheck:
+    <<: *checks
+    test: [CMD, decklog, probe, "http://127.0.0.1:8080/readyz"]
+
+x-server: &server
+  <<: *confined
+  restart: unless-stopped
+  # The group that may read the passwords.
+  group_add: ["65532"]
+  depends_on:
+    passwords: {condition: service_completed_successfully}
+
+services:
+  passwords:
+    <<: *confined
+    image: decklog:local
+    pull_policy: build
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      args:
+        GO_IMAGE: ${GO_IMAGE:-golang:1.26-alpine}
+        RUNTIME_IMAGE: ${RUNTIME_IMAGE:-alpine:3.22}
+    entrypoint: [generate-passwords]
+    network_mode: none
+    volumes:
+      - passwords:/var/lib/passwords
+
+  postgres:
+    <<: *server
+    image: ${POSTGRES_IMAGE:-postgres:17-alpine}
+    user: postgres
+    command: [postgres, -c, config_file=/etc/postgresql.conf]
+    environment:
+      POSTGRES_USER: decklog
+      POSTGRES_DB: decklog
+      POSTGRES_PASSWORD_FILE: /var/lib/passwords/postgres.password
+      POSTGRES_INITDB_ARGS: --data-checksums --encoding=UTF8 --locale=C
+      PGDATA: /var/lib/postgresql/data
+    stop_grace_period: 1m
+    tmpfs: ["/tmp:mode=1777", "/var/run/postgresql:mode=1777"]
+    volumes:
+      - postgres:/var/lib/postgresql/data
+      - passwords:/var/lib/passwords:ro
+      - ./deploy/postgresql.conf:/etc/postgresql.conf:ro
+    healthcheck:
+      <<: *checks
+      # Over TCP, because the server that the image runs while it sets up listens only on a socket.
+      test: [CMD, pg_isready, --quiet, --host=127.0.0.1, --username=decklog]
+
+  nats:
+    <<: *server
+    image: ${NATS_IMAGE:-nats:2.15-alpine}
+    user: "65534:65534"
+    command: [nats-server, --config, /etc/nats/decklog.conf]
+    tmpfs: ["/tmp:mode=1777"]
+    volumes:
+      - passwords:/etc/nats/passwords:ro
+      - ./deploy/nats.conf:/etc/nats/decklog.conf:ro
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+
+  init:
+    <<: *decklog
+    command: [init]
+    volumes:
+      - keys:/var/lib/decklog
+      - passwords:/var/lib/passwords:ro
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  gateway:
+    <<: *service
+    command: [gateway]
+    ports: ["127.0.0.1:${DECKLOG_PORT:-8443}:8443"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, decklog, probe, "https://127.0.0.1:8443/readyz"]
+
+  handler:
+    <<: *service
+    command: [handler]
+
+  projector:
+    <<: *service
+    command: [projector]
+
+  controller:
+    <<: *service
+    command: [controller]
+
+volumes:
+  # The log. Back it up together with seal.key, which is in keys.
+  postgres:
+  keys:
+  passwords:
