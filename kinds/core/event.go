@@ -122,7 +122,8 @@ func validateEvent(event, _ *corev1.Event) field.ErrorList {
 	return slices.Concat(
 		typed.If(involved == "" && event.Namespace != metav1.NamespaceDefault && event.Namespace != metav1.NamespaceSystem,
 			misplaced),
-		typed.Required(field.NewPath("reportingComponent"), event.ReportingController, validation.IsQualifiedName),
+		typed.Required(field.NewPath("reportingComponent"), event.ReportingController),
+		typed.Check(field.NewPath("reportingComponent"), event.ReportingController, validation.IsQualifiedName),
 		typed.Required(field.NewPath("reportingInstance"), event.ReportingInstance, atMost(128)),
 		typed.Required(field.NewPath("action"), event.Action, atMost(128)),
 		typed.Required(field.NewPath("reason"), event.Reason, atMost(128)),

@@ -3,6 +3,7 @@ package typed
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 
@@ -15,6 +16,7 @@ import (
 	mergetypes "sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // Pointer constrains P to be *T, for a T that is a Kubernetes object.
@@ -181,8 +183,30 @@ func Store[T any, P Pointer[T]](object *kinds.Object, value *T) error {
 	}
 
 	object.Content = kinds.ContentOf(tree)
+	asDecoded(object.Content)
 
 	return nil
+}
+
+// asDecoded turns whole float64s into integers, in place. They are read back from the log as integers, and a
+// write that changes nothing must compare equal to what is stored.
+func asDecoded(value document.Value) document.Value {
+	switch value := value.(type) {
+	case document.Tree:
+		for name, member := range value {
+			value[name] = asDecoded(member)
+		}
+	case []document.Value:
+		for i, item := range value {
+			value[i] = asDecoded(item)
+		}
+	case float64:
+		if value == math.Trunc(value) && math.Abs(value) < math.MaxInt64 {
+			return int64(value)
+		}
+	}
+
+	return value
 }
 
 func metadata[T any, P Pointer[T]](value *T) *metav1.ObjectMeta {
