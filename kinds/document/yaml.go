@@ -1,7 +1,6 @@
 package document
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	yamlnodes "go.yaml.in/yaml/v3"
-	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
@@ -21,7 +19,7 @@ func ParseYAML(data []byte) (Document, error) {
 		return Document{}, err
 	}
 
-	// Nearly every server-side apply is JSON, which YAML's parser reads twenty times more slowly.
+	// Nearly every server-side apply is JSON, which YAML's parser reads far more slowly.
 	if jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return parseJSON(text)
 	}
@@ -47,29 +45,28 @@ func ParseYAML(data []byte) (Document, error) {
 	return parsed, err
 }
 
+// onlyDocument returns the text from the start of its one document, and that document's root.
 func onlyDocument(text []byte) (only []byte, root *yamlnodes.Node, err error) {
-	stream := yamlstream.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	stream := yamlnodes.NewDecoder(bytes.NewReader(text))
 
-	for {
-		var node yamlnodes.Node
+	for first := true; ; first = false {
+		var next yamlnodes.Node
 
-		next, err := stream.Read()
-		if err == nil {
-			err = yamlnodes.Unmarshal(next, &node)
-		}
-
-		switch {
+		switch err := stream.Decode(&next); {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, nil, errors.New("the body is empty")
 		case errors.Is(err, io.EOF):
 			return only, root, nil
 		case err != nil:
 			return nil, nil, fmt.Errorf("invalid YAML: %w", err)
-		case len(node.Content) == 0 || node.Content[0].Tag == "!!null":
+		case len(next.Content) == 0 || next.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, nil, errors.New("the body holds several YAML documents; send one object at a time")
+		case first:
+			only, root = text, next.Content[0]
 		default:
-			only, root = next, node.Content[0]
+			lines := bytes.SplitN(text, []byte("\n"), next.Line)
+			only, root = lines[len(lines)-1], next.Content[0]
 		}
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,5 +55,5 @@ func invalid(kind *kinds.Kind, name string, problems field.ErrorList) error {
 		return nil
 	}
 
-	return apierrors.NewInvalid(kind.GroupKind(), name, problems[:min(len(problems), maxCauses)])
+	return apierrors.NewInvalid(kind.GroupKind(), fmt.Sprintf("%.300s", name), problems[:min(len(problems), maxCauses)])
 }

@@ -30,11 +30,26 @@ func (s *Schema) Admit(ctx kinds.Context, object, old *kinds.Object) field.Error
 
 	warnOfFinalizers(ctx, object, old)
 
-	if old == nil {
-		return schema.validateNew(visible(object))
+	tree := visible(object)
+
+	var (
+		oldTree document.Value
+		pair    *common.CorrelatedObject
+	)
+
+	if old != nil {
+		oldTree = visible(old)
+		pair = common.NewCorrelatedObject(tree, oldTree, &model.Structural{Structural: schema.structure})
 	}
 
-	return schema.validateChange(visible(object), visible(old))
+	problems := schema.validateValues(tree, pair)
+	problems = append(problems, schema.validateEmbedded(tree)...)
+
+	if repeats := schema.validateLists(tree); len(repeats) > 0 && len(schema.validateLists(oldTree)) == 0 {
+		problems = append(problems, repeats...)
+	}
+
+	return schema.applyRules(problems, tree, oldTree, cel.WithRatcheting(pair))
 }
 
 // visible returns what a schema may speak of: of the metadata, only the names.
@@ -50,25 +65,23 @@ func visible(object *kinds.Object) document.Tree {
 	return tree
 }
 
-func (c *compiled) validateNew(tree document.Tree) field.ErrorList {
-	problems := validation.ValidateCustomResource(nil, tree, c.validator)
-	problems = append(problems, c.validateEmbedded(tree)...)
-	problems = append(problems, c.validateLists(tree)...)
-
-	return c.applyRules(problems, tree, nil)
-}
-
-func (c *compiled) validateChange(tree, old document.Tree) field.ErrorList {
-	pair := common.NewCorrelatedObject(tree, old, &model.Structural{Structural: c.structure})
-
-	problems := validation.ValidateCustomResourceUpdate(nil, tree, old, c.validator, validation.WithRatcheting(pair))
-	problems = append(problems, c.validateEmbedded(tree)...)
-
-	if repeats := c.validateLists(tree); len(repeats) > 0 && len(c.validateLists(old)) == 0 {
-		problems = append(problems, repeats...)
+// validateValues applies the schema's OpenAPI keywords. On a create, pair is nil.
+func (c *compiled) validateValues(tree document.Tree, pair *common.CorrelatedObject) field.ErrorList {
+	if c.screen.isValid(tree) {
+		return nil
 	}
 
-	return c.applyRules(problems, tree, old, cel.WithRatcheting(pair))
+	validator, err := c.validator()
+	if err != nil {
+		return field.ErrorList{field.InternalError(nil, err)}
+	}
+
+	problems := validation.ValidateCustomResource(nil, tree, validator)
+	if pair == nil || len(problems) == 0 || len(problems) >= manyFailures {
+		return problems
+	}
+
+	return validation.ValidateCustomResourceUpdate(nil, tree, pair.OldValue, validator, validation.WithRatcheting(pair))
 }
 
 func (c *compiled) validateEmbedded(tree document.Tree) field.ErrorList {
@@ -79,8 +92,9 @@ func (c *compiled) validateEmbedded(tree document.Tree) field.ErrorList {
 	return objectmeta.Validate(context.Background(), nil, tree, c.structure, false)
 }
 
-func (c *compiled) validateLists(tree document.Tree) field.ErrorList {
-	if !c.hasListTypes {
+func (c *compiled) validateLists(value document.Value) field.ErrorList {
+	tree, ok := value.(document.Tree)
+	if !ok || !c.hasListTypes {
 		return nil
 	}
 

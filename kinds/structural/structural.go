@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -24,13 +23,15 @@ import (
 // Schema checks objects against an OpenAPI schema. It compiles the schema on first use, since discovery needs
 // none of it.
 type Schema struct {
+	source    *apiextensionsv1.JSONSchemaProps
 	compiled  func() (*compiled, error)
 	mergeType func() (typed.ParseableType, error)
 }
 
 type compiled struct {
 	structure *structuralschema.Structural
-	validator validation.SchemaValidator
+	screen    *screen
+	validator func() (validator, error)
 	// rules is nil if the schema has no CEL rules.
 	rules *cel.Validator
 	// Each of these saves a walk over every object when the schema has no use for it.
@@ -39,37 +40,43 @@ type compiled struct {
 
 // New returns the schema that props describes. It must be structural.
 func New(props *apiextensionsv1.JSONSchemaProps) *Schema {
-	schema := &Schema{compiled: sync.OnceValues(func() (*compiled, error) { return compile(props) })}
-	schema.mergeType = sync.OnceValues(schema.buildMergeType)
+	schema := &Schema{source: props}
+	schema.compiled, schema.mergeType = sync.OnceValues(schema.compile), sync.OnceValues(schema.buildMergeType)
 
 	return schema
 }
 
-func compile(external *apiextensionsv1.JSONSchemaProps) (*compiled, error) {
+// convert returns the schema in the two forms that the libraries take.
+func (s *Schema) convert() (*apiextensions.JSONSchemaProps, *structuralschema.Structural, error) {
 	var props apiextensions.JSONSchemaProps
 
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(external, &props, nil)
+	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(s.source, &props, nil)
 	if err != nil {
-		return nil, fmt.Errorf("convert the schema: %w", err)
+		return nil, nil, fmt.Errorf("convert the schema: %w", err)
 	}
 
 	structure, err := structuralschema.NewStructural(&props)
 	if err != nil {
-		return nil, fmt.Errorf("the schema is not structural: %w", err)
+		return nil, nil, fmt.Errorf("the schema is not structural: %w", err)
 	}
 
 	if err := defaulting.PruneDefaults(structure); err != nil {
-		return nil, fmt.Errorf("prune the schema's defaults: %w", err)
+		return nil, nil, fmt.Errorf("prune the schema's defaults: %w", err)
 	}
 
-	validator, _, err := validation.NewSchemaValidator(&props)
+	return &props, structure, nil
+}
+
+func (s *Schema) compile() (*compiled, error) {
+	props, structure, err := s.convert()
 	if err != nil {
-		return nil, fmt.Errorf("compile the schema: %w", err)
+		return nil, err
 	}
 
 	result := &compiled{
 		structure: structure,
-		validator: validator,
+		screen:    newScreen(props),
+		validator: lazyValidator(props),
 		rules:     cel.NewValidator(structure, true, celconfig.PerCallLimit),
 	}
 
@@ -98,9 +105,10 @@ func (s *Schema) Conform(object *kinds.Object) ([]string, error) {
 		return nil, err
 	}
 
-	unknown := pruning.PruneWithOptions(object.Content, schema.structure, true,
-		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
-	defaulting.PruneNonNullableNullsWithoutDefaults(object.Content, schema.structure)
+	var unknown []string
+	if !schema.screen.isTrim(object.Content) {
+		unknown = schema.prune(object.Content)
+	}
 
 	if schema.hasEmbedded {
 		problem, dropped := objectmeta.CoerceWithOptions(nil, object.Content, schema.structure, false,
@@ -118,4 +126,12 @@ func (s *Schema) Conform(object *kinds.Object) ([]string, error) {
 	}
 
 	return unknown, nil
+}
+
+func (c *compiled) prune(content kinds.Content) (unknown []string) {
+	unknown = pruning.PruneWithOptions(content, c.structure, true,
+		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	defaulting.PruneNonNullableNullsWithoutDefaults(content, c.structure)
+
+	return unknown
 }
