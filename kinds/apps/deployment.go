@@ -42,7 +42,7 @@ func deploymentKind() *kinds.Kind {
 			kinds.StringColumn("Ready", "The pods that are ready, of those wanted.", func(record *kinds.Record) string {
 				return fmt.Sprintf("%d/%d", record.Get("status.readyReplicas").Int(), record.Get("spec.replicas").Int())
 			}),
-			workload.CountColumn("Up-to-date", "The pods that have the current template.", "status.updatedReplicas").DeclaredAsString(),
+			workload.CountColumn("Up-to-date", "The pods of the current template.", "status.updatedReplicas").DeclaredAsString(),
 			workload.CountColumn("Available", "The pods that are available.", "status.availableReplicas").DeclaredAsString(),
 			kinds.AgeColumn(),
 		}, workload.TemplateColumns(selectorCell)...),

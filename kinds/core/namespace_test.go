@@ -28,7 +28,8 @@ func TestInitialNamespaces(t *testing.T) {
 		phases[record.Key.Name] = record.Get("status.phase").Str
 	}
 
-	if diff := cmp.Diff(map[string]string{"argocd": "Active", "default": "Active", "kube-system": "Active"}, phases); diff != "" {
+	want := map[string]string{"argocd": "Active", "default": "Active", "kube-system": "Active"}
+	if diff := cmp.Diff(want, phases); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 

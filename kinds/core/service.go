@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -61,14 +60,14 @@ func externalAddressCell(record *kinds.Record) string {
 }
 
 func portsCell(record *kinds.Record) string {
-	var ports []string
+	ports := record.Get("spec.ports").Array()
 
-	for _, port := range record.Get("spec.ports").Array() {
-		numbers := strings.Join(kinds.Strings(port.Get("[port,nodePort]")), ":")
-		ports = append(ports, fmt.Sprintf("%s/%s", numbers, port.Get("protocol").Str))
+	shown := make([]string, len(ports))
+	for i, port := range ports {
+		shown[i] = strings.Join(kinds.Strings(port.Get("[port,nodePort]")), ":") + "/" + port.Get("protocol").Str
 	}
 
-	return cmp.Or(strings.Join(ports, ","), "<none>")
+	return cmp.Or(strings.Join(shown, ","), "<none>")
 }
 
 // What each type of Service has.

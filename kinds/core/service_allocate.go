@@ -38,7 +38,7 @@ var (
 		first: 0x0a60_0001, firstDynamic: 0x0a60_0101, last: 0x0a6f_fffe,
 		paths: []string{clusterIPPath},
 		format: func(number int32) string {
-			return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(number)))).String() //nolint:gosec // positive
+			return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(number)))).String()
 		},
 	}
 

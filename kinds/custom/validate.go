@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -88,11 +89,6 @@ func refuseUnsupported(crd *definition) field.ErrorList {
 }
 
 func warnOfFormats(ctx kinds.Context, crd *apiextensions.CustomResourceDefinitionSpec) {
-	schemas := []*apiextensions.CustomResourceValidation{crd.Validation}
-	for _, version := range crd.Versions {
-		schemas = append(schemas, version.Schema)
-	}
-
 	unknown := sets.New[string]()
 	note := func(node *apiextensions.JSONSchemaProps) bool {
 		if node.Format != "" {
@@ -103,8 +99,9 @@ func warnOfFormats(ctx kinds.Context, crd *apiextensions.CustomResourceDefinitio
 		return false
 	}
 
-	for _, schema := range schemas {
-		if schema != nil {
+	for _, version := range crd.Versions {
+		// A schema that all versions share is held once.
+		if schema := cmp.Or(version.Schema, crd.Validation); schema != nil {
 			validation.SchemaHas(schema.OpenAPIV3Schema, note)
 		}
 	}
