@@ -82,7 +82,8 @@ services:
       POSTGRES_INITDB_ARGS: --data-checksums --encoding=UTF8 --locale=C
       PGDATA: /var/lib/postgresql/data
     stop_grace_period: 1m
-    tmpfs: ["/tmp:mode=1777", "/var/run/postgresql:mode=1777"]
+    # The image has its own directory for the socket.
+    read_only: false
     volumes:
       - postgres:/var/lib/postgresql/data
       - passwords:/var/lib/passwords:ro
@@ -97,7 +98,7 @@ services:
     image: ${NATS_IMAGE:-nats:2.15-alpine}
     user: "65534:65534"
     command: [nats-server, --config, /etc/nats/decklog.conf]
-    tmpfs: ["/tmp:mode=1777"]
+    tmpfs: [/tmp]
     volumes:
       - passwords:/etc/nats/passwords:ro
       - ./deploy/nats.conf:/etc/nats/decklog.conf:ro
