@@ -54,6 +54,8 @@ type Kind struct {
 	RequiresVersion bool
 	// CreatesOnReplace lets a replace create a missing object.
 	CreatesOnReplace bool
+	// OrphansByDefault keeps an object's dependents when a delete names no propagation policy.
+	OrphansByDefault bool
 	// DeletedSingly kinds have no deletecollection.
 	DeletedSingly bool
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.

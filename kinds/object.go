@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	strictjson "sigs.k8s.io/json"
@@ -40,9 +41,10 @@ func (k *Kind) Decode(record *Record) (*Object, error) {
 	reader := document.NewReader(record.JSON)
 	defer reader.Close()
 
-	token, err := reader.ReadToken()
+	_, err := reader.ReadToken()
 
 	for err == nil && reader.PeekKind() != '}' {
+		var token jsontext.Token
 		if token, err = reader.ReadToken(); err != nil {
 			break
 		}
@@ -79,6 +81,8 @@ func FromTree(tree document.Tree) (object *Object, unknown []string, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
+
+	head.Metadata.SetSelfLink("") // clients still send it, and it is never stored
 
 	return &Object{TypeMeta: head.TypeMeta, ObjectMeta: head.Metadata, Content: ContentOf(tree)}, unknown, nil
 }

@@ -104,11 +104,17 @@ func (r *Record) Get(path string) gjson.Result {
 
 // Untyped returns the JSON from the metadata field on: the object less its opening brace, apiVersion and kind.
 // Putting another opening before it shows the object in another version or dialect.
-func (r *Record) Untyped() []byte { return r.JSON[bytes.Index(r.JSON, []byte(metadataOpener)):] }
+func (r *Record) Untyped() []byte {
+	types, _, _ := bytes.Cut(r.JSON, []byte(metadataOpener))
+
+	return r.JSON[len(types):]
+}
 
 // At returns the record under a later resourceVersion. A watcher is sent that when an object leaves its selection.
 func (r *Record) At(position events.Position) *Record {
-	version := func(position events.Position) []byte { return []byte(metadataOpener + versionOpener + position.String()) }
+	version := func(position events.Position) []byte {
+		return []byte(metadataOpener + versionOpener + position.String())
+	}
 
 	moved := *r
 	moved.Position, moved.JSON = position, bytes.Replace(r.JSON, version(r.Position), version(position), 1)

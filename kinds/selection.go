@@ -41,7 +41,7 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 
 	for _, requirement := range byField.Requirements() {
 		if name := requirement.Field; name != nameField && name != namespaceField && k.Fields[name] == "" {
-			return nil, apierrors.NewBadRequest(fmt.Sprintf("field label not supported: %s", name))
+			return nil, apierrors.NewBadRequest("field label not supported: " + name)
 		}
 	}
 

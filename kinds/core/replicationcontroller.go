@@ -19,6 +19,7 @@ func replicationControllerKind() *kinds.Kind {
 	return &kinds.Kind{
 		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ReplicationController"),
 		Plural:           "replicationcontrollers",
+		OrphansByDefault: true,
 		ShortNames:       []string{"rc"},
 		Categories:       []string{"all"},
 		Namespaced:       true,

@@ -46,6 +46,8 @@ func TestRepliesQuoteNoSecretValue(t *testing.T) {
 	for _, content := range []string{
 		`stringData: {"bad key": "VALUE"}`,
 		`data: {pin: "VALUE!"}`,
+		`stringData: {pin: VALUE}`,
+		`data: {pin: [VALUE]}`,
 		`type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "VALUE"}`,
 		`type: kubernetes.io/tls, stringData: {tls.crt: "-----BEGIN VALUE-----\n-----END VALUE-----\n", tls.key: "VALUE"}`,
 	} {

@@ -57,7 +57,7 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 	}
 
 	object.UID, object.CreationTimestamp = t.newUID(), metav1.NewTime(t.Now())
-	object.ResourceVersion, object.SelfLink, object.Generation = "", "", 0
+	object.ResourceVersion, object.Generation = "", 0
 	object.DeletionTimestamp, object.DeletionGracePeriodSeconds = nil, nil
 
 	if kind.Generational != nil {

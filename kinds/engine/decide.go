@@ -77,6 +77,8 @@ func (t *transaction) run() error {
 		return kinds.ErrNotServed
 	}
 
+	t.sealed = kind.Sealed
+
 	switch t.command.Action {
 	case events.Create:
 		return t.createFromInput(kind)

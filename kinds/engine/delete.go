@@ -78,6 +78,11 @@ func (t *transaction) delete(kind *kinds.Kind, record *kinds.Record, options met
 		return err
 	}
 
+	if options.PropagationPolicy == nil && kind.OrphansByDefault && !record.Deleting &&
+		!slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents) {
+		options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
+	}
+
 	return t.deleteObject(kind, object, options.PropagationPolicy)
 }
 

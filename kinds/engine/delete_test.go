@@ -194,3 +194,16 @@ func TestADefinitionTakesItsObjectsAndTheirDependents(t *testing.T) {
 	expectNames(t, world, crates)
 	expectNames(t, world, configMaps)
 }
+
+func TestAReplicationControllerOrphansByDefault(t *testing.T) {
+	world := newWorld(t)
+	owner := world.Must(world.Create("replicationcontrollers", "default", `
+metadata: {name: web}
+spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web}]}}}`))
+	world.Must(world.Create(configMaps, "default", `metadata: {name: kept, ownerReferences: [`+ownedBy(owner, true)+`]}`))
+
+	world.Must(world.Delete(events.Key{Resource: "replicationcontrollers", Namespace: "default", Name: "web"}))
+	world.Collect()
+	expectNames(t, world, "replicationcontrollers")
+	expectNames(t, world, configMaps, "kept")
+}

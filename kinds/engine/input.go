@@ -56,13 +56,14 @@ func (t *transaction) read(kind *kinds.Kind, parsed document.Document) (*kinds.O
 }
 
 func (t *transaction) reportStrays(duplicates, unknown []string) error {
-	var complaints []string
+	unknown = unknown[:min(len(unknown), maxWarnings)]
+	complaints := make([]string, 0, len(duplicates)+len(unknown))
 
 	for _, path := range duplicates {
 		complaints = append(complaints, fmt.Sprintf("duplicate field %q", path))
 	}
 
-	for _, path := range unknown[:min(len(unknown), maxWarnings)] {
+	for _, path := range unknown {
 		complaints = append(complaints, fmt.Sprintf("unknown field %q", path))
 	}
 

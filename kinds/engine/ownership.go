@@ -169,7 +169,7 @@ func (m *mergeModel) differences(at mergeschema.TypeRef, before, after document.
 		case document.Equal(was, is):
 		case wasTree != nil && isTree != nil:
 			fieldType := atom.Map.ElementType
-			if declared, ok := atom.Map.FindField(name); ok {
+			if declared, ok := atom.FindField(name); ok {
 				fieldType = declared.Type
 			}
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,22 +19,34 @@ const (
 	maxMessageBytes = 8 << 10
 )
 
-// refusal words an error for the client. Any that is not an API error is also a fault.
-func refusal(err error) (status *metav1.Status, fault error) {
+// quotedValue finds where the decoders and the merge library repeat a value of the wrong type.
+var quotedValue = regexp.MustCompile(`(, got) .*|(cannot unmarshal number) [-+.\deE]+`)
+
+// refusal words an error for the client. Any that is not an API error is also a fault. Refusals end up in
+// terminals and build logs, so those of sealed kinds repeat no value.
+func refusal(err error, sealed bool) (status *metav1.Status, fault error) {
 	refused, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		refused, fault = apierrors.NewInternalError(err), err
 	}
 
 	status = refused.ErrStatus.DeepCopy()
-	status.Message = shorten(status.Message)
+	word := func(message string) string {
+		if sealed {
+			message = quotedValue.ReplaceAllString(message, "$1$2 [hidden]")
+		}
+
+		return shorten(message)
+	}
+
+	status.Message = word(status.Message)
 
 	if details := status.Details; details != nil {
 		details.Name = shorten(details.Name)
 		details.Causes = details.Causes[:min(len(details.Causes), maxCauses)]
 
 		for i, cause := range details.Causes {
-			details.Causes[i].Field, details.Causes[i].Message = shorten(cause.Field), shorten(cause.Message)
+			details.Causes[i].Field, details.Causes[i].Message = shorten(cause.Field), word(cause.Message)
 		}
 	}
 

@@ -69,9 +69,9 @@ func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {
 
 // replicaOwners translates ownership of the replica count between an object and its Scale.
 func replicaOwners(kind *kinds.Kind, object *kinds.Object) *managedfields.ScaleHandler {
-	var path fieldpath.Path
-	for _, name := range kind.Scale.SpecReplicas {
-		path = append(path, fieldpath.PathElement{FieldName: &name})
+	path := make(fieldpath.Path, len(kind.Scale.SpecReplicas))
+	for i, name := range kind.Scale.SpecReplicas {
+		path[i].FieldName = &name
 	}
 
 	// Entries of a version that is not listed would be dropped.

@@ -30,6 +30,8 @@ type transaction struct {
 	registry *kinds.Registry
 	command  *events.Command
 	random   *rand.Rand
+	// sealed means that the payload may hold secrets.
+	sealed bool
 
 	written      []events.Event
 	writtenBytes int
@@ -123,7 +125,7 @@ func (t *transaction) conclude(err error) *Decision {
 	if err != nil {
 		decision.Events = nil
 		decision.Outcome = events.Outcome{Warnings: t.outcome.Warnings}
-		decision.Outcome.Refusal, decision.Fault = refusal(err)
+		decision.Outcome.Refusal, decision.Fault = refusal(err, t.sealed)
 	}
 
 	decision.Outcome.Command = t.command.ID

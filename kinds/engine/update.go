@@ -138,7 +138,7 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 		return err
 	}
 
-	object.ResourceVersion, object.SelfLink, object.Generation = old.ResourceVersion, "", old.Generation
+	object.ResourceVersion, object.Generation = old.ResourceVersion, old.Generation
 	object.UID, object.CreationTimestamp = cmp.Or(object.UID, old.UID), old.CreationTimestamp
 	object.DeletionTimestamp = cmp.Or(old.DeletionTimestamp, object.DeletionTimestamp)
 	object.DeletionGracePeriodSeconds = cmp.Or(object.DeletionGracePeriodSeconds, old.DeletionGracePeriodSeconds)

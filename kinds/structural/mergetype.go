@@ -61,8 +61,8 @@ func nameParts(atom mergeschema.Atom, definitions []mergeschema.TypeDef) []merge
 
 	if atom.Map != nil {
 		parts = append(parts, &atom.Map.ElementType)
-		for i := range atom.Map.Fields {
-			parts = append(parts, &atom.Map.Fields[i].Type)
+		for i := range atom.Fields {
+			parts = append(parts, &atom.Fields[i].Type)
 		}
 	}
 

@@ -55,7 +55,9 @@ func newTiring(schema *spec.Schema, path string) *validate.SchemaValidator {
 func tiringMember[Key string | int](
 	failures *int,
 ) func(Key, *spec.Schema, any, string, strfmt.Registry, ...validate.Option) validate.ValueValidator {
-	return func(_ Key, schema *spec.Schema, _ any, path string, _ strfmt.Registry, _ ...validate.Option) validate.ValueValidator {
+	return func(
+		_ Key, schema *spec.Schema, _ any, path string, _ strfmt.Registry, _ ...validate.Option,
+	) validate.ValueValidator {
 		if *failures >= manyFailures {
 			schema = nil // a nil validator passes everything
 		}
