@@ -5,6 +5,7 @@ linters:
   disable:
     - cyclop # gocyclo and gocognit measure the same
     - depguard # there is no list of allowed modules
+    - embeddedstructfieldcheck # where fields are in wire order, that order wins
     - err113 # most errors are read by people; those that callers act on are sentinels
     - exhaustruct # zero values are meaningful throughout, in the Kubernetes types above all
     - forcetypeassert # errcheck covers it where a value's type is not certain
@@ -21,11 +22,15 @@ linters:
     - tagliatelle # the wire formats are not ours to name
     - testpackage # some invariants can be reached only from inside
     - tparallel # as paralleltest
+    - unqueryvet # every `select *` here is from a subquery or an unnest that names its columns
     - varnamelen # a short scope deserves a short name
     - wrapcheck # errors are wrapped where there is something to add; API errors must pass unchanged
     - wsl # as nlreturn
     - wsl_v5 # as nlreturn
   settings:
+    errcheck:
+      # A bufio.Writer keeps its first failure, and Flush, which is checked, reports it.
+      exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteByte, (*bufio.Writer).WriteString]
     exhaustive:
       default-signifies-exhaustive: true
     funlen:

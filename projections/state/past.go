@@ -97,7 +97,8 @@ func (s *Store) Version(ctx context.Context, version events.Version) (*kinds.Rec
 		return found, nil
 	}
 
-	err := readRecords(ctx, s.log, s.registry, []events.Position{version.Position}, func(record *kinds.Record) { found = record })
+	only := []events.Position{version.Position}
+	err := readRecords(ctx, s.log, s.registry, only, func(record *kinds.Record) { found = record })
 
 	return found, err
 }

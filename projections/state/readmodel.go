@@ -107,7 +107,8 @@ func Project(ctx context.Context, record *log.Log, generation Generation) (reach
 	var batch pgx.Batch
 
 	batch.Queue(preferIndexes)
-	batch.Queue(applyStep, generation, checkpoint, reached, rows.checksum, rows.resource, rows.namespace, rows.name, rows.position)
+	batch.Queue(applyStep, generation, checkpoint, reached, rows.checksum,
+		rows.resource, rows.namespace, rows.name, rows.position)
 
 	return reached, more, log.Failure("update the read model", record.Pool().SendBatch(ctx, &batch).Close())
 }

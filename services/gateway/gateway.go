@@ -53,7 +53,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 
 	server := &http.Server{
-		Handler:           routes(config, ctx.Done()),
+		Handler:           routes(config, ctx.Done()), //nolint:contextcheck // each request brings its own
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,

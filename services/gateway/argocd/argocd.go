@@ -83,16 +83,16 @@ func get(call *pipeline.Call) error {
 		return apierrors.NewBadRequest("multiple projects specified - the get endpoint accepts either zero or one project")
 	}
 
-	record := call.Snapshot.Get(events.Key{Resource: argocd.Applications, Namespace: namespaceOf(call), Name: call.Param("name")})
+	key := events.Key{Resource: argocd.Applications, Namespace: namespaceOf(call), Name: call.Param("name")}
 
-	switch {
+	switch record := call.Snapshot.Get(key); {
 	case record != nil && isInProjects(record, projects):
 		return pipeline.Send(call, http.StatusOK, document.JSON, opening, record.Untyped())
 	case len(projects) == 0:
 		return pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, "permission denied")
 	default:
 		return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-			fmt.Sprintf("%s %q not found", argocd.Applications, call.Param("name")))
+			fmt.Sprintf("%s %q not found", key.Resource, key.Name))
 	}
 }
 

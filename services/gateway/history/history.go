@@ -39,7 +39,7 @@ func replay(call *pipeline.Call, record *log.Log) error {
 			return apierrors.NewBadRequest("after must be a position: a whole number, 0 or more")
 		}
 
-		span.After = events.Position(position) //nolint:gosec // 63 bits
+		span.After = events.Position(position)
 	}
 
 	return pipeline.Stream(call, "application/x-ndjson", math.MaxInt, func(out *bufio.Writer) error {

@@ -83,26 +83,24 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, pat
 		r.warn(r.kind.Deprecation)
 	}
 
-	method, named := call.Request().Method, r.key.Name != ""
-	// Objects of a namespaced kind can be read across namespaces, but not written.
-	writable := !r.watchPath && r.kind.Namespaced == (r.key.Namespace != "")
-
-	switch {
+	switch method, named := call.Request().Method, r.key.Name != ""; {
 	case method == http.MethodGet && named && !r.watchPath && (r.subresource != "" || !r.asksToWatch()):
 		return r.get()
 	case method == http.MethodGet:
 		return r.listOrWatch()
-	case method == http.MethodPost && writable && !named:
+	case r.watchPath || r.kind.Namespaced && r.key.Namespace == "":
+		// Objects can be read across namespaces, but not written.
+	case method == http.MethodPost && !named:
 		return r.create()
-	case method == http.MethodPut && writable && named:
+	case method == http.MethodPut && named:
 		return r.replace()
-	case method == http.MethodPatch && writable && named:
+	case method == http.MethodPatch && named:
 		return r.patch()
-	case method == http.MethodDelete && writable && r.subresource == "":
+	case method == http.MethodDelete && r.subresource == "":
 		return r.delete()
-	default:
-		return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(method))
 	}
+
+	return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(call.Request().Method))
 }
 
 // resolve reads [watch/][namespaces/NAMESPACE/]PLURAL[/NAME[/SUBRESOURCE]].
@@ -132,12 +130,22 @@ func (r *request) resolve(group, version string, path []string) (err error) {
 		return err
 	}
 
-	if r.kind == nil || r.kind.Group != group || !r.kind.Serves(r.subresource) || r.watchPath && r.subresource != "" ||
-		!r.kind.Namespaced && r.key.Namespace != "" || r.kind.Namespaced && r.key.Namespace == "" && r.key.Name != "" {
+	if r.kind == nil || r.kind.Group != group || !r.pathSuitsKind() {
 		return kinds.ErrNotServed
 	}
 
 	return nil
+}
+
+func (r *request) pathSuitsKind() bool {
+	switch {
+	case !r.kind.Serves(r.subresource), r.watchPath && r.subresource != "":
+		return false
+	case r.kind.Namespaced:
+		return r.key.Namespace != "" || r.key.Name == ""
+	default:
+		return r.key.Namespace == ""
+	}
 }
 
 // Clients and proxies limit the size of headers.

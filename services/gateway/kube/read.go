@@ -52,7 +52,7 @@ func (r *request) awaitVersion(text string) (events.Position, error) {
 		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version %q: expected a whole number", text))
 	}
 
-	version := events.Position(number) //nolint:gosec // 63 bits
+	version := events.Position(number)
 
 	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; r.Snapshot = r.Store.Current() {
 		select {

@@ -17,7 +17,7 @@ import (
 )
 
 // BearerProtocol begins the WebSocket subprotocol in which browsers, which cannot set headers, send a token.
-const BearerProtocol = "base64url.bearer.authorization.k8s.io."
+const BearerProtocol = "base64url.bearer.authorization.k8s.io." //nolint:gosec // a name, not a credential
 
 // WebSocketProtocols returns the subprotocols that a request offers.
 func WebSocketProtocols(request *http.Request) []string {

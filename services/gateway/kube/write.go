@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -117,8 +116,8 @@ func checkMediaType(mediaType string, accepted []string) error {
 		return nil
 	}
 
-	return pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, fmt.Sprintf(
-		"the body of the request was in an unknown format - accepted media types include: %s", strings.Join(accepted, ", ")))
+	return pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+		"the body of the request was in an unknown format - accepted media types include: "+strings.Join(accepted, ", "))
 }
 
 func invalidOptions(kind string, problems field.ErrorList) error {

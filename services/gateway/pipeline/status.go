@@ -43,7 +43,9 @@ func Status(ctx context.Context, err error) metav1.Status {
 
 func classify(ctx context.Context, err error) *apierrors.StatusError {
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
-		return Failure(int32(routing.Code), metav1.StatusReasonUnknown, http.StatusText(routing.Code)) //nolint:gosec // three digits
+		code := int32(routing.Code) //nolint:gosec // three digits
+
+		return Failure(code, metav1.StatusReasonUnknown, http.StatusText(routing.Code))
 	}
 
 	switch {
