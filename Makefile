@@ -1,4 +1,5 @@
-GOLANGCI_LINT ?= $(or $(wildcard .tools/lint/bin/golangci-lint),golangci-lint)
+LINT_VERSION := 2.12.2
+LINT := bin/lint-$(LINT_VERSION)/bin/golangci-lint
 
 .PHONY: build run test lint conformance bench
 
@@ -11,8 +12,12 @@ run: build
 test:
 	go test ./...
 
-lint:
-	$(GOLANGCI_LINT) run ./... ./tests/...
+lint: $(LINT)
+	$(LINT) run ./... ./tests/...
+
+$(LINT):
+	micromamba create --yes --quiet --prefix $(CURDIR)/bin/lint-$(LINT_VERSION) \
+		--override-channels --channel conda-forge golangci-lint=$(LINT_VERSION)
 
 conformance: build
 	tests/install-tools
