@@ -135,6 +135,10 @@ func (b *Bus) consumer(ctx context.Context) (jetstream.Consumer, error) {
 
 func (b *Bus) open(message jetstream.Msg, handle func(*Delivery)) {
 	opened, err := seal.Unmarshal[letter](b.key, message.Data(), commandContext)
+	if err == nil && opened.Command == nil {
+		err = errors.New("the message holds no command")
+	}
+
 	if err != nil {
 		slog.Warn("discarded an unreadable command", "error", err)
 
