@@ -63,7 +63,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10))
 	}
 
-	deep := strings.Repeat("[", document.MaxDepth+1) + strings.Repeat("]", document.MaxDepth+1)
+	deep := strings.Repeat("[", document.MaxDepth) + strings.Repeat("]", document.MaxDepth)
 
 	for _, body := range []struct{ mediaType, text, cause string }{
 		{document.JSON, "", "empty"},
@@ -72,7 +72,9 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{document.JSON, `{} {}`, "one at a time"},
 		{document.JSON, "{\"a\": \"\xff\"}", "invalid UTF-8"},
 		{document.JSON, `{"a": 1e999}`, "out of range"},
-		{document.JSON, deep, "levels deep"},
+		{document.JSON, `{"a":` + deep + "}", "levels deep"},
+		{document.JSON, strings.Repeat("[", 1<<20), "levels deep"},
+		{document.JSON, `{"a":[` + strings.Repeat("0,", document.MaxWidth) + "0]}", "members"},
 		{document.YAML, "a: " + deep, "levels deep"},
 		{document.YAML, "a: &self [*self]", "levels deep"},
 		{document.YAML, bomb, "aliases expanded"},
@@ -83,7 +85,12 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{document.YAML, "# one\n---\na: 1\nb: c: d\n", "line 4"},
 		{document.Protobuf, "k8s\x00", "no protobuf form"},
 	} {
-		if _, err := document.Parse(body.mediaType, []byte(body.text), nil); err == nil || !strings.Contains(err.Error(), body.cause) {
+		parsed, err := document.Parse(body.mediaType, []byte(body.text), nil)
+		if err == nil {
+			_, err = parsed.Tree()
+		}
+
+		if err == nil || !strings.Contains(err.Error(), body.cause) {
 			t.Errorf("%.40q: got %v, want %q", body.text, err, body.cause)
 		}
 	}

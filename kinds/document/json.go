@@ -17,16 +17,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const (
-	// MaxBytes is the size limit of a request body, and of an object.
-	MaxBytes = 3 << 20
-	// MaxDepth is how many objects and arrays may enclose a value.
-	MaxDepth = 256
-)
-
-// ErrTooDeep is the refusal of a document nested beyond [MaxDepth].
-var ErrTooDeep = fmt.Errorf("the document is nested more than %d levels deep", MaxDepth)
-
 // Value is nil, a bool, a string, an int64, a float64, a []Value or a [Tree]: the form that the Kubernetes
 // libraries call unstructured. A whole number that fits is always an int64.
 type Value = any
@@ -69,8 +59,8 @@ func parseJSON(text []byte) (Document, error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		return Document{}, errors.New("the body is empty")
-	case errors.Is(err, ErrTooDeep):
-		return Document{}, err
+	case reader.StackDepth() > MaxDepth:
+		return Document{}, errTooDeep
 	case err != nil:
 		return Document{}, fmt.Errorf("invalid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
@@ -82,7 +72,8 @@ func parseJSON(text []byte) (Document, error) {
 	return Document{Value: value, Duplicates: reader.duplicates}, nil
 }
 
-// Reader builds trees from a stream of JSON tokens.
+// Reader builds trees from a stream of JSON tokens. It applies no limits but its tokenizer's, which stops at
+// 10,000 levels, so that whatever was once stored can always be read.
 type Reader struct {
 	jsontext.Decoder
 
@@ -109,10 +100,6 @@ func (r *Reader) Value() (Value, error) {
 	token, err := r.ReadToken()
 	if err != nil {
 		return nil, err
-	}
-
-	if r.StackDepth() > MaxDepth {
-		return nil, ErrTooDeep
 	}
 
 	switch token.Kind() {
@@ -146,7 +133,7 @@ func (r *Reader) members() (Tree, error) {
 			return nil, err
 		}
 
-		if len(tree) == size && len(r.duplicates) < maxDuplicates {
+		if len(tree) == size && len(r.duplicates) < maxDuplicates && r.StackDepth() <= MaxDepth {
 			r.duplicates = append(r.duplicates, r.path())
 		}
 	}

@@ -28,14 +28,14 @@ func Parse(mediaType string, data []byte, empty runtime.Object) (Document, error
 	}
 }
 
-// Tree returns the document's value, which must be an object.
+// Tree returns the document's value, which must be an object within [MaxDepth] and [MaxWidth].
 func (d Document) Tree() (Tree, error) {
 	tree, ok := d.Value.(Tree)
 	if !ok {
 		return nil, errors.New("the body must be an object, not a list or a single value")
 	}
 
-	return tree, nil
+	return tree, checkLimits(tree, 0)
 }
 
 func parseProtobuf(data []byte, empty runtime.Object) (Document, error) {
@@ -67,30 +67,5 @@ func parseProtobuf(data []byte, empty runtime.Object) (Document, error) {
 		return Document{}, fmt.Errorf("invalid protobuf: %w", err)
 	}
 
-	if exceedsDepth(tree, MaxDepth) {
-		return Document{}, ErrTooDeep
-	}
-
 	return Document{Value: tree}, nil
-}
-
-func exceedsDepth(value Value, room int) bool {
-	switch value := value.(type) {
-	case Tree:
-		for _, member := range value {
-			if room <= 0 || exceedsDepth(member, room-1) {
-				return true
-			}
-		}
-	case []Value:
-		for _, element := range value {
-			if room <= 0 || exceedsDepth(element, room-1) {
-				return true
-			}
-		}
-	default:
-		return false
-	}
-
-	return room <= 0
 }

@@ -84,7 +84,7 @@ func (s *yamlSurvey) visit(node *yamlnodes.Node, path string, depth int) error {
 
 	// An alias that contains itself ends here too.
 	if depth > 2*MaxDepth {
-		return ErrTooDeep
+		return errTooDeep
 	}
 
 	switch node.Kind {

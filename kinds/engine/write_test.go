@@ -114,7 +114,7 @@ func TestRefusedWritesNameTheCauseAndWriteNothing(t *testing.T) {
 func TestARefusalStaysSmallWhateverItQuotes(t *testing.T) {
 	world := newWorld(t)
 	// Without a bound on validation, this many failures would outlast the test.
-	lots := strings.Repeat(`{"weight":""},`, 120_000)
+	lots := strings.Repeat(`{"weight":""},`, document.MaxWidth-1)
 
 	result := world.Create(crates, "default", `{"metadata":{"name":"`+strings.Repeat("X", 1<<20)+`"},"spec":{"lots":[`+lots+`{}]}}`)
 	expectRefusal(t, result, 422, "is invalid")
