@@ -40,7 +40,7 @@ func (t *target) deliveryRate(ctx context.Context) (float64, error) {
 	watching, cancel := context.WithCancel(ctx) // ends the watchers' connections
 	defer cancel()
 	group, watching := errgroup.WithContext(watching)
-	changes := t.objects / 5
+	changes := t.objects / 10
 	audience := make([]watcher, watchers)
 	for i := range audience {
 		w := &audience[i]

@@ -41,7 +41,7 @@ func (t *target) patchEach(ctx context.Context) (timing, error) {
 // applyRate applies whole Applications with a new revision, as a deployment pipeline does.
 func (t *target) applyRate(ctx context.Context) (float64, error) {
 	return rate(t.onApplications(ctx, load{
-		count: t.objects / 2, want: http.StatusOK, clients: clients,
+		count: t.objects / 4, want: http.StatusOK, clients: clients,
 		request: func(i int) servers.Request {
 			return servers.Request{
 				Method:      http.MethodPatch,
