@@ -43,7 +43,7 @@ func setFromEnvironment(flag *pflag.Flag) error {
 		if value != "" {
 			return fmt.Errorf("both %s and %[1]s_FILE are set; unset one", variable)
 		}
-		content, err := os.ReadFile(path)
+		content, err := os.ReadFile(path) //nolint:gosec // The operator chooses the file.
 		if err != nil {
 			return fmt.Errorf("%s_FILE: %w", variable, err)
 		}

@@ -70,18 +70,20 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 	t.Parallel()
 	const secretURL = "postgres://decklog:hunter2@127.0.0.1/decklog"
 	site := newInstallation(t)
-	printed := site.with("DECKLOG_DATABASE_URL="+secretURL).run(t, "up", "--nats-url", secretURL, "--help")
+	help := site.with("DECKLOG_DATABASE_URL="+secretURL).start(t, "up", "--nats-url", secretURL, "--help")
+	help.await("Usage:")
+	help.wait()
 	for _, p := range []*process{
+		help,
 		site.refuse(t, "takes flags only", "init", secretURL),
 		site.refuse(t, "unknown shorthand", "init", "-database-url="+secretURL),
 		site.refuse(t, "malformed", "init", "--database-url", "postgres://decklog:hunter2/x@127.0.0.1:port"),
 		site.refuse(t, "malformed", "up", "--database-url", localtest.Database(t),
 			"--nats-url", "nats://decklog:hunter2/ x@127.0.0.1"),
 	} {
-		printed += p.stdout.String() + p.stderr.String()
-	}
-	if strings.Contains(printed, "hunter2") {
-		t.Errorf("the password is in:\n%s", printed)
+		if printed := p.stdout.String() + p.stderr.String(); strings.Contains(printed, "hunter2") {
+			t.Errorf("the password is in:\n%s", printed)
+		}
 	}
 }
 

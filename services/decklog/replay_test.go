@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/decklog/decklog/events"
 )
 
 // kubeconfigOf serves handler, and writes a kubeconfig whose current context, "other", points at it.
@@ -43,13 +45,9 @@ func TestReplayPrintsTheLogOfTheServerThatKubectlWouldUse(t *testing.T) {
 	if len(lines) < 2 {
 		t.Fatalf("the log is too short:\n%s", whole)
 	}
-	var event struct {
-		Position   json.Number
-		Type, Name string
-		Actor      struct{ Name string }
-	}
+	var event events.Event
 	check(t, json.Unmarshal([]byte(lines[len(lines)-2]), &event))
-	if event.Type != "Created" || event.Name != "first" || !strings.Contains(event.Actor.Name, "admin") {
+	if event.Type != "Created" || event.Name != "first" || event.Actor.Name != "admin" {
 		t.Errorf("the last event but one is %+v, want the administrator creating first", event)
 	}
 	if rest := site.run(t, "replay", "--after", event.Position.String()); rest != lines[len(lines)-1]+"\n" {

@@ -41,8 +41,9 @@ func TestServicesRunAsSeparateProcesses(t *testing.T) {
 	site.run(t, "init")
 	site.run(t, "init")
 
-	var processes []*process
-	for _, name := range []string{"handler", "handler", "projector", "projector", "controller"} {
+	workers := []string{"handler", "handler", "projector", "projector", "controller"}
+	processes := make([]*process, 0, len(workers))
+	for _, name := range workers {
 		p, health := site.worker(t, name)
 		awaitReady(t, health)
 		processes = append(processes, p)

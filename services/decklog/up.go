@@ -77,6 +77,7 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 		if err != nil {
 			return err
 		}
+		//nolint:contextcheck // It stops Postgres after ctx has ended.
 		defer func() { err = errors.Join(err, postgres.Stop()) }()
 		o.databaseURL = postgres.URL()
 	}
