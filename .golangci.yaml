@@ -51,8 +51,8 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go
-        # A table of cases is long, and tests read files and run programs that they have just made.
-        linters: [funlen, gosec, maintidx]
+        # A table of cases is long and wide, and tests read files and run programs that they have just made.
+        linters: [funlen, gosec, lll, maintidx]
 
 formatters:
   enable: [gofumpt, goimports]

@@ -35,7 +35,9 @@ type Kind struct {
 
 	// HasStatus makes status a subresource: it is written there, and only there.
 	HasStatus bool
-	Scale     *Scale
+	// StatusMetadata lists the metadata that a write to that subresource sets too.
+	StatusMetadata []MetadataField
+	Scale          *Scale
 	// Actions are the kind's own commands.
 	Actions map[events.Action]Action
 

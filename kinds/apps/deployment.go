@@ -35,8 +35,9 @@ func deploymentKind() *kinds.Kind {
 		Generational: func(object, old *kinds.Object) bool {
 			return kinds.ContentChanged(object, old) || !maps.Equal(object.Annotations, old.Annotations)
 		},
-		HasStatus: true,
-		Scale:     workload.Scale(scaleSelector),
+		HasStatus:      true,
+		StatusMetadata: kinds.Bookkeeping,
+		Scale:          workload.Scale(scaleSelector),
 		Columns: append([]kinds.Column{
 			kinds.NameColumn(),
 			kinds.StringColumn("Ready", "The pods that are ready, of those wanted.", func(record *kinds.Record) string {

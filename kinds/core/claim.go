@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
@@ -22,7 +23,8 @@ func claimKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[corev1.PersistentVolumeClaim]{
 			Default: defaultClaim, Prepare: prepareClaim, Validate: validateClaim,
 		}),
-		HasStatus: true,
+		HasStatus:      true,
+		StatusMetadata: kinds.BookkeepingAndLabels,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.StringColumn("Status", "Whether a volume is bound.", claimPhaseCell),
@@ -112,6 +114,14 @@ func validateClaim(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
 	if old == nil {
 		return problems
 	}
+
+	for name, amount := range claim.Status.Capacity {
+		problems = append(problems, typed.If(amount.Sign() < 0, field.Invalid(
+			field.NewPath("status", "capacity").Key(string(name)), amount.String(), "must be greater than or equal to 0"))...)
+	}
+
+	problems = append(problems,
+		apivalidation.ValidateImmutableField(claim.Spec.VolumeMode, old.Spec.VolumeMode, field.NewPath("volumeMode"))...)
 
 	// allowed is the old spec with the changes that may be made to it.
 	allowed := old.Spec.DeepCopy()

@@ -35,7 +35,7 @@ func eventKind() *kinds.Kind {
 		Plural:           "events",
 		ShortNames:       []string{"ev"},
 		Namespaced:       true,
-		Schema:           typed.New(typed.Rules[corev1.Event]{Validate: validateEvent}),
+		Schema:           typed.New(typed.Rules[corev1.Event]{Validate: validateEvent, AnyFinalizer: true}),
 		// Recorders name an Event after its object, and some objects have colons in their names.
 		ValidateName: func(name string, isPrefix bool) []string {
 			if isPrefix {

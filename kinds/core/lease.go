@@ -16,7 +16,7 @@ func leaseKind() *kinds.Kind {
 		GroupVersionKind: coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 		Plural:           "leases",
 		Namespaced:       true,
-		Schema:           typed.New(typed.Rules[coordinationv1.Lease]{Validate: validateLease}),
+		Schema:           typed.New(typed.Rules[coordinationv1.Lease]{Validate: validateLease, AnyFinalizer: true}),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Holder", "Who holds the lease.", "spec.holderIdentity", ""),

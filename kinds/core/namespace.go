@@ -25,9 +25,10 @@ func namespaceKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[corev1.Namespace]{
 			Default: defaultNamespace, Prepare: prepareNamespace, Validate: validateNamespace,
 		}),
-		ValidateName: apivalidation.ValidateNamespaceName,
-		HasStatus:    true,
-		Fields:       ownPaths("status.phase"),
+		ValidateName:   apivalidation.ValidateNamespaceName,
+		HasStatus:      true,
+		StatusMetadata: kinds.BookkeepingAndLabels,
+		Fields:         ownPaths("status.phase"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Status", "Active, or Terminating once it is being deleted.", "status.phase", ""),

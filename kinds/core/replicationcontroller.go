@@ -26,8 +26,9 @@ func replicationControllerKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[corev1.ReplicationController]{
 			Default: defaultReplicationController, Validate: validateReplicationController,
 		}),
-		Generational: kinds.ContentChanged,
-		HasStatus:    true,
+		Generational:   kinds.ContentChanged,
+		HasStatus:      true,
+		StatusMetadata: kinds.BookkeepingAndLabels,
 		Scale: workload.Scale(func(object *kinds.Object) string {
 			selector, _, _ := unstructured.NestedStringMap(object.Content, "spec", "selector") // validation requires one
 

@@ -23,12 +23,13 @@ func serviceKind() *kinds.Kind {
 		Categories:       []string{"all"},
 		Namespaced:       true,
 		Schema: typed.New(typed.Rules[corev1.Service]{
-			Default: defaultService, Prepare: prepareService, Validate: validateService,
+			Default: defaultService, Prepare: prepareService, Validate: validateService, Warn: warnOfService,
 		}),
-		ValidateName: apivalidation.NameIsDNS1035Label,
-		HasStatus:    true,
-		Fields:       ownPaths(clusterIPPath, "spec.type"),
-		Indexed:      []string{clusterIPPath, nodePortsPath, healthCheckPortPath},
+		ValidateName:   apivalidation.NameIsDNS1035Label,
+		HasStatus:      true,
+		StatusMetadata: kinds.BookkeepingAndLabels,
+		Fields:         ownPaths(clusterIPPath, "spec.type"),
+		Indexed:        []string{clusterIPPath, nodePortsPath, healthCheckPortPath},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Type", "How the service is exposed.", "spec.type", ""),
@@ -41,6 +42,26 @@ func serviceKind() *kinds.Kind {
 		CreatesOnReplace:    true,
 		DeleteReturnsObject: true,
 	}
+}
+
+func warnOfService(service *corev1.Service) (warnings []string) {
+	spec := &service.Spec
+
+	for _, ignored := range []struct {
+		applies bool
+		warning string
+	}{
+		{hasClusterIP(spec) && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`},
+		{!hasClusterIP(spec) && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`},
+		{isHeadless(spec) && len(spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services"},
+		{isHeadless(spec) && spec.SessionAffinityConfig != nil, "spec.SessionAffinity is ignored for headless services"},
+	} {
+		if ignored.applies {
+			warnings = append(warnings, ignored.warning)
+		}
+	}
+
+	return warnings
 }
 
 func externalAddressCell(record *kinds.Record) string {
@@ -115,8 +136,6 @@ func defaultService(service *corev1.Service) {
 
 	if hasClusterIP(spec) {
 		typed.Fill(&spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyCluster))
-	} else {
-		spec.InternalTrafficPolicy = nil
 	}
 
 	if isBalanced(spec) {

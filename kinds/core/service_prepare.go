@@ -34,6 +34,8 @@ func prepareService(ctx kinds.Context, service, old *corev1.Service) field.Error
 
 	if hasClusterIP(spec) {
 		fillFamilies(spec)
+	} else {
+		spec.InternalTrafficPolicy = nil
 	}
 
 	return append(problems, allocator.assignNodePorts(spec)...)

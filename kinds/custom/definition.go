@@ -41,9 +41,10 @@ func Kinds() []*kinds.Kind {
 		ShortNames:       []string{"crd", "crds"},
 		Categories:       []string{"api-extensions"},
 		Schema: typed.New(typed.Rules[definition]{
-			Default: apiextensionsv1.SetObjectDefaults_CustomResourceDefinition,
-			Prepare: admitDefinition,
-			Merging: newMergeConverter,
+			AnyFinalizer: true,
+			Default:      apiextensionsv1.SetObjectDefaults_CustomResourceDefinition,
+			Prepare:      admitDefinition,
+			Merging:      newMergeConverter,
 		}),
 		Generational: kinds.ContentChanged,
 		HasStatus:    true,

@@ -64,12 +64,15 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		object.Generation = 1
 	}
 
+	warned := len(t.outcome.Warnings)
 	problems := kind.Schema.Admit(t, object, nil)
 	problems = append(apivalidation.ValidateObjectMeta(&object.ObjectMeta, kind.Namespaced, kind.ValidateName, metadataPath),
 		problems...)
 
-	if err := invalid(kind, object.Name, problems); err != nil {
-		return err
+	if len(problems) > 0 {
+		t.outcome.Warnings = t.outcome.Warnings[:warned]
+
+		return invalid(kind, object.Name, problems)
 	}
 
 	if existing := t.Get(kind.Key(object.Namespace, object.Name)); existing != nil {

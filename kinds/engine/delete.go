@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -172,14 +173,17 @@ func checkPreconditions(kind *kinds.Kind, object *kinds.Object, expected *metav1
 		return nil
 	}
 
+	// kube-apiserver names the kind here, where its other conflicts name the resource.
+	name := schema.GroupResource{Group: kind.Group, Resource: kind.Kind}
+
 	if version := expected.ResourceVersion; version != nil && *version != object.ResourceVersion {
-		return apierrors.NewConflict(kind.GroupResource(), object.Name, fmt.Errorf("the ResourceVersion in the "+
+		return apierrors.NewConflict(name, object.Name, fmt.Errorf("the ResourceVersion in the "+
 			"precondition (%s) does not match the ResourceVersion in record (%s). The object might have been modified",
 			*version, object.ResourceVersion))
 	}
 
 	if expected.UID != nil {
-		return checkUID(kind, object, *expected.UID)
+		return checkUID(name, object, *expected.UID)
 	}
 
 	return nil

@@ -16,11 +16,6 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-var (
-	allButStatus = fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status")))
-	onlyStatus   = fieldpath.NewIncludeMatcherFilter(fieldpath.MakePrefixMatcherOrDie("status"))
-)
-
 // own confines a write that is not an apply, and records its manager as the owner of what it changes.
 func (t *transaction) own(kind *kinds.Kind, object, old *kinds.Object) error {
 	t.confine(kind, object, old)
@@ -50,16 +45,7 @@ func (t *transaction) apply(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 		return nil, apierrors.NewBadRequest("error decoding the applied object: " + err.Error())
 	}
 
-	var owned map[fieldpath.APIVersion]fieldpath.Filter
-
-	if kind.HasStatus {
-		owned = map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.APIVersion()): allButStatus}
-		if t.command.Subresource == kinds.StatusSubresource {
-			owned[fieldpath.APIVersion(kind.APIVersion())] = onlyStatus
-		}
-	}
-
-	manager, _, err := t.fieldManager(kind, owned)
+	manager, _, err := t.fieldManager(kind, t.ownable(kind))
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +68,26 @@ func (t *transaction) apply(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 	t.confine(kind, object, old)
 
 	return object, t.place(kind, object)
+}
+
+// ownable limits what an apply comes to own to what [transaction.confine] lets it change.
+func (t *transaction) ownable(kind *kinds.Kind) map[fieldpath.APIVersion]fieldpath.Filter {
+	if !kind.HasStatus {
+		return nil
+	}
+
+	filter := fieldpath.NewExcludeSetFilter(fieldpath.NewSet(fieldpath.MakePathOrDie("status")))
+
+	if t.command.Subresource == kinds.StatusSubresource {
+		included := make([]*fieldpath.SetMatcher, 0, len(kind.StatusMetadata)+1)
+		for _, field := range kind.StatusMetadata {
+			included = append(included, fieldpath.MakePrefixMatcherOrDie("metadata", field.Name))
+		}
+
+		filter = fieldpath.NewIncludeMatcherFilter(append(included, fieldpath.MakePrefixMatcherOrDie("status"))...)
+	}
+
+	return map[fieldpath.APIVersion]fieldpath.Filter{fieldpath.APIVersion(kind.APIVersion()): filter}
 }
 
 // configuration returns the payload of an apply as it was sent. Defaults must not be filled in, or the

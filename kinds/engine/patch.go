@@ -108,7 +108,7 @@ func applyOperations(old *kinds.Object, patch document.Document) (document.Value
 	if err != nil {
 		return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid,
-			Message: "the JSON patch does not apply: " + err.Error(),
+			Message: "the JSON patch does not apply: " + err.Error(), Details: &metav1.StatusDetails{},
 		}}
 	}
 

@@ -62,11 +62,7 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxMessageBytes/2]+" [...] "+text[len(text)-maxMessageBytes/2:], "")
 }
 
-// invalid returns the 422 for a list of problems, and nil for none.
+// invalid returns the 422 for a list of problems.
 func invalid(kind *kinds.Kind, name string, problems field.ErrorList) error {
-	if len(problems) == 0 {
-		return nil
-	}
-
 	return apierrors.NewInvalid(kind.GroupKind(), fmt.Sprintf("%.300s", name), problems[:min(len(problems), maxCauses)])
 }

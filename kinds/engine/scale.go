@@ -3,7 +3,6 @@ package engine
 import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -23,6 +22,15 @@ var scaleKind = &kinds.Kind{
 	Schema:           typed.New(typed.Rules[autoscalingv1.Scale]{Merging: managedfields.NewDeducedTypeConverter}),
 }
 
+// payloadKind returns what the payload of a write to an object of a kind is.
+func (t *transaction) payloadKind(kind *kinds.Kind) *kinds.Kind {
+	if t.command.Subresource == kinds.ScaleSubresource {
+		return scaleKind
+	}
+
+	return kind
+}
+
 func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {
 	current, err := kind.Scale.Of(old)
 	if err != nil {
@@ -34,7 +42,7 @@ func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {
 		return err
 	}
 
-	wanted, err := t.propose(scaleKind, current)
+	wanted, err := t.propose(kind, current)
 	if err != nil {
 		return err
 	}
@@ -44,9 +52,9 @@ func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {
 		return err
 	}
 
-	problems := apivalidation.ValidateNonnegativeField(replicas, field.NewPath("spec", "replicas"))
-	if err := invalid(scaleKind, old.Name, problems); err != nil {
-		return err
+	// A custom kind's own schema has the first word on its counts.
+	if replicas < 0 && kind.Schema.New() != nil {
+		return invalid(scaleKind, old.Name, typed.NonNegative(field.NewPath("spec", "replicas"), replicas))
 	}
 
 	object := old.Clone()

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -58,15 +59,22 @@ func (t *transaction) createMissing(kind *kinds.Kind) error {
 		err    error
 	)
 
-	switch {
-	case t.command.Subresource == "" && t.intent() == events.Applied:
-		object, err = t.apply(kind, kind.NewObject("", ""))
-	case t.command.Subresource == "" && t.intent() == events.Replaced && kind.CreatesOnReplace:
-		if object, err = t.Input(kind); err == nil {
-			err = t.own(kind, object, kind.NewObject("", ""))
+	intent, whole := t.intent(), t.command.Subresource == ""
+
+	// A body that is wrong in itself is reported before the missing object is.
+	if intent == events.Replaced {
+		if object, err = t.Input(t.payloadKind(kind)); err != nil {
+			return err
 		}
+	}
+
+	switch {
+	case whole && intent == events.Applied:
+		object, err = t.apply(kind, kind.NewObject("", ""))
+	case whole && intent == events.Replaced && kind.CreatesOnReplace:
+		err = t.own(kind, object, kind.NewObject("", ""))
 	default:
-		return apierrors.NewNotFound(kind.GroupResource(), t.command.Target.Name)
+		err = apierrors.NewNotFound(kind.GroupResource(), t.command.Target.Name)
 	}
 
 	if err != nil {
@@ -81,16 +89,19 @@ func (t *transaction) createMissing(kind *kinds.Kind) error {
 	return t.admitNew(kind, object)
 }
 
-// propose returns what the payload would make of old, with field ownership recorded.
+// propose returns what the payload would make of old, with field ownership recorded. On the scale subresource
+// both are a Scale.
 func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kinds.Object, err error) {
+	shown := t.payloadKind(kind)
+
 	switch t.intent() {
 	case events.Applied:
-		return t.apply(kind, old)
+		return t.apply(shown, old)
 	case events.Patched:
-		object, err = t.patch(kind, old)
+		object, err = t.patch(shown, old)
 	default:
-		if object, err = t.Input(kind); err == nil && object.UID != "" {
-			err = checkUID(kind, old, object.UID)
+		if object, err = t.Input(shown); err == nil && object.UID != "" {
+			err = checkUID(kind.GroupResource(), old, object.UID)
 		}
 	}
 
@@ -98,7 +109,7 @@ func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kind
 		return nil, err
 	}
 
-	return object, t.own(kind, object, old)
+	return object, t.own(shown, object, old)
 }
 
 // Update replaces old, and makes the command's field manager the owner of the fields that change.
@@ -110,7 +121,7 @@ func (t *transaction) Update(kind *kinds.Kind, object, old *kinds.Object, intent
 	return t.admitChange(kind, object, old, intent)
 }
 
-// confine undoes whatever a write may not change: the status, or on the status subresource everything else.
+// confine undoes whatever a write may not change: the status, or on the status subresource nearly all else.
 func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
 	if !kind.HasStatus {
 		return
@@ -119,10 +130,13 @@ func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
 	statusFrom := old.Content
 
 	if t.command.Subresource == kinds.StatusSubresource {
-		statusFrom = object.Content
-		version, owners := object.ResourceVersion, object.ManagedFields
-		*object = *old.Clone()
-		object.ResourceVersion, object.ManagedFields = version, owners
+		sent := *object
+		statusFrom, *object = sent.Content, *old.Clone()
+		object.UID, object.ResourceVersion, object.ManagedFields = sent.UID, sent.ResourceVersion, sent.ManagedFields
+
+		for _, field := range kind.StatusMetadata {
+			field.Copy(object, &sent)
+		}
 	}
 
 	if status, ok := statusFrom["status"]; ok {
@@ -143,6 +157,7 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 	object.DeletionTimestamp = cmp.Or(old.DeletionTimestamp, object.DeletionTimestamp)
 	object.DeletionGracePeriodSeconds = cmp.Or(object.DeletionGracePeriodSeconds, old.DeletionGracePeriodSeconds)
 
+	warned := len(t.outcome.Warnings)
 	problems := kind.Schema.Admit(t, object, old)
 
 	if kind.Generational != nil && t.command.Subresource != kinds.StatusSubresource && kind.Generational(object, old) {
@@ -153,8 +168,10 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 	problems = append(problems, apivalidation.ValidateObjectMetaUpdate(&object.ObjectMeta, &old.ObjectMeta, metadataPath)...)
 	problems = append(problems, apivalidation.ValidateFinalizers(object.Finalizers, metadataPath.Child("finalizers"))...)
 
-	if err := invalid(kind, object.Name, problems); err != nil {
-		return err
+	if len(problems) > 0 {
+		t.outcome.Warnings = t.outcome.Warnings[:warned] // advice is for objects that are accepted
+
+		return invalid(kind, object.Name, problems)
 	}
 
 	if record := t.Get(kind.Key(old.Namespace, old.Name)); isUnchanged(object, old, record) {
@@ -178,7 +195,7 @@ func checkVersion(kind *kinds.Kind, object, old *kinds.Object) error {
 		return apierrors.NewConflict(kind.GroupResource(), old.Name,
 			errors.New("the object has been modified; please apply your changes to the latest version and try again"))
 	case kind.RequiresVersion:
-		return invalid(kind, old.Name, field.ErrorList{
+		return apierrors.NewInvalid(schema.GroupKind{Group: kind.Group, Kind: kind.Plural}, old.Name, field.ErrorList{
 			field.Invalid(metadataPath.Child("resourceVersion"), 0, "must be specified for an update"),
 		})
 	default:
@@ -186,12 +203,12 @@ func checkVersion(kind *kinds.Kind, object, old *kinds.Object) error {
 	}
 }
 
-func checkUID(kind *kinds.Kind, object *kinds.Object, expected types.UID) error {
+func checkUID(resource schema.GroupResource, object *kinds.Object, expected types.UID) error {
 	if expected == object.UID {
 		return nil
 	}
 
-	return apierrors.NewConflict(kind.GroupResource(), object.Name, fmt.Errorf("the UID in the precondition (%s) does "+
+	return apierrors.NewConflict(resource, object.Name, fmt.Errorf("the UID in the precondition (%s) does "+
 		"not match the UID in record (%s). The object might have been deleted and then recreated", expected, object.UID))
 }
 

@@ -179,7 +179,7 @@ func TestGenerationCountsOnlyWhatIsWanted(t *testing.T) {
 	expect(t, scaled, "metadata.generation", "3")
 	expect(t, scaled, "spec.count", "4")
 	expect(t, scaled, "status.count", "1")
-	expectRefusal(t, world.Patch(crate("a"), `{"spec":{"replicas":-1}}`, "scale"), 422, "spec.replicas")
+	expectRefusal(t, world.Patch(crate("a"), `{"spec":{"replicas":-1}}`, "scale"), 422, "spec.count")
 }
 
 func TestDryRunShowsTheResultAndWritesNothing(t *testing.T) {

@@ -35,6 +35,8 @@ type Rules[T any] struct {
 	Validate func(object, old *T) field.ErrorList
 	// Warn returns what is allowed but probably not meant.
 	Warn func(object *T) []string
+	// AnyFinalizer accepts finalizers that have no domain in their name.
+	AnyFinalizer bool
 	// Merging returns the converter that knows how the type's lists merge. It defaults to client-go's, which
 	// knows the types of k8s.io/api.
 	Merging func() managedfields.TypeConverter
@@ -101,7 +103,10 @@ func (s *Schema[T, P]) Admit(ctx kinds.Context, object, old *kinds.Object) field
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
 
-	problems := checkFinalizers(object.Finalizers)
+	var problems field.ErrorList
+	if !s.rules.AnyFinalizer {
+		problems = checkFinalizers(object.Finalizers)
+	}
 
 	if s.rules.Prepare != nil {
 		problems = append(problems, s.rules.Prepare(ctx, value, oldValue)...)
@@ -115,7 +120,7 @@ func (s *Schema[T, P]) Admit(ctx kinds.Context, object, old *kinds.Object) field
 		problems = append(problems, s.rules.Validate(value, oldValue)...)
 	}
 
-	if s.rules.Warn != nil && len(problems) == 0 {
+	if s.rules.Warn != nil && ctx.Command().Subresource == "" {
 		for _, warning := range s.rules.Warn(value) {
 			ctx.Warn(warning)
 		}

@@ -29,6 +29,8 @@ type kind struct {
 	JSONPatches    []json.RawMessage `json:"jsonPatches"`
 	FieldSelectors []string          `json:"fieldSelectors"`
 	Scalable       bool              `json:"scalable"`
+	// Custom kinds come from a definition.
+	Custom bool `json:"custom"`
 }
 
 func (k kind) collection(namespace string) string {

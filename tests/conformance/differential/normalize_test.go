@@ -2,11 +2,14 @@ package differential
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
+
+const asBefore = "<as before>"
 
 // object is any JSON object, with nothing lost to a Go type.
 type object = map[string]any
@@ -22,6 +25,9 @@ func normalizeReply(body object, before map[string]*unstructured.Unstructured) o
 	case isList:
 		metadata := child(body, "metadata")
 		mask(metadata, "resourceVersion", "continue")
+		if metadata["continue"] == "" {
+			delete(metadata, "continue")
+		}
 		for _, item := range objects(items) {
 			normalizeItem(item, before)
 		}
@@ -30,6 +36,9 @@ func normalizeReply(body object, before map[string]*unstructured.Unstructured) o
 	}
 	return body
 }
+
+// ownerIndex is in the causes of the later release only.
+var ownerIndex = regexp.MustCompile(`(ownerReferences)\[\d+\]`)
 
 // normalizeStatus reduces the causes to the set of their fields, since the peer is of another
 // release than the libraries that word and classify decklog's.
@@ -41,7 +50,10 @@ func normalizeStatus(status object) {
 		fields := make([]string, len(causes))
 		for i, cause := range causes {
 			fields[i], _ = cause["field"].(string)
+			fields[i] = ownerIndex.ReplaceAllString(fields[i], "$1")
 		}
+		// The later release repeats a fraction in an integer field as a cause without a field.
+		fields = slices.DeleteFunc(fields, func(field string) bool { return field == "<nil>" })
 		slices.Sort(fields)
 		details["causes"] = slices.Compact(fields)
 	}
@@ -57,7 +69,7 @@ func normalizeItem(item object, before map[string]*unstructured.Unstructured) ob
 	}
 	for _, key := range []string{"uid", "resourceVersion"} {
 		if value, present := metadata[key]; present && value == earlier[key] {
-			metadata[key] = "<as before>"
+			metadata[key] = asBefore
 		} else if present {
 			metadata[key] = "<new>"
 		}
@@ -74,6 +86,7 @@ func normalizeItem(item object, before map[string]*unstructured.Unstructured) ob
 		metadata["managedFields"] = sorted
 	}
 	maskAllocations(child(item, "spec"))
+	excuseTrafficPolicy(item)
 	return item
 }
 

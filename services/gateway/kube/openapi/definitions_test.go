@@ -107,10 +107,11 @@ func TestClientSideValidation(t *testing.T) {
 		{widget, `spec: {name: a, size: many}`, false},
 		{widget, `metadata: {typo: 1}`, false},
 		{free, `{kind: Free, anything: [1], status: null}`, true},
-		{deployment, `spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 5%}}}`, true},
-		{deployment, `spec: {template: {spec: {containers: [{resources: {limits: {cpu: 0.5, memory: 1Gi}}}]}}}`, true},
-		{deployment, `spec: {template: {spec: {volumes: [{name: a, emptyDir: {}}]}}}`, true},
-		{deployment, `spec: {template: {spec: {containers: [{typo: 1}]}}}`, false},
+		{deployment, `spec: {selector: {}, template: {}, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 5%}}}`, true},
+		{deployment, `spec: {selector: {}, template: {spec: {containers: [{resources: {limits: {cpu: 0.5, memory: 1Gi}}}]}}}`, true},
+		{deployment, `spec: {selector: {}, template: {spec: {containers: [], volumes: [{name: a, emptyDir: {}}]}}}`, true},
+		{deployment, `spec: {selector: {}, template: {spec: {containers: [{typo: 1}]}}}`, false},
+		{deployment, `spec: {template: {}}`, false},
 	} {
 		if got := problems(t, known, test.model, test.object); (len(got) == 0) != test.valid {
 			t.Errorf("%s %s: got problems %v, want valid to be %t", test.model, test.object, got, test.valid)
@@ -133,7 +134,7 @@ func TestOneBadKindHarmsNoOther(t *testing.T) {
 	for model, object := range map[string]string{
 		"com.example.v1.Broken":         `{a: 1}`,
 		"com.example.v1.Unprintable":    `{kind: Unprintable}`,
-		"io.k8s.api.apps.v1.Deployment": `{metadata: {name: a}, spec: {replicas: 1}}`,
+		"io.k8s.api.apps.v1.Deployment": `{metadata: {name: a}, spec: {replicas: 1, selector: {}, template: {}}}`,
 	} {
 		if got := problems(t, known, model, object); len(got) != 0 {
 			t.Errorf("%s: %v", model, got)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/kube-openapi/pkg/util"
@@ -13,13 +14,21 @@ import (
 
 const mapTypeExtension = "x-kubernetes-map-type"
 
-// reflector derives definitions from Go types. It marks no field as required: whether one is stands in a comment,
-// and many that lack omitempty are optional.
+// reflector derives definitions from Go types. A field is required if it is always encoded, unless it is
+// among [alwaysEncodedYetOptional].
 type reflector struct {
 	*definitions
 
 	// merging knows, by the names of their definitions, how the types merge. It may be nil.
 	merging *mergeschema.Schema
+}
+
+// alwaysEncodedYetOptional lists the fields that only a comment in their source marks as optional. A field
+// that is wrongly said to be required makes kubectl refuse good files, so a conformance check compares the
+// result with kube-apiserver's.
+var alwaysEncodedYetOptional = []string{
+	"EndpointSlice.ports", "Event.reportingComponent", "Event.reportingInstance", "GRPCAction.service",
+	"ProjectedVolumeSource.sources", "TypedLocalObjectReference.apiGroup", "TypedObjectReference.apiGroup",
 }
 
 // scalar is a struct that is encoded as something else, such as a time or a quantity.
@@ -98,12 +107,14 @@ func (r reflector) addFields(object *spec.Schema, t reflect.Type) {
 	descriptions := documentation(t)
 
 	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 
 		switch inner := pointee(field.Type); {
 		case field.Anonymous && name == "" && inner.Kind() == reflect.Struct:
 			embedded := new(spec.Schema)
 			r.addFields(embedded, inner)
+
+			object.AddRequired(embedded.Required...)
 
 			for name, property := range embedded.Properties {
 				if _, shadowed := object.Properties[name]; !shadowed {
@@ -122,6 +133,10 @@ func (r reflector) addFields(object *spec.Schema, t reflect.Type) {
 			}
 
 			object.SetProperty(cmp.Or(name, field.Name), *property)
+
+			if !strings.Contains(options, "omit") && !slices.Contains(alwaysEncodedYetOptional, t.Name()+"."+name) {
+				object.AddRequired(cmp.Or(name, field.Name))
+			}
 		}
 	}
 }

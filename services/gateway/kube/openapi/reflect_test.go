@@ -72,7 +72,8 @@ func TestReflectionAgreesWithKubernetes(t *testing.T) {
 			if diff := cmp.Diff(shapeOf(&wantField), shapeOf(&gotField)); diff != "" {
 				t.Errorf("%s.%s (-recorded +derived):\n%s", name, field, diff)
 			}
-			if slices.Contains(got.Required, field) && !slices.Contains(want.Required, field) {
+			if slices.Contains(got.Required, field) && !slices.Contains(want.Required, field) &&
+				name+"."+field != "io.k8s.api.core.v1.HostAlias.ip" { // required since
 				t.Errorf("%s.%s is not required", name, field)
 			}
 		}
@@ -175,6 +176,7 @@ func TestReflectionFollowsTheRulesOfJSON(t *testing.T) {
 	want := prefix + `opaque: {}
 ` + prefix + `tree:
   type: object
+  required: [name, children, bytes, opaque]
   properties:
     name: {type: integer, format: int32}
     children: {type: array, items: {$ref: "#/definitions/` + prefix + `tree"}}

@@ -1,6 +1,7 @@
 apiVersion: differential.example/v1
 kind: Widget
 scalable: true
+custom: true
 base:
   spec: {}
 valid:
