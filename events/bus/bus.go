@@ -11,6 +11,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,6 +29,8 @@ import (
 
 // ErrUnavailable means that NATS cannot be used just now. A command that fails with it was not sent.
 var ErrUnavailable = errors.New("the message bus is unavailable")
+
+var errNotConnected = errors.New("not connected to NATS")
 
 const (
 	streamName      = "DECKLOG_COMMANDS"
@@ -107,7 +110,7 @@ func Connect(url string, key *seal.Key, options ...nats.Option) (*Bus, error) {
 // Ready reports whether commands can be sent, and creates their stream if NATS has lost it.
 func (b *Bus) Ready(ctx context.Context) error {
 	if !b.connection.IsConnected() {
-		return fmt.Errorf("%w: not connected to NATS", ErrUnavailable)
+		return fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(b.connection.LastError(), errNotConnected))
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -121,10 +121,11 @@ func readOptional[T int | string](ctx context.Context, pool *pgxpool.Pool, table
 	)
 
 	err := pool.QueryRow(ctx, `select to_regclass($1) is not null`, table).Scan(&exists)
-	if err == nil && exists {
-		err = pool.QueryRow(ctx, query).Scan(&value)
+	if err != nil || !exists {
+		return value, Failure("open the database", err)
 	}
 
+	err = pool.QueryRow(ctx, query).Scan(&value)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return value, nil
 	}
