@@ -39,6 +39,10 @@ const (
 	deleteOldOutcomes = `delete from outcomes where deadline < clock_timestamp() - $1::interval`
 )
 
+// maxKeyBytes lets every key fit in a Postgres index, whose entries end at 2,704 bytes. A longer one would stop
+// the read models for good, since they may skip no event.
+const maxKeyBytes = 2048
+
 // OutcomeRetention is how long after its deadline a command's outcome is kept. The command cannot be admitted
 // by then; the margin answers late redeliveries, and allows for a clock that steps back.
 const OutcomeRetention = time.Minute
@@ -62,6 +66,10 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 		commands[i], deadlines[i], outcomes[i] = entry.Outcome.Command, entry.Deadline, sealed
 
 		for j := range entry.Events {
+			if key := entry.Events[j].Key; len(key.Resource)+len(key.Namespace)+len(key.Name) > maxKeyBytes {
+				return fmt.Errorf("%w: a resource, namespace and name may take %d bytes together", ErrRejected, maxKeyBytes)
+			}
+
 			rows.add(t.log, &entry.Events[j])
 		}
 	}
