@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 
@@ -25,13 +26,13 @@ const (
 
 	insertGeneration = `insert into state_generations (active) values ($1) on conflict do nothing returning generation`
 	selectActive     = `select generation from state_generations where active`
-	selectCheckpoint = `select checkpoint from state_generations where generation = $1`
+	selectCheckpoint = `select checkpoint, checksum from state_generations where generation = $1`
 
 	// One statement, which does nothing unless the checkpoint is where the step began. So any number of
 	// projectors can race, and one that stalls holds no lock.
 	applyStep = `
 		with advanced as (
-			update state_generations set checkpoint = $3, checksum = checksum + $4
+			update state_generations set checkpoint = $3, checksum = $4
 			where generation = $1 and checkpoint = $2 returning generation
 		), changed as (
 			select generation, resource, namespace, name, position
@@ -81,9 +82,12 @@ func NewGeneration(ctx context.Context, record *log.Log) (generation Generation,
 
 // Project folds the next events into a generation. It returns the position reached, and whether more were waiting.
 func Project(ctx context.Context, record *log.Log, generation Generation) (reached events.Position, more bool, err error) {
-	var checkpoint events.Position
+	var (
+		checkpoint events.Position
+		checksum   int64
+	)
 
-	err = record.Pool().QueryRow(ctx, selectCheckpoint, generation).Scan(&checkpoint)
+	err = record.Pool().QueryRow(ctx, selectCheckpoint, generation).Scan(&checkpoint, &checksum)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, false, ErrSuperseded
 	} else if err != nil {
@@ -103,15 +107,29 @@ func Project(ctx context.Context, record *log.Log, generation Generation) (reach
 
 	reached = next[len(next)-1].Position
 	rows := foldRows(next)
+	checksum += rows.checksum + checkpointDigest(reached) - checkpointDigest(checkpoint)
 
 	var batch pgx.Batch
 
 	batch.Queue(preferIndexes)
-	batch.Queue(applyStep, generation, checkpoint, reached, rows.checksum,
+	batch.Queue(applyStep, generation, checkpoint, reached, checksum,
 		rows.resource, rows.namespace, rows.name, rows.position)
 
 	return reached, more, log.Failure("update the read model", record.Pool().SendBatch(ctx, &batch).Close())
 }
+
+// digest is what a row adds to its generation's checksum, which wraps around. The bits are mixed so that errors
+// do not cancel out. Zero, which stands for no row, adds nothing.
+func digest(position events.Position) int64 {
+	const multiplier = 0x5851f42d4c957f2d
+
+	mixed := int64(position) * multiplier
+
+	return (mixed ^ mixed>>32) * multiplier
+}
+
+// checkpointDigest ties a checksum to the checkpoint at which it holds.
+func checkpointDigest(checkpoint events.Position) int64 { return digest(-checkpoint) }
 
 // rows is what a run of events does to the read model. A position of zero removes the row.
 type rows struct {
@@ -126,19 +144,19 @@ func foldRows(run []events.Event) (result rows) {
 	for i := range slices.Backward(run) {
 		event := &run[i]
 
-		var position int64
+		var position events.Position
 		if leavesObject(event) {
-			position = int64(event.Position)
+			position = event.Position
 		}
 
-		result.checksum += position - int64(event.Previous)
+		result.checksum += digest(position) - digest(event.Previous)
 
 		if !seen[event.Key] {
 			seen[event.Key] = true
 			result.resource = append(result.resource, event.Resource)
 			result.namespace = append(result.namespace, event.Namespace)
 			result.name = append(result.name, event.Name)
-			result.position = append(result.position, position)
+			result.position = append(result.position, int64(position))
 		}
 	}
 
@@ -151,7 +169,7 @@ func Activate(ctx context.Context, record *log.Log, generation Generation) error
 		var batch pgx.Batch
 
 		batch.Queue(lockGenerations)
-		batch.Queue(selectCheckpoint, generation).QueryRow(func(row pgx.Row) error { return row.Scan(nil) })
+		batch.Queue(selectCheckpoint, generation).QueryRow(func(row pgx.Row) error { return row.Scan(nil, nil) })
 		batch.Queue(dropEarlier, generation)
 		batch.Queue(activate, generation)
 
@@ -172,8 +190,9 @@ func Activate(ctx context.Context, record *log.Log, generation Generation) error
 // empty state, from which the log alone leads to the same place.
 func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registry) (*Snapshot, error) {
 	var (
-		checkpoint, checksum events.Position
-		positions            []events.Position
+		checkpoint events.Position
+		checksum   int64
+		positions  []events.Position
 	)
 
 	err := record.Pool().QueryRow(ctx, selectReadModel).Scan(&checkpoint, &checksum, &positions)
@@ -181,8 +200,10 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 		return nil, log.Failure("read the read model", err)
 	}
 
+	checksum -= checkpointDigest(checkpoint)
+
 	for _, position := range positions {
-		checksum -= position
+		checksum -= digest(position)
 	}
 
 	if checksum != 0 {
@@ -194,9 +215,15 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 		return snapshot, nil
 	}
 
-	last, err := record.At(ctx, checkpoint)
+	last, err := record.Page(ctx, log.Span{After: checkpoint - 1, Through: checkpoint})
 	if err != nil {
 		return nil, err
+	}
+
+	// Replaying instead would let the log grow past the checkpoint, and then these rows would be believed.
+	if len(last) == 0 {
+		return nil, fmt.Errorf("the log has lost event %d, which the read model reflects; "+
+			"restore the whole database, or run `decklog rebuild` to go on without it", checkpoint)
 	}
 
 	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time
