@@ -97,6 +97,14 @@ func (s *Store) reach(ctx context.Context, head log.Head) (*Snapshot, error) {
 // catchUp must be called with the turn.
 func (s *Store) catchUp(ctx context.Context, head log.Head) error {
 	if head.Rewound {
+		// Whoever had the turn before may have reloaded already, and another reload would end watches for nothing.
+		var err error
+		if head, err = s.log.Head(ctx, s.Current().Mark); err != nil {
+			return err
+		}
+	}
+
+	if head.Rewound {
 		slog.WarnContext(ctx, "the log no longer holds what this process had read; reloading", "head", head.Position)
 
 		return s.reload(ctx)
