@@ -116,6 +116,15 @@ func (c *Cursor) Position() events.Position {
 	return c.position
 }
 
+// Err returns [ErrRewound] if what the cursor has delivered may no longer be in the log.
+func (c *Cursor) Err() error {
+	if c.era != c.store.Current().era {
+		return ErrRewound
+	}
+
+	return nil
+}
+
 // Close releases the cursor.
 func (c *Cursor) Close() {
 	recent := &c.store.recent

@@ -85,7 +85,12 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	definition := w.Store.Registry().DefinitionOf(w.Snapshot, w.key.Resource)
 	w.Snapshot = nil
 
-	return w.follow(ctx, cursor, definition)
+	if err := w.follow(ctx, cursor, definition); err != nil {
+		return err
+	}
+
+	// A client resumes a watch that ends without an error, and after a rewind it must not.
+	return cursor.Err()
 }
 
 func (w *watcher) sendState() error {
