@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -57,6 +58,8 @@ func Run(ctx context.Context, config Config) error {
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
+		// net/http would answer "OPTIONS *" itself, without asking for a token.
+		DisableGeneralOptionsHandler: true,
 		// These are failed handshakes, which anyone who can connect could fill the log with.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
@@ -84,6 +87,7 @@ func Run(ctx context.Context, config Config) error {
 func routes(config Config, stopping <-chan struct{}) http.Handler {
 	router := echo.New()
 	router.HTTPErrorHandler = sendError
+	router.Pre(rootPaths)
 	router.Use(recoverPanics)
 
 	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Authenticate: acceptOnly(config.AdminToken)}
@@ -106,6 +110,17 @@ func sendError(err error, c echo.Context) {
 	}
 
 	_ = pipeline.SendFailure(c, int(status.Code), status, status)
+}
+
+// rootPaths makes a path of a target such as "*", which no route could match, so that it is authenticated too.
+func rootPaths(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if target := c.Request().URL; !strings.HasPrefix(target.Path, "/") {
+			target.Path, target.RawPath = "/"+target.Path, ""
+		}
+
+		return next(c)
+	}
 }
 
 func recoverPanics(next echo.HandlerFunc) echo.HandlerFunc {

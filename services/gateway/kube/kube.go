@@ -37,12 +37,12 @@ type request struct {
 	stopping  <-chan struct{}
 }
 
-// Register adds the routes, and takes every path that no other dialect has. Routes cannot name the kinds,
-// which come and go with their definitions.
+// Register adds the routes, and takes every path and method that no other dialect has. Routes cannot name the
+// kinds, which come and go with their definitions.
 func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 	publisher := openapi.New(config.Version)
 
-	router.Any("/*", front.Handle(func(call *pipeline.Call) error {
+	router.RouteNotFound("/*", front.Handle(func(call *pipeline.Call) error {
 		segments := strings.Split(strings.Trim(call.Request().URL.Path, "/"), "/")
 
 		switch root := segments[0]; {
