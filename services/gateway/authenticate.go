@@ -26,9 +26,11 @@ func acceptOnly(adminToken string) func(*http.Request) (events.Actor, error) {
 			return events.Actor{}, apierrors.NewUnauthorized("Unauthorized")
 		}
 
-		// Ignoring the header would run as the administrator what was meant to run as someone else.
-		if request.Header.Get("Impersonate-User") != "" {
-			return events.Actor{}, errImpersonation
+		// Ignoring these headers would run as the administrator what was meant to run as someone else.
+		for name := range request.Header {
+			if strings.HasPrefix(name, "Impersonate-") {
+				return events.Actor{}, errImpersonation
+			}
 		}
 
 		return events.Actor{Name: "admin"}, nil
