@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 func (r *request) delete() error {
@@ -66,7 +69,9 @@ func (r *request) deleteCollection(form *form, step events.Command) error {
 
 	for {
 		result, err := r.submit(step)
-		if err != nil {
+		if err != nil && len(deleted) > 0 && !step.Options.DryRun {
+			return cutShort(pipeline.Status(r.Request().Context(), err), len(deleted))
+		} else if err != nil {
 			return err
 		}
 
@@ -76,6 +81,12 @@ func (r *request) deleteCollection(form *form, step events.Command) error {
 
 		step.Target = deleted[len(deleted)-1].Key
 	}
+}
+
+// cutShort words the failure of a later step. The request has written something, so it carries no delay to wait.
+func cutShort(step metav1.Status, deleted int) error {
+	return pipeline.Failure(step.Code, step.Reason, fmt.Sprintf("%d of the objects were deleted, and then a step failed: %s",
+		deleted, strings.TrimSuffix(step.Message, pipeline.NothingWritten)))
 }
 
 // deleteOptions reads the body, or the query if there is none. A dry run that either asks for is honoured.

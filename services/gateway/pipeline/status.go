@@ -17,6 +17,9 @@ import (
 	"github.com/decklog/decklog/projections/state"
 )
 
+// NothingWritten ends the message about a command that was never sent.
+const NothingWritten = "; nothing was written"
+
 var (
 	// ErrStarting is the answer until a handler has created the initial objects.
 	ErrStarting = retryable("decklog is starting: no handler has initialised the log yet")
@@ -54,9 +57,9 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 	case errors.Is(err, bus.ErrUnknownOutcome):
 		return apierrors.NewServiceUnavailable(bus.ErrUnavailable.Error() + ": " + bus.ErrUnknownOutcome.Error())
 	case errors.Is(err, bus.ErrOverloaded):
-		return apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+"; nothing was written", 1)
+		return apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+NothingWritten, 1)
 	case errors.Is(err, bus.ErrUnavailable):
-		return retryable(bus.ErrUnavailable.Error() + "; nothing was written")
+		return retryable(bus.ErrUnavailable.Error() + NothingWritten)
 	case errors.Is(err, log.ErrUnavailable), ctx.Err() != nil:
 		return retryable(log.ErrUnavailable.Error())
 	case errors.Is(err, log.ErrUnknownEncoding):
