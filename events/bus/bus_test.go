@@ -149,7 +149,7 @@ func TestEachSenderGetsItsOwnOutcomesHoweverLarge(t *testing.T) {
 	network := newNetwork(t)
 	handler, deliveries := network.consume(t)
 
-	var pending []<-chan error
+	pending := make([]<-chan error, 0, 6)
 
 	// Each sender's outcomes together are more than one message can hold.
 	for range 2 {

@@ -28,7 +28,7 @@ func TestEventsReadBackExactly(t *testing.T) {
 
 	db := newDatabase(t)
 
-	var written []events.Event
+	written := make([]events.Event, 0, 6)
 
 	for _, body := range [][]byte{[]byte(`{"b":1e2,"a":"\u0000","a":2}`), {0, 0xff, 0}, incompressible(3 << 20)} {
 		for _, sealed := range []bool{false, true} {

@@ -67,7 +67,7 @@ func TestMessageOpensNowhereElse(t *testing.T) {
 func TestEveryAlterationIsNoticed(t *testing.T) {
 	key := parse(t, seal.Generate())
 	sealed := key.Seal([]byte("hunter2"), place)
-	altered := [][]byte{append(bytes.Clone(sealed), 0)}
+	altered := append(make([][]byte, 0, 2*len(sealed)+1), append(bytes.Clone(sealed), 0))
 
 	for i := range sealed {
 		flipped := bytes.Clone(sealed)
