@@ -137,6 +137,12 @@ func TestRacingProjectorsAndRebuildsAgree(t *testing.T) {
 		projectors sync.WaitGroup
 	)
 
+	// A step that lost its race would be mended by a later one, so it has to be caught as it happens.
+	db.exec(t, `
+		create function forwards() returns trigger language plpgsql as
+			$$ begin assert new.checkpoint > old.checkpoint, 'a step was applied twice'; return new; end $$;
+		create trigger forwards before update of checkpoint on state_generations for each row execute function forwards()`)
+
 	for round := range 60 {
 		history = append(history, db.commit(t, anyCommand.Example(round))...)
 
