@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"pgregory.net/rapid"
 
@@ -19,12 +19,9 @@ const cleanJSON = `{"metadata":{"name":"shop"},"data":{"note":"one\ntwo\n","port
 const cleanYAML = "metadata:\n  name: shop\ndata:\n  note: |\n    one\n    two\n  port: '007'\nbig: 9007199254740993\nhalf: 0.5\n"
 
 func inUTF16(text string) string {
-	encoded := []byte{0xff, 0xfe}
-	for _, unit := range utf16.Encode([]rune(text)) {
-		encoded = append(encoded, byte(unit), byte(unit>>8))
-	}
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 
-	return string(encoded)
+	return encoded
 }
 
 func TestBodiesAsPeopleSaveThem(t *testing.T) {
@@ -58,9 +55,9 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestRefusalsNameTheCause(t *testing.T) {
-	bomb := "a0: &a0 [" + strings.Repeat("x", 1000) + "]\n"
+	bomb := []byte("a0: &a0 [" + strings.Repeat("x", 1000) + "]\n")
 	for level := range 10 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d,", level), 10))
 	}
 
 	deep := strings.Repeat("[", document.MaxDepth) + strings.Repeat("]", document.MaxDepth)
@@ -77,7 +74,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{document.JSON, `{"a":[` + strings.Repeat("0,", document.MaxWidth) + "0]}", "members"},
 		{document.YAML, "a: " + deep, "levels deep"},
 		{document.YAML, "a: &self [*self]", "levels deep"},
-		{document.YAML, bomb, "aliases expanded"},
+		{document.YAML, string(bomb), "aliases expanded"},
 		{document.YAML, "a: 1\n---\nb: 2\n", "several YAML documents"},
 		{document.YAML, "a: 1\n...\n---\nb: 2\n", "several YAML documents"},
 		{document.YAML, "--- {a: 1}\n--- {b: 2}\n", "several YAML documents"},

@@ -62,7 +62,7 @@ func parseProtobuf(data []byte, empty runtime.Object) (Document, error) {
 
 	empty.GetObjectKind().SetGroupVersionKind(envelope.GroupVersionKind())
 
-	tree, err := runtime.DefaultUnstructuredConverter.ToUnstructured(empty)
+	tree, err := TreeOf(empty)
 	if err != nil {
 		return Document{}, fmt.Errorf("invalid protobuf: %w", err)
 	}

@@ -11,10 +11,10 @@ import (
 )
 
 // canonical output has sorted map keys, so equal values give equal bytes. The Kubernetes types are tagged for
-// the older meaning of omitempty.
+// the older meanings of omitempty and nil.
 var canonical = json.JoinOptions(
 	json.Deterministic(true),
-	jsonv1.OmitEmptyWithLegacySemantics(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true),
 	jsontext.AllowDuplicateNames(true), // neither maps nor structs can have any, so do not look
 	jsontext.AllowInvalidUTF8(true),    // error messages quote what clients sent
 )
@@ -27,6 +27,23 @@ func Encode[T any](value T) ([]byte, error) {
 	}
 
 	return encoded, nil
+}
+
+// TreeOf returns a Kubernetes type as it would be read back from the log.
+func TreeOf[T any](value T) (Tree, error) {
+	encoded, err := Encode(value)
+	if err != nil {
+		return nil, err
+	}
+
+	reader := NewReader(encoded)
+	defer reader.Close()
+
+	if _, err := reader.ReadToken(); err != nil {
+		return nil, err
+	}
+
+	return reader.members()
 }
 
 // Equal compares two values in depth.

@@ -3,7 +3,6 @@ package typed
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"sync"
 
@@ -166,7 +165,7 @@ func Load[T any, P Pointer[T]](object *kinds.Object) (*T, error) {
 	}
 
 	value := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Content, value); err != nil {
+	if _, err := kinds.Unmarshal(object.Content, value); err != nil {
 		return nil, fmt.Errorf("convert to %T: %w", value, err)
 	}
 
@@ -180,7 +179,7 @@ func Store[T any, P Pointer[T]](object *kinds.Object, value *T) error {
 	meta := metadata[T, P](value)
 	object.ObjectMeta, *meta = *meta, metav1.ObjectMeta{}
 
-	tree, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
+	tree, err := document.TreeOf(value)
 	*meta = object.ObjectMeta
 
 	if err != nil {
@@ -188,30 +187,8 @@ func Store[T any, P Pointer[T]](object *kinds.Object, value *T) error {
 	}
 
 	object.Content = kinds.ContentOf(tree)
-	asDecoded(object.Content)
 
 	return nil
-}
-
-// asDecoded turns whole float64s into integers, in place. They are read back from the log as integers, and a
-// write that changes nothing must compare equal to what is stored.
-func asDecoded(value document.Value) document.Value {
-	switch value := value.(type) {
-	case document.Tree:
-		for name, member := range value {
-			value[name] = asDecoded(member)
-		}
-	case []document.Value:
-		for i, item := range value {
-			value[i] = asDecoded(item)
-		}
-	case float64:
-		if value == math.Trunc(value) && math.Abs(value) < math.MaxInt64 {
-			return int64(value)
-		}
-	}
-
-	return value
 }
 
 func metadata[T any, P Pointer[T]](value *T) *metav1.ObjectMeta {
