@@ -40,6 +40,8 @@ linters:
       min-complexity: 25
     gocyclo:
       min-complexity: 20
+    gosec:
+      excludes: [G104] # errcheck does this, and knows the exception above
     lll:
       line-length: 125
     misspell:

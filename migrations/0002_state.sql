@@ -6,7 +6,7 @@ create table state_generations (
     generation bigint  primary key generated always as identity,
     active     boolean not null,
     checkpoint bigint  not null default 0, -- the rows reflect every event up to this position
-    checksum   bigint  not null default 0  -- what their positions must add up to, going by the events alone
+    checksum   bigint  not null default 0  -- of their positions and the checkpoint, going by the events alone
 ) with (fillfactor = 10);
 
 create unique index one_active_generation on state_generations (active) where active;

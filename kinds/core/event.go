@@ -38,6 +38,10 @@ func eventKind() *kinds.Kind {
 		Schema:           typed.New(typed.Rules[corev1.Event]{Validate: validateEvent, AnyFinalizer: true}),
 		// Recorders name an Event after its object, and some objects have colons in their names.
 		ValidateName: func(name string, isPrefix bool) []string {
+			if len(name) > content.DNS1123SubdomainMaxLength {
+				return []string{content.MaxLenError(content.DNS1123SubdomainMaxLength)}
+			}
+
 			if isPrefix {
 				return content.IsPathSegmentPrefix(name)
 			}

@@ -57,9 +57,9 @@ func TestRefusedWritesNameTheCauseAndWriteNothing(t *testing.T) {
 		return events.Command{Action: events.Replace, Target: crate("a"), Payload: []byte(body)}
 	}
 
-	doubling := `{"op":"add","path":"/spec/manifest","value":{"x":"` + strings.Repeat("x", 1000) + `"}}`
+	doubling := []byte(`{"op":"add","path":"/spec/manifest","value":{"x":"` + strings.Repeat("x", 1000) + `"}}`)
 	for i := range 40 {
-		doubling += fmt.Sprintf(`,{"op":"copy","from":"/spec/manifest","path":"/spec/manifest/k%d"}`, i)
+		doubling = fmt.Appendf(doubling, `,{"op":"copy","from":"/spec/manifest","path":"/spec/manifest/k%d"}`, i)
 	}
 
 	for name, refused := range map[string]struct {
@@ -93,7 +93,7 @@ func TestRefusedWritesNameTheCauseAndWriteNothing(t *testing.T) {
 		"missing object": {patch(crate("b"), types.MergePatchType, `{}`), 404, "not found"},
 		"failed test":    {patch(crate("a"), types.JSONPatchType, `[{"op":"test","path":"/spec/count","value":9}]`), 422, "/spec/count"},
 		"not operations": {patch(crate("a"), types.JSONPatchType, `{}`), 400, "list of operations"},
-		"doubling patch": {patch(crate("a"), types.JSONPatchType, "["+doubling+"]"), 422, "exceeding the limit"},
+		"doubling patch": {patch(crate("a"), types.JSONPatchType, "["+string(doubling)+"]"), 422, "exceeding the limit"},
 		"bad directive":  {patch(configMap("a"), types.StrategicMergePatchType, `{"$patch":"x"}`), 400, "does not apply"},
 		"undeclared":     {patch(crate("a"), types.ApplyYAMLPatchType, "{apiVersion: cargo.example/v1, kind: Crate, spec: {x: 1}}"), 400, ".spec.x"},
 		"object too large": {

@@ -55,9 +55,10 @@ func (s *Store) join(ctx context.Context) *round {
 	defer s.lookups.mutex.Unlock()
 
 	if s.lookups.next == nil {
-		next := &round{done: make(chan struct{}), gaveUp: make(chan struct{})}
-		next.overdue = time.AfterFunc(patience, func() { close(next.gaveUp) })
-		s.lookups.next = next
+		// A stopped timer can linger, and must not keep the round's snapshot alive.
+		gaveUp := make(chan struct{})
+		overdue := time.AfterFunc(patience, func() { close(gaveUp) })
+		s.lookups.next = &round{done: make(chan struct{}), gaveUp: gaveUp, overdue: overdue}
 	}
 
 	if !s.lookups.running {

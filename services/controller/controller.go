@@ -116,6 +116,14 @@ func (c *controller) enqueue(cause events.Position, keys []events.Key) {
 	}
 }
 
+// keepCause remembers a cause for a retry, unless a later one has come.
+func (c *controller) keepCause(key events.Key, cause events.Position) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+
+	c.causes[key] = max(c.causes[key], cause)
+}
+
 func (c *controller) takeCause(key events.Key) events.Position {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -132,8 +140,11 @@ func (c *controller) work(ctx context.Context) {
 			return
 		}
 
-		if err := c.collect(ctx, key, c.takeCause(key)); err != nil && ctx.Err() == nil {
+		cause := c.takeCause(key)
+
+		if err := c.collect(ctx, key, cause); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "cannot collect; will try again", "object", key, "error", err)
+			c.keepCause(key, cause)
 			c.queue.AddRateLimited(key)
 		} else {
 			c.queue.Forget(key)

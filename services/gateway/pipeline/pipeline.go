@@ -87,7 +87,8 @@ func (c *Call) Body() (mediaType string, body []byte, err error) {
 	}
 
 	// Not every connection can take a deadline, and then there is nothing better to do.
-	_ = http.NewResponseController(c.Response().Writer).SetReadDeadline(time.Now().Add(bodyTimeout))
+	connection := http.NewResponseController(c.Response().Writer)
+	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout))
 
 	buffer := bytes.NewBuffer(make([]byte, 0, max(request.ContentLength, 0)+bytes.MinRead))
 
@@ -97,6 +98,9 @@ func (c *Call) Body() (mediaType string, body []byte, err error) {
 	} else if err != nil {
 		return "", nil, apierrors.NewBadRequest("cannot read the request body: " + err.Error())
 	}
+
+	// Left in place, the deadline would cancel a request that is still being worked on.
+	_ = connection.SetReadDeadline(time.Time{})
 
 	return mediaType, buffer.Bytes(), nil
 }
