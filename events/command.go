@@ -34,7 +34,11 @@ type Command struct {
 	Deadline time.Time
 	Seed     [32]byte
 
-	Actor  Actor
+	// Credential says who is asking. The handler works the actor out from it again, and authorizes again.
+	// Commands that decklog sends by itself have none, and name their Actor instead.
+	Credential *Credential `cbor:",omitempty"`
+	Actor      Actor
+
 	Reason string
 	Cause  Position
 
@@ -48,6 +52,16 @@ type Command struct {
 	// MediaType is the payload's Content-Type, without parameters.
 	MediaType string
 	Payload   []byte
+}
+
+// Credential is what a request presented, in a form that is of no use to anyone who reads it.
+type Credential struct {
+	// Token is the name of the token's object, which is a hash.
+	Token string
+	// The rest asks to act as someone else.
+	As       string   `cbor:",omitempty"`
+	AsUID    string   `cbor:",omitempty"`
+	AsGroups []string `cbor:",omitempty"`
 }
 
 // Options are the query parameters of a write.

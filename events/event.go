@@ -38,6 +38,8 @@ func (s Scope) Contains(key Key) bool {
 // Actor is an authenticated identity.
 type Actor struct {
 	Name string `json:"name"`
+	// Impersonator is who really held the credential, if they were acting as Name.
+	Impersonator string `json:"impersonator,omitempty"`
 }
 
 // Type names the intent behind an event. Only [Deleted] has a meaning for readers of the log, so a kind may

@@ -13,7 +13,9 @@ type Outcome struct {
 	Refusal *metav1.Status `cbor:",omitempty"`
 	// Objects are what the reply shows, by reference: whoever asked reads their bodies from the log.
 	Objects []Version `cbor:",omitempty"`
-	// Preview stands in for Objects after a dry run, whose result is in no event.
+	// Through is where the log ended once the command was in it.
+	Through Position
+	// Preview stands in for Objects when the reply is in no event: after a dry run, or for a kind that is not stored.
 	Preview []byte `cbor:",omitempty"`
 	Created bool   `cbor:",omitempty"`
 	Removed bool   `cbor:",omitempty"`

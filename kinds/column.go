@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +58,11 @@ func StringColumn(name, description string, cell func(record *Record) string) Co
 // TextColumn shows the string at a path in gjson's syntax, or fallback if it is empty.
 func TextColumn(name, description, path, fallback string) Column {
 	return StringColumn(name, description, func(record *Record) string { return cmp.Or(record.Get(path).Str, fallback) })
+}
+
+// ListColumn shows the strings of the list at a path in gjson's syntax.
+func ListColumn(name, description, path string) Column {
+	return StringColumn(name, description, func(record *Record) string { return strings.Join(Strings(record.Get(path)), ", ") })
 }
 
 // IntegerColumn shows the number that cell makes of an object.

@@ -3,7 +3,7 @@
 package kinds
 
 import (
-	"math/rand/v2"
+	"slices"
 	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -38,13 +38,19 @@ type Kind struct {
 	// StatusMetadata lists the metadata that a write to that subresource sets too.
 	StatusMetadata []MetadataField
 	Scale          *Scale
-	// Actions are the kind's own commands.
-	Actions map[events.Action]Action
+	// Actions are the kind's own commands. One may take the place of a command that every kind has.
+	Actions map[events.Action]*Action
+	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it.
+	Requests map[string]*Kind
+	// Guard may refuse a valid write for what it would let someone do. decklog's own writes pass it by.
+	Guard func(ctx Context, kind *Kind, object, old *Object) error
 
 	// Fields maps the field selectors beyond metadata.name and metadata.namespace to paths in gjson's syntax.
 	Fields map[string]string
 	// Indexed lists paths, in gjson's syntax, whose values can be looked up with [FieldTerm].
 	Indexed []string
+	// Index returns any further terms to look an object up by.
+	Index func(record *Record) []Term
 	// Columns are what `kubectl get` shows. They default to the name and the age.
 	Columns []Column
 
@@ -58,8 +64,20 @@ type Kind struct {
 	CreatesOnReplace bool
 	// OrphansByDefault keeps an object's dependents when a delete names no propagation policy.
 	OrphansByDefault bool
-	// DeletedSingly kinds have no deletecollection.
-	DeletedSingly bool
+	// OnlyVerbs, if set, is all that clients may do.
+	OnlyVerbs []string
+	// Hidden kinds are decklog's own records. No API serves or lists them.
+	Hidden bool
+	// Unstored kinds are questions and requests: creating one runs an action, and no object results. A list, if
+	// they have one, only says whether a create would be allowed.
+	Unstored bool
+	Virtual  *Virtual
+	// IsNamespace kinds are authorized inside the namespace that each object stands for.
+	IsNamespace bool
+	// Self returns the object that the name "~" stands for.
+	Self func(reader Reader, kind *Kind) *Record
+	// Expires returns when the garbage collector is to delete an object.
+	Expires func(record *Record) time.Time
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.
 	DeleteReturnsObject bool
 
@@ -85,34 +103,6 @@ type Schema interface {
 	MergeType() (typed.ParseableType, error)
 	// New returns the kind's Go type, empty, or nil if it has none. Protobuf and strategic merge need one.
 	New() runtime.Object
-}
-
-// Context is all that a rule may know beyond the object itself.
-type Context interface {
-	View
-	Command() *events.Command
-	Registry() *Registry
-	// Now is when the command was issued, in whole seconds.
-	Now() time.Time
-	// Random is seeded by the command.
-	Random() *rand.Rand
-	// Warn adds a warning to the reply.
-	Warn(message string)
-}
-
-// Action decides a command that is particular to a kind. An error refuses the command and undoes its writes.
-type Action func(tx Transaction, kind *Kind) error
-
-// Transaction lets an [Action] write under the same rules as a client. The reply shows the object last given
-// to Create or Update.
-type Transaction interface {
-	Context
-	// Input decodes the command's payload, conformed, in the target's namespace.
-	Input(kind *Kind) (*Object, error)
-	Create(kind *Kind, object *Object) error
-	// Update replaces old, which must have been decoded from this transaction's view. Changing nothing writes
-	// nothing.
-	Update(kind *Kind, object, old *Object, intent events.Type) error
 }
 
 // Container describes objects that hold others. A deleted container lingers, refusing new contents, until
@@ -142,16 +132,29 @@ func (k *Kind) Key(namespace, name string) events.Key {
 
 // Verbs lists what clients may do with the kind's objects.
 func (k *Kind) Verbs() []string {
-	if k.AlwaysEmpty {
+	switch {
+	case k.Hidden:
+		return nil
+	case k.OnlyVerbs != nil:
+		return k.OnlyVerbs
+	case k.AlwaysEmpty:
 		return []string{"get", "list", "watch"}
+	case k.Unstored:
+		return []string{"create"}
+	case k.Virtual != nil || k.IsNamespace:
+		return allButDeleteCollection
+	default:
+		return allVerbs
 	}
-
-	if k.DeletedSingly {
-		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
-	}
-
-	return []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
 }
+
+var (
+	allVerbs               = []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
+	allButDeleteCollection = []string{"create", "delete", "get", "list", "patch", "update", "watch"}
+)
+
+// IsStored reports whether objects of the kind are in the log.
+func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtual == nil }
 
 // The subresources that a kind can declare.
 const (
@@ -162,5 +165,30 @@ const (
 // Serves reports whether the kind has a subresource. The empty name stands for the object itself.
 func (k *Kind) Serves(subresource string) bool {
 	return subresource == "" || subresource == StatusSubresource && k.HasStatus ||
-		subresource == ScaleSubresource && k.Scale != nil
+		subresource == ScaleSubresource && k.Scale != nil || k.Requests[subresource] != nil
+}
+
+// Offers reports whether a verb applies to the kind's objects, or to one of their subresources.
+func (k *Kind) Offers(verb, subresource string) bool {
+	switch {
+	case subresource == "":
+		return slices.Contains(k.Verbs(), verb)
+	case k.Requests[subresource] != nil:
+		return verb == "create"
+	default:
+		return verb == "get" || verb == "update" || verb == "patch"
+	}
+}
+
+// Action returns what the kind itself does with a command, or nil if it leaves that to the engine.
+func (k *Kind) Action(name events.Action, subresource string) *Action {
+	if subresource == "" {
+		return k.Actions[name]
+	}
+
+	if request := k.Requests[subresource]; request != nil {
+		return request.Actions[name]
+	}
+
+	return nil
 }

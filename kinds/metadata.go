@@ -1,7 +1,11 @@
 package kinds
 
 import (
+	"strings"
+	"unicode"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -28,4 +32,18 @@ var (
 func IsStandardFinalizer(name string) bool {
 	return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents ||
 		name == string(corev1.FinalizerKubernetes)
+}
+
+// PathSegmentName is the [Kind.ValidateName] of kinds whose names may hold whatever a URL can carry.
+func PathSegmentName(name string, isPrefix bool) []string {
+	switch {
+	case len(name) > content.DNS1123SubdomainMaxLength:
+		return []string{content.MaxLenError(content.DNS1123SubdomainMaxLength)}
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return []string{"may not contain control characters"}
+	case isPrefix:
+		return content.IsPathSegmentPrefix(name)
+	default:
+		return content.IsPathSegmentName(name)
+	}
 }

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"unique"
 	"unsafe"
 
+	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/events"
@@ -25,6 +28,46 @@ type Record struct {
 	Deleting bool
 	// Terms are what the object can be looked up by, sorted.
 	Terms []Term
+
+	// parsed is what [Parsed] last made of the record.
+	parsed atomic.Value
+}
+
+// Parsed returns the fields of a record that T has, and remembers them. It is for the few objects that are read
+// on every request, such as tokens and roles. Each resource has one T, and the result must not be changed.
+func Parsed[T any](record *Record) *T {
+	if known, ok := record.parsed.Load().(*T); ok {
+		return known
+	}
+
+	value := new(T)
+	if err := json.Unmarshal(record.JSON, value); err != nil {
+		panic(fmt.Errorf("the object at position %d is no %T: %w", record.Position, value, err))
+	}
+
+	record.parsed.Store(value)
+
+	return value
+}
+
+// Present returns the record of an object that is shown and not stored, at the object's own resourceVersion.
+func (k *Kind) Present(object *Object) *Record {
+	object.APIVersion, object.Kind, object.ManagedFields = k.APIVersion(), k.Kind, nil
+	position, _ := strconv.ParseInt(object.ResourceVersion, 10, 64)
+
+	body, err := object.Body()
+	if err != nil {
+		panic(err) // every object can be encoded
+	}
+
+	record, err := NewRecord(&events.Event{
+		Position: events.Position(position), Key: k.Key(object.Namespace, object.Name), UID: string(object.UID), Body: body,
+	}, nil)
+	if err != nil {
+		panic(err) // Body writes metadata
+	}
+
+	return record
 }
 
 // Term is an entry in the index: a label, an owner, or the value of an indexed field.
@@ -45,8 +88,8 @@ const (
 	versionOpener  = `"resourceVersion":"`
 )
 
-// NewRecord makes a record of an event's result. indexed is the kind's [Kind.Indexed].
-func NewRecord(event *events.Event, indexed []string) (*Record, error) {
+// NewRecord makes a record of an event's result, with the terms that its kind adds, if one is given.
+func NewRecord(event *events.Event, kind *Kind) (*Record, error) {
 	head, rest, found := bytes.Cut(event.Body, []byte(metadataOpener))
 	if !found {
 		return nil, fmt.Errorf("the body of event %d has no metadata", event.Position)
@@ -66,10 +109,8 @@ func NewRecord(event *events.Event, indexed []string) (*Record, error) {
 		return true
 	})
 
-	for _, path := range indexed {
-		for _, value := range record.Get(path).Array() {
-			record.Terms = append(record.Terms, FieldTerm(path, value.String()))
-		}
+	if kind != nil {
+		record.Terms = append(record.Terms, kind.termsOf(record)...)
 	}
 
 	slices.Sort(record.Terms)
@@ -77,6 +118,20 @@ func NewRecord(event *events.Event, indexed []string) (*Record, error) {
 	record.Key.Resource = unique.Make(record.Key.Resource).Value()
 
 	return record, nil
+}
+
+func (k *Kind) termsOf(record *Record) (terms []Term) {
+	if k.Index != nil {
+		terms = k.Index(record)
+	}
+
+	for _, path := range k.Indexed {
+		for _, value := range record.Get(path).Array() {
+			terms = append(terms, FieldTerm(path, value.String()))
+		}
+	}
+
+	return terms
 }
 
 func (r *Record) note(metadataField string, value gjson.Result) {
@@ -112,14 +167,18 @@ func (r *Record) Untyped() []byte {
 
 // At returns the record under a later resourceVersion. A watcher is sent that when an object leaves its selection.
 func (r *Record) At(position events.Position) *Record {
+	if position == r.Position {
+		return r
+	}
+
 	version := func(position events.Position) []byte {
 		return []byte(metadataOpener + versionOpener + position.String())
 	}
 
-	moved := *r
-	moved.Position, moved.JSON = position, bytes.Replace(r.JSON, version(r.Position), version(position), 1)
-
-	return &moved
+	return &Record{
+		Key: r.Key, Position: position, UID: r.UID, Deleting: r.Deleting, Terms: r.Terms,
+		JSON: bytes.Replace(r.JSON, version(r.Position), version(position), 1),
+	}
 }
 
 // HasOwners reports whether the object has owner references.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -72,6 +73,18 @@ func (k *Kind) complete() {
 // BuiltIn returns the kinds that need no definition.
 func (r *Registry) BuiltIn() []*Kind { return r.builtIn }
 
+// Must returns a built-in kind.
+func (r *Registry) Must(resource string) *Kind { return r.byResource[resource][0] }
+
+// Expiry returns when an object is to be collected, and false if it is to stay.
+func (r *Registry) Expiry(record *Record) (time.Time, bool) {
+	if versions := r.byResource[record.Key.Resource]; versions != nil && versions[0].Expires != nil {
+		return versions[0].Expires(record), true
+	}
+
+	return time.Time{}, false
+}
+
 // DefinitionOf returns the definition that declares a resource, or nil if it is built in or unknown.
 func (r *Registry) DefinitionOf(view View, resource string) *Record {
 	if r.definer == nil || r.byResource[resource] != nil {
@@ -121,7 +134,7 @@ func (r *Registry) FindKind(view View, name schema.GroupKind) (*Kind, error) {
 // All returns every served version of every kind, the built-in ones first. A kind is the same pointer for as
 // long as its definition stays as it is.
 func (r *Registry) All(view View) ([]*Kind, error) {
-	all := slices.Clone(r.builtIn)
+	all := slices.DeleteFunc(slices.Clone(r.builtIn), func(kind *Kind) bool { return kind.Hidden })
 	if r.definer == nil {
 		return all, nil
 	}
@@ -175,10 +188,9 @@ func (r *Registry) Forget(key events.Key) {
 
 // Record makes the record of an event's result, indexed as its kind asks.
 func (r *Registry) Record(event *events.Event) (*Record, error) {
-	var indexed []string
 	if versions := r.byResource[event.Resource]; versions != nil {
-		indexed = versions[0].Indexed
+		return NewRecord(event, versions[0])
 	}
 
-	return NewRecord(event, indexed)
+	return NewRecord(event, nil)
 }

@@ -58,6 +58,30 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 	return &Selection{Scope: scope, kind: k, labels: byLabel, fields: byField}, nil
 }
 
+// OwnPaths returns the [Kind.Fields] for selectors that are named after the paths that they read.
+func OwnPaths(names ...string) map[string]string {
+	paths := make(map[string]string, len(names))
+	for _, name := range names {
+		paths[name] = name
+	}
+
+	return paths
+}
+
+// Labelled yields the objects of a resource that match a label selector.
+func Labelled(view View, resource string, selector labels.Selector) iter.Seq[*Record] {
+	selection := &Selection{Scope: events.Scope{Resource: resource}, labels: selector, fields: fields.Everything()}
+
+	return selection.In(view, events.Key{})
+}
+
+// Name returns the one name that the selection is limited to, if it is.
+func (s *Selection) Name() string {
+	name, _ := s.fields.RequiresExactMatch(nameField)
+
+	return name
+}
+
 // Everything reports whether the selection is its whole scope.
 func (s *Selection) Everything() bool { return s.labels.Empty() && s.fields.Empty() }
 
@@ -71,8 +95,7 @@ func (s *Selection) Matches(record *Record) bool {
 // In yields the selected objects that come after a key, in order.
 func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 	return func(yield func(*Record) bool) {
-		if name, ok := s.fields.RequiresExactMatch(nameField); ok && after.Name == "" &&
-			(s.Namespace != "" || !s.kind.Namespaced) {
+		if name := s.Name(); name != "" && after.Name == "" && (s.Namespace != "" || !s.kind.Namespaced) {
 			if record := view.Get(s.kind.Key(s.Namespace, name)); s.Matches(record) {
 				yield(record)
 			}

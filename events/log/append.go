@@ -27,10 +27,21 @@ type Entry struct {
 
 const (
 	insertEvents = `
-		insert into events (` + eventColumns + `)
+		insert into events (` + eventColumns + `, size)
 		select * from unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::timestamptz[], $5::uuid[], $6::boolean[],
 			$7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
-			$15::bytea[])`
+			$15::text[], $16::bytea[], $17::integer[])`
+
+	// A key that is in the way belongs to no event: a restore has taken that one back.
+	insertDataKeys = `
+		insert into data_keys (position, data_key) select * from unnest($1::bigint[], $2::bytea[])
+		on conflict (position) do update set data_key = excluded.data_key`
+
+	// A commit that writes nothing waits for no standby. An outcome that was found on record may come from a
+	// commit that never reached one, so the turn that repeats it must write.
+	rewriteOutcomes = `update outcomes set deadline = deadline where command = any($1)`
+
+	requireBefore = `select require_before($1)`
 
 	insertOutcomes = `
 		insert into outcomes (command, deadline, outcome)
@@ -52,6 +63,7 @@ const OutcomeRetention = time.Minute
 func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 	var (
 		rows      eventRows
+		earliest  time.Time
 		commands  = make([][16]byte, len(entries))
 		deadlines = make([]time.Time, len(entries))
 		outcomes  = make([][]byte, len(entries))
@@ -65,6 +77,10 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 
 		commands[i], deadlines[i], outcomes[i] = entry.Outcome.Command, entry.Deadline, sealed
 
+		if len(entry.Events) > 0 && (earliest.IsZero() || entry.Deadline.Before(earliest)) {
+			earliest = entry.Deadline
+		}
+
 		for j := range entry.Events {
 			if key := entry.Events[j].Key; len(key.Resource)+len(key.Namespace)+len(key.Name) > maxKeyBytes {
 				return fmt.Errorf("%w: a resource, namespace and name may take %d bytes together", ErrRejected, maxKeyBytes)
@@ -76,16 +92,27 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 
 	var batch pgx.Batch
 
-	batch.Queue(insertEvents, rows.position, rows.previous, rows.cause, rows.time, rows.command, rows.last,
-		rows.eventType, rows.resource, rows.namespace, rows.name, rows.uid, rows.actor, rows.reason, rows.encoding,
-		rows.body)
+	rows.queue(&batch)
 	batch.Queue(insertOutcomes, commands, deadlines, outcomes)
+
+	if len(t.found) > 0 {
+		batch.Queue(rewriteOutcomes, t.found)
+	}
+
+	if !earliest.IsZero() {
+		batch.Queue(requireBefore, earliest)
+	}
+
+	return t.commit(ctx, &batch)
+}
+
+func (t *Turn) commit(ctx context.Context, batch *pgx.Batch) error {
 	batch.Queue(`commit`)
 
 	notes := t.connection.Conn().PgConn().CustomData()
 	delete(notes, warningNote)
 
-	err := t.connection.SendBatch(ctx, &batch).Close()
+	err := t.connection.SendBatch(ctx, batch).Close()
 	if rejection, ok := errors.AsType[*pgconn.PgError](err); ok && isAboutValues(rejection) {
 		return fmt.Errorf("%w: %s", ErrRejected, rejection.Message)
 	}
@@ -122,16 +149,24 @@ func (l *Log) PruneOutcomes(ctx context.Context) error {
 
 // eventRows holds events column by column, as one INSERT takes them.
 type eventRows struct {
-	position, previous, cause                                          []int64
-	time                                                               []time.Time
-	command                                                            [][16]byte
-	last                                                               []bool
-	eventType, resource, namespace, name, uid, actor, reason, encoding []string
-	body                                                               [][]byte
+	position, previous, cause                                                        []int64
+	time                                                                             []time.Time
+	command                                                                          [][16]byte
+	last                                                                             []bool
+	eventType, resource, namespace, name, uid, actor, impersonator, reason, encoding []string
+	body                                                                             [][]byte
+	size                                                                             []int
+
+	// These are the rows of data_keys.
+	sealed  []int64
+	dataKey [][]byte
 }
 
 func (r *eventRows) add(log *Log, event *events.Event) {
-	encoding, body := log.encode(event)
+	encoding, body, dataKey := log.encode(event)
+	if dataKey != nil {
+		r.sealed, r.dataKey = append(r.sealed, int64(event.Position)), append(r.dataKey, dataKey)
+	}
 
 	r.position = append(r.position, int64(event.Position))
 	r.previous = append(r.previous, int64(event.Previous))
@@ -145,7 +180,18 @@ func (r *eventRows) add(log *Log, event *events.Event) {
 	r.name = append(r.name, event.Name)
 	r.uid = append(r.uid, event.UID)
 	r.actor = append(r.actor, event.Actor.Name)
+	r.impersonator = append(r.impersonator, event.Actor.Impersonator)
 	r.reason = append(r.reason, event.Reason)
 	r.encoding = append(r.encoding, encoding)
 	r.body = append(r.body, body)
+	r.size = append(r.size, len(event.Body))
+}
+
+func (r *eventRows) queue(batch *pgx.Batch) {
+	batch.Queue(insertEvents, r.position, r.previous, r.cause, r.time, r.command, r.last, r.eventType, r.resource,
+		r.namespace, r.name, r.uid, r.actor, r.impersonator, r.reason, r.encoding, r.body, r.size)
+
+	if len(r.sealed) > 0 {
+		batch.Queue(insertDataKeys, r.sealed, r.dataKey)
+	}
 }

@@ -16,28 +16,30 @@ var ErrUnknownEncoding = errors.New("the log holds a body encoding that this ver
 const (
 	// encodingSnappy is the JSON in Snappy's block format.
 	encodingSnappy = "snappy"
-	// encodingSealed is that block, sealed and bound to the event by [bodyContext].
+	// encodingSealed is that block, sealed under its own row of data_keys and bound to the event by [bodyContext].
 	encodingSealed = "snappy+sealed"
 )
 
-func (l *Log) encode(event *events.Event) (encoding string, stored []byte) {
+func (l *Log) encode(event *events.Event) (encoding string, stored, dataKey []byte) {
 	stored = s2.EncodeSnappy(nil, event.Body)
 	if event.Sealed {
-		return encodingSealed, l.key.Seal(stored, bodyContext(event))
+		stored, dataKey = l.key.SealForGood(stored, bodyContext(event))
+
+		return encodingSealed, stored, dataKey
 	}
 
-	return encodingSnappy, stored
+	return encodingSnappy, stored, nil
 }
 
 // decode fills in the event's Body and Sealed.
-func (l *Log) decode(event *events.Event, encoding string, stored []byte) error {
+func (l *Log) decode(event *events.Event, encoding string, stored, dataKey []byte) error {
 	var err error
 
 	switch encoding {
 	case encodingSnappy:
 	case encodingSealed:
 		event.Sealed = true
-		stored, err = l.key.Open(stored, bodyContext(event))
+		stored, err = l.key.OpenForGood(stored, dataKey, bodyContext(event))
 	default:
 		err = fmt.Errorf("%w: %q", ErrUnknownEncoding, encoding)
 	}

@@ -26,6 +26,8 @@ type Turn struct {
 
 	log        *Log
 	connection *pgxpool.Conn
+	// found lists the commands whose outcomes were on record.
+	found [][16]byte
 }
 
 const (
@@ -113,6 +115,7 @@ func (t *Turn) collectSettled(rows pgx.Rows) error {
 	t.Settled = map[uuid.UUID]*events.Outcome{}
 
 	_, err := pgx.ForEachRow(rows, []any{&id, &sealed}, func() (err error) {
+		t.found = append(t.found, id)
 		t.Settled[id], err = seal.Unmarshal[*events.Outcome](t.log.key, sealed, outcomeContext(id))
 
 		return err

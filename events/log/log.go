@@ -23,14 +23,15 @@ var ErrUnavailable = errors.New("the database is unavailable")
 
 const (
 	connectTimeout = 2 * time.Second
-	// poolSize covers the committer, the head look-up and the projector, with room for readers of the past.
-	poolSize = 8
+	// poolSize covers the committer, the head look-up and the projector.
+	poolSize     = 5
+	pastPoolSize = 3
 )
 
 // Log is a connection to the record. It is safe for concurrent use.
 type Log struct {
-	pool *pgxpool.Pool
-	key  *seal.Key
+	pool, past *pgxpool.Pool
+	key        *seal.Key
 }
 
 // Open connects to a database that [Migrate] has prepared with the same key.
@@ -44,6 +45,12 @@ func Open(ctx context.Context, url string, key *seal.Key) (*Log, error) {
 
 	if err = checkSchema(ctx, pool); err == nil {
 		err = checkKey(ctx, pool, key)
+	}
+
+	if err == nil {
+		config := pool.Config()
+		config.MaxConns, config.MinConns = pastPoolSize, 0
+		opened.past, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	}
 
 	if err != nil {
@@ -80,6 +87,10 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	return pool, nil
 }
 
+// ForThePast returns the same log on connections of its own. Readers of the past can be many and slow, and must
+// queue among themselves rather than in front of a commit or a look-up of the head.
+func (l *Log) ForThePast() *Log { return &Log{pool: l.past, past: l.past, key: l.key} }
+
 // Pool lends the connections to projections, which keep their read models in the same database.
 func (l *Log) Pool() *pgxpool.Pool { return l.pool }
 
@@ -87,7 +98,10 @@ func (l *Log) Pool() *pgxpool.Pool { return l.pool }
 func (l *Log) Ping(ctx context.Context) error { return Failure("ping", l.pool.Ping(ctx)) }
 
 // Close waits for connections in use, and closes all.
-func (l *Log) Close() { l.pool.Close() }
+func (l *Log) Close() {
+	l.pool.Close()
+	l.past.Close()
+}
 
 // Failure describes a database error, and marks it as [ErrUnavailable] unless Postgres objected to the request
 // itself. It returns nil for nil.

@@ -43,6 +43,7 @@ func (l *Log) Head(ctx context.Context, known Mark) (Head, error) {
 	if err != nil && ctx.Err() == nil {
 		// When Postgres restarts, every pooled connection is dead. Find that out once.
 		l.pool.Reset()
+		l.past.Reset()
 	}
 
 	return head, Failure("look up the head", err)
@@ -56,18 +57,27 @@ type Span struct {
 }
 
 const (
-	eventColumns = `position, previous, cause, time, command, last, type, resource, namespace, name, uid, actor, reason,
-		encoding, body`
+	eventColumns = `position, previous, cause, time, command, last, type, resource, namespace, name, uid, actor,
+		impersonator, reason, encoding, body`
 	inSpan = `position > $1 and position <= $2 and $3 in ('', resource) and $4 in ('', namespace)`
 
-	// A page ends after 1,000 events or 4 MiB of stored bodies, whichever comes first.
-	selectPage = `
-		select ` + eventColumns + ` from (
-			select *, sum(octet_length(body)) over (order by position) - octet_length(body) as bytes_before
-			from (select * from events where ` + inSpan + ` order by position limit 1000) as first_events
-		) as page where bytes_before < 4194304 order by position`
+	// Whatever reads bodies stops after 4 MiB of them, counted as they are once decoded.
+	selectWithinBudget = `
+		select ` + eventColumns + `,
+		       case when encoding <> '` + encodingSnappy + `' then (select data_key from data_keys k where k.position = e.position) end
+		from (select *, sum(size) over (order by place) - size as bytes_before from candidates) as e
+		where bytes_before < 4194304 order by place`
 
-	selectAt = `select ` + eventColumns + ` from events where position = any($1) order by position`
+	selectPage = `
+		with candidates as (select *, position as place from events where ` + inSpan + ` order by position limit 1000)` +
+		selectWithinBudget
+
+	selectAt = `
+		with candidates as (
+			select * from unnest($1::bigint[]) with ordinality as wanted (position, place) join events using (position)
+		)` + selectWithinBudget
+
+	selectTimeAfter = `select time from events where position > $1 order by position limit 1`
 
 	selectEnvelopes = `
 		select position, previous, last, type, resource, namespace, name from events
@@ -84,15 +94,28 @@ func (l *Log) Page(ctx context.Context, span Span) ([]events.Event, error) {
 	return l.query(ctx, selectPage, span.After, span.Through, span.Resource, span.Namespace)
 }
 
-// At returns the events at the given distinct positions, in order. It is an error if one is missing.
+// At returns the events at the given positions, in the order given: at least the first, and as many as make up
+// a page. It is an error if one is missing.
 func (l *Log) At(ctx context.Context, positions ...events.Position) ([]events.Event, error) {
 	found, err := l.query(ctx, selectAt, positions)
-	if err == nil && len(found) != len(positions) {
-		return nil, fmt.Errorf("the log lacks %d of the events at %d to %d",
-			len(positions)-len(found), positions[0], positions[len(positions)-1])
+	if err != nil {
+		return nil, err
 	}
 
-	return found, err
+	for i, position := range positions[:min(len(positions), max(len(found), 1))] {
+		if i == len(found) || found[i].Position != position {
+			return nil, fmt.Errorf("the log lacks event %d", position)
+		}
+	}
+
+	return found, nil
+}
+
+// TimeAfter returns the time of the first event after a position.
+func (l *Log) TimeAfter(ctx context.Context, position events.Position) (when time.Time, err error) {
+	err = l.pool.QueryRow(ctx, selectTimeAfter, position).Scan(&when)
+
+	return when, Failure("read the time of an event", err)
 }
 
 func (l *Log) query(ctx context.Context, query string, arguments ...any) ([]events.Event, error) {
@@ -106,21 +129,21 @@ func (l *Log) query(ctx context.Context, query string, arguments ...any) ([]even
 
 	for rows.Next() {
 		var (
-			event    events.Event
-			encoding string
-			stored   []byte
+			event           events.Event
+			encoding        string
+			stored, dataKey []byte
 		)
 
 		err := rows.Scan(&event.Position, &event.Previous, &event.Cause, &event.Time, (*[16]byte)(&event.Command),
 			&event.Last, &event.Type, &event.Resource, &event.Namespace, &event.Name, &event.UID, &event.Actor.Name,
-			&event.Reason, &encoding, &stored)
+			&event.Actor.Impersonator, &event.Reason, &encoding, &stored, &dataKey)
 		if err != nil {
 			return nil, Failure("read events", err)
 		}
 
 		event.Time = event.Time.UTC()
 
-		if err := l.decode(&event, encoding, stored); err != nil {
+		if err := l.decode(&event, encoding, stored, dataKey); err != nil {
 			return nil, err
 		}
 

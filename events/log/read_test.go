@@ -101,7 +101,7 @@ func TestSpansSelectByScopeAndPosition(t *testing.T) {
 		}
 	}
 
-	if found, err := db.At(t.Context(), 6, 7); err == nil {
+	if found, err := db.At(t.Context(), 7, 6); err == nil {
 		t.Errorf("At passed over a missing event, and gave %v", positionsOf(found))
 	}
 }

@@ -38,7 +38,7 @@ func Kinds() []*kinds.Kind {
 		Schema:           structural.New(applicationSchema),
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
-		Actions:          map[events.Action]kinds.Action{Upsert: upsert},
+		Actions:          map[events.Action]*kinds.Action{Upsert: {Verb: "create", Decide: upsert}},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			column("Sync Status", "status.sync.status", 0),

@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const (
@@ -30,6 +31,16 @@ func upsert(tx kinds.Transaction, kind *kinds.Kind) error {
 	record := tx.Get(kind.Key(wanted.Namespace, wanted.Name))
 	if record == nil {
 		return tx.Create(kind, wanted)
+	}
+
+	// Even a repeat shows the stored application, and says whether it is the same.
+	verb := "get"
+	if tx.Command().Options.Force {
+		verb = "update"
+	}
+
+	if err := rbac.Authorize(tx, kind.Access(verb, record.Key, "")); err != nil {
+		return err
 	}
 
 	existing, err := kind.Decode(record)

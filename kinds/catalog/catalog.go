@@ -9,9 +9,17 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/custom"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
+	"github.com/decklog/decklog/kinds/openshift/project"
+	"github.com/decklog/decklog/kinds/openshift/user"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
-// New returns a registry of every built-in kind, Namespace first.
+// New returns a registry of every built-in kind, Namespace first. Clients resolve a name such as "rolebindings" to
+// the first group that has it, so RBAC comes before its OpenShift views.
 func New() *kinds.Registry {
-	return kinds.NewRegistry(slices.Concat(core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds())...)
+	return kinds.NewRegistry(slices.Concat(
+		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(),
+		user.Kinds(), oauth.Kinds(), project.Kinds(),
+	)...)
 }

@@ -13,13 +13,3 @@ func Kinds() []*kinds.Kind {
 		replicationControllerKind(), claimKind(), leaseKind(),
 	}, emptyKinds()...)
 }
-
-// ownPaths returns the [kinds.Kind.Fields] for selectors that are named after the paths that they read.
-func ownPaths(names ...string) map[string]string {
-	fields := make(map[string]string, len(names))
-	for _, name := range names {
-		fields[name] = name
-	}
-
-	return fields
-}

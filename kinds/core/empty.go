@@ -17,7 +17,7 @@ func emptyKinds() []*kinds.Kind {
 			ShortNames:       []string{"po"},
 			Categories:       []string{"all"},
 			Schema:           typed.New(typed.Rules[corev1.Pod]{}),
-			Fields: ownPaths("spec.hostNetwork", "spec.nodeName", "spec.restartPolicy", "spec.schedulerName",
+			Fields: kinds.OwnPaths("spec.hostNetwork", "spec.nodeName", "spec.restartPolicy", "spec.schedulerName",
 				"spec.serviceAccountName", "status.nominatedNodeName", "status.phase", "status.podIP", "status.podIPs"),
 		},
 		{

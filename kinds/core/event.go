@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -25,7 +24,7 @@ const (
 )
 
 func eventKind() *kinds.Kind {
-	fields := ownPaths("involvedObject.apiVersion", "involvedObject.fieldPath", "involvedObject.kind",
+	fields := kinds.OwnPaths("involvedObject.apiVersion", "involvedObject.fieldPath", "involvedObject.kind",
 		"involvedObject.name", "involvedObject.namespace", "involvedObject.resourceVersion", "involvedObject.uid",
 		"reason", "reportingComponent", "type")
 	fields["source"] = eventComponentPath
@@ -37,19 +36,9 @@ func eventKind() *kinds.Kind {
 		Namespaced:       true,
 		Schema:           typed.New(typed.Rules[corev1.Event]{Validate: validateEvent, AnyFinalizer: true}),
 		// Recorders name an Event after its object, and some objects have colons in their names.
-		ValidateName: func(name string, isPrefix bool) []string {
-			if len(name) > content.DNS1123SubdomainMaxLength {
-				return []string{content.MaxLenError(content.DNS1123SubdomainMaxLength)}
-			}
-
-			if isPrefix {
-				return content.IsPathSegmentPrefix(name)
-			}
-
-			return content.IsPathSegmentName(name)
-		},
-		Fields:  fields,
-		Indexed: []string{"involvedObject.name"},
+		ValidateName: kinds.PathSegmentName,
+		Fields:       fields,
+		Indexed:      []string{"involvedObject.name"},
 		Columns: []kinds.Column{
 			sinceColumn("Last Seen", "The time since it last happened.",
 				"series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"),

@@ -28,13 +28,13 @@ func namespaceKind() *kinds.Kind {
 		ValidateName:   apivalidation.ValidateNamespaceName,
 		HasStatus:      true,
 		StatusMetadata: kinds.BookkeepingAndLabels,
-		Fields:         ownPaths("status.phase"),
+		Fields:         kinds.OwnPaths("status.phase"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Status", "Active, or Terminating once it is being deleted.", "status.phase", ""),
 			kinds.AgeColumn(),
 		},
-		DeletedSingly:       true,
+		IsNamespace:         true,
 		DeleteReturnsObject: true,
 		Container: &kinds.Container{
 			Contents:  func(name string) events.Scope { return events.Scope{Namespace: name} },

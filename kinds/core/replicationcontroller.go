@@ -34,7 +34,7 @@ func replicationControllerKind() *kinds.Kind {
 
 			return labels.Set(selector).String()
 		}),
-		Fields: ownPaths("status.replicas"),
+		Fields: kinds.OwnPaths("status.replicas"),
 		Columns: append([]kinds.Column{
 			kinds.NameColumn(),
 			workload.CountColumn("Desired", "The pods that are wanted.", "spec.replicas"),

@@ -24,7 +24,7 @@ func secretKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[corev1.Secret]{
 			Default: defaultSecret, Warn: warnOfKeyPair, Validate: validateSecret,
 		}),
-		Fields: ownPaths("type"),
+		Fields: kinds.OwnPaths("type"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Type", "What the data is for.", "type", ""),

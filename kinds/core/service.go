@@ -28,7 +28,7 @@ func serviceKind() *kinds.Kind {
 		ValidateName:   apivalidation.NameIsDNS1035Label,
 		HasStatus:      true,
 		StatusMetadata: kinds.BookkeepingAndLabels,
-		Fields:         ownPaths(clusterIPPath, "spec.type"),
+		Fields:         kinds.OwnPaths(clusterIPPath, "spec.type"),
 		Indexed:        []string{clusterIPPath, nodePortsPath, healthCheckPortPath},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),

@@ -16,7 +16,15 @@ import (
 // step that has changed other objects leaves the object itself to the next.
 func (t *transaction) collect(key events.Key) error {
 	record := t.Get(key)
-	if record == nil || !record.Deleting && !record.HasOwners() {
+	if record == nil {
+		return nil
+	}
+
+	if expiry, expires := t.registry.Expiry(record); expires && !record.Deleting && !t.command.Time.Before(expiry) {
+		return t.Delete(key)
+	}
+
+	if !record.Deleting && !record.HasOwners() {
 		return nil
 	}
 
@@ -242,7 +250,7 @@ func ownerKey(
 	registry *kinds.Registry, view kinds.View, namespace string, reference metav1.OwnerReference,
 ) (key events.Key, known bool, err error) {
 	kind, err := registry.FindKind(view, schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind())
-	if kind == nil || kind.AlwaysEmpty || kind.Namespaced && namespace == "" {
+	if kind == nil || !kind.IsStored() || kind.Namespaced && namespace == "" {
 		return events.Key{}, false, err
 	}
 

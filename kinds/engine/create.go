@@ -28,11 +28,27 @@ func (t *transaction) createFromInput(kind *kinds.Kind) error {
 		return err
 	}
 
-	return t.Create(kind, object)
+	return t.create(kind, object)
 }
 
-// Create stores a new object, and makes the command's field manager the owner of all its fields.
 func (t *transaction) Create(kind *kinds.Kind, object *kinds.Object) error {
+	if err := conform(kind, object); err != nil {
+		return err
+	}
+
+	return t.create(kind, object)
+}
+
+// conform readies an object that a rule has made, rather than a client.
+func conform(kind *kinds.Kind, object *kinds.Object) error {
+	object.APIVersion, object.Kind = kind.APIVersion(), kind.Kind
+	_, err := kind.Schema.Conform(object)
+
+	return err
+}
+
+// create stores a new object, and makes the command's field manager the owner of all its fields.
+func (t *transaction) create(kind *kinds.Kind, object *kinds.Object) error {
 	if object.ResourceVersion != "" {
 		return apierrors.NewBadRequest("resourceVersion should not be set on objects to be created")
 	}
@@ -56,6 +72,10 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		object.Name = t.generateName(kind, object)
 	}
 
+	if kind.Virtual != nil {
+		return t.writeVirtual(kind, object, nil)
+	}
+
 	object.UID, object.CreationTimestamp = t.newUID(), metav1.NewTime(t.Now())
 	object.ResourceVersion, object.Generation = "", 0
 	object.DeletionTimestamp, object.DeletionGracePeriodSeconds = nil, nil
@@ -73,6 +93,10 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		t.outcome.Warnings = t.outcome.Warnings[:warned]
 
 		return invalid(kind, object.Name, problems)
+	}
+
+	if err := t.guard(kind, object, nil); err != nil {
+		return err
 	}
 
 	if existing := t.Get(kind.Key(object.Namespace, object.Name)); existing != nil {
@@ -151,7 +175,7 @@ func (t *transaction) generateName(kind *kinds.Kind, object *kinds.Object) (name
 			candidate = append(candidate, alphabet[t.Random().IntN(len(alphabet))])
 		}
 
-		if name = string(candidate); t.Get(kind.Key(object.Namespace, name)) == nil {
+		if name = string(candidate); kind.View(t).Get(kind.Key(object.Namespace, name)) == nil {
 			break
 		}
 	}

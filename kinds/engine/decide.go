@@ -8,9 +8,6 @@ package engine
 import (
 	"fmt"
 	"runtime/debug"
-	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -52,12 +49,15 @@ func Refuse(command *events.Command, reason error) *Decision {
 }
 
 func (t *transaction) run() error {
-	switch t.command.Action {
-	case events.Bootstrap:
+	if err := t.identify(); err != nil {
+		return err
+	}
+
+	switch {
+	case t.command.Action == events.Bootstrap && t.subject.System:
 		return t.bootstrap()
-	case events.Collect:
+	case t.command.Action == events.Collect && t.subject.System:
 		return t.collect(t.command.Target)
-	default:
 	}
 
 	kind, err := t.registry.Find(t, t.command.Target.Resource, t.command.Version)
@@ -65,38 +65,30 @@ func (t *transaction) run() error {
 		return err
 	}
 
-	if kind == nil {
+	if kind == nil || !kind.Serves(t.command.Subresource) {
 		return kinds.ErrNotServed
 	}
 
-	if kind.AlwaysEmpty {
-		return apierrors.NewMethodNotSupported(kind.GroupResource(), string(t.command.Action))
-	}
-
-	if !kind.Serves(t.command.Subresource) {
-		return kinds.ErrNotServed
+	if err := Authorize(t, kind, t.command); err != nil {
+		return err
 	}
 
 	t.sealed = kind.Sealed
 
+	if action := kind.Action(t.command.Action, t.command.Subresource); action != nil {
+		return action.Decide(t, t.payloadKind(kind))
+	}
+
 	switch t.command.Action {
 	case events.Create:
 		return t.createFromInput(kind)
-	case events.Replace, events.Patch:
-		return t.modify(kind)
 	case events.Delete:
 		return t.deleteOne(kind)
 	case events.DeleteCollection:
-		if slices.Contains(kind.Verbs(), "deletecollection") {
-			return t.deleteSelected(kind)
-		}
-	default:
-		if action := kind.Actions[t.command.Action]; action != nil {
-			return action(t, kind)
-		}
+		return t.deleteSelected(kind)
+	default: // Authorize lets no other through
+		return t.modify(kind)
 	}
-
-	return apierrors.NewMethodNotSupported(kind.GroupResource(), string(t.command.Action))
 }
 
 // bootstrap creates whichever initial objects are missing.
@@ -109,12 +101,6 @@ func (t *transaction) bootstrap() error {
 		for _, object := range kind.Initial() {
 			if t.Get(kind.Key(object.Namespace, object.Name)) != nil {
 				continue
-			}
-
-			object.APIVersion, object.Kind = kind.APIVersion(), kind.Kind
-
-			if _, err := kind.Schema.Conform(object); err != nil {
-				return err
 			}
 
 			if err := t.Create(kind, object); err != nil {

@@ -89,8 +89,8 @@ func TestAPanicIsARefusal(t *testing.T) {
 	registry := kinds.NewRegistry(&kinds.Kind{
 		GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Mine"},
 		Plural:           "mines",
-		Actions: map[events.Action]kinds.Action{
-			"touch": func(kinds.Transaction, *kinds.Kind) error { panic("boom") },
+		Actions: map[events.Action]*kinds.Action{
+			"touch": {Decide: func(kinds.Transaction, *kinds.Kind) error { panic("boom") }},
 		},
 	})
 

@@ -19,12 +19,26 @@ func (t *transaction) deleteOne(kind *kinds.Kind) error {
 		return err
 	}
 
-	record := t.Get(t.command.Target)
+	record := t.find(kind)
 	if record == nil {
 		return apierrors.NewNotFound(kind.GroupResource(), t.command.Target.Name)
 	}
 
 	return t.delete(kind, record, options)
+}
+
+func (t *transaction) Delete(key events.Key) error {
+	record := t.Get(key)
+	if record == nil {
+		return nil
+	}
+
+	kind, object, err := t.open(record)
+	if err != nil {
+		return err
+	}
+
+	return t.deleteObject(kind, object, nil)
 }
 
 // deleteSelected is one step of a deletecollection. The reply lists the objects as they were.
@@ -77,6 +91,10 @@ func (t *transaction) delete(kind *kinds.Kind, record *kinds.Record, options met
 
 	if err := checkPreconditions(kind, object, options.Preconditions); err != nil {
 		return err
+	}
+
+	if kind.Virtual != nil {
+		return t.deleteVirtual(kind, object)
 	}
 
 	if options.PropagationPolicy == nil && kind.OrphansByDefault && !record.Deleting &&

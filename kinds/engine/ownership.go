@@ -18,7 +18,9 @@ import (
 
 // own confines a write that is not an apply, and records its manager as the owner of what it changes.
 func (t *transaction) own(kind *kinds.Kind, object, old *kinds.Object) error {
-	t.confine(kind, object, old)
+	if t.confine(kind, object, old); kind.Virtual != nil {
+		return nil
+	}
 
 	manager, model, err := t.fieldManager(kind, nil)
 	if err != nil {
@@ -51,7 +53,14 @@ func (t *transaction) apply(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 	}
 
 	// The manager may set fields of what it is given, and old is needed as it is.
-	merged, err := manager.Apply(old.Clone(), configuration, t.command.Options.FieldManager, t.command.Options.Force)
+	live, force := old.Clone(), t.command.Options.Force
+
+	// A view keeps no record of owners, so nobody can be in conflict.
+	if kind.Virtual != nil {
+		live.ManagedFields, force = nil, true
+	}
+
+	merged, err := manager.Apply(live, configuration, t.command.Options.FieldManager, force)
 	if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
 		return nil, err
 	} else if err != nil {

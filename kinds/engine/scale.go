@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,7 +30,7 @@ func (t *transaction) payloadKind(kind *kinds.Kind) *kinds.Kind {
 		return scaleKind
 	}
 
-	return kind
+	return cmp.Or(kind.Requests[t.command.Subresource], kind)
 }
 
 func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {

@@ -29,6 +29,7 @@ type transaction struct {
 
 	registry *kinds.Registry
 	command  *events.Command
+	subject  *kinds.Subject
 	random   *rand.Rand
 	// sealed means that the payload may hold secrets.
 	sealed bool
@@ -95,9 +96,9 @@ func (t *transaction) emit(kind *kinds.Kind, object *kinds.Object, intent events
 
 	t.written = append(t.written, events.Event{
 		Type: intent, Key: key, UID: string(object.UID), Sealed: kind.Sealed, Body: body,
-		Command: t.command.ID, Actor: t.command.Actor, Reason: t.command.Reason, Cause: t.command.Cause,
+		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.command.Reason, Cause: t.command.Cause,
 	})
-	t.outcome.Objects = []events.Version{{Key: key}}
+	t.outcome.Objects, t.outcome.Preview = []events.Version{{Key: key}}, nil
 	t.outcome.Created, t.outcome.Removed = intent == events.Created, intent == events.Deleted
 
 	return nil
@@ -142,7 +143,7 @@ func (t *transaction) preview() error {
 	written := t.written
 	t.written = nil
 
-	if len(written) == 0 || t.command.Action == events.DeleteCollection {
+	if len(written) == 0 || t.outcome.Preview != nil || t.command.Action == events.DeleteCollection {
 		return nil
 	}
 

@@ -16,11 +16,12 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 // modify decides a replace, a patch or an apply, on an object or on one of its subresources.
 func (t *transaction) modify(kind *kinds.Kind) error {
-	record := t.Get(t.command.Target)
+	record := t.find(kind)
 	if record == nil {
 		return t.createMissing(kind)
 	}
@@ -81,6 +82,11 @@ func (t *transaction) createMissing(kind *kinds.Kind) error {
 		return err
 	}
 
+	// The right to change an object is not the right to make one.
+	if err := rbac.Authorize(t, kind.Access("create", t.command.Target, "")); err != nil {
+		return err
+	}
+
 	if object.UID != "" {
 		return apierrors.NewConflict(kind.GroupResource(), object.Name,
 			fmt.Errorf("uid mismatch: the provided object specified UID %s, and no existing object was found", object.UID))
@@ -114,6 +120,10 @@ func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kind
 
 // Update replaces old, and makes the command's field manager the owner of the fields that change.
 func (t *transaction) Update(kind *kinds.Kind, object, old *kinds.Object, intent events.Type) error {
+	if err := conform(kind, object); err != nil {
+		return err
+	}
+
 	if err := t.own(kind, object, old); err != nil {
 		return err
 	}
@@ -157,6 +167,10 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 	object.DeletionTimestamp = cmp.Or(old.DeletionTimestamp, object.DeletionTimestamp)
 	object.DeletionGracePeriodSeconds = cmp.Or(object.DeletionGracePeriodSeconds, old.DeletionGracePeriodSeconds)
 
+	if kind.Virtual != nil {
+		return t.writeVirtual(kind, object, old)
+	}
+
 	warned := len(t.outcome.Warnings)
 	problems := kind.Schema.Admit(t, object, old)
 
@@ -172,6 +186,10 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 		t.outcome.Warnings = t.outcome.Warnings[:warned] // advice is for objects that are accepted
 
 		return invalid(kind, object.Name, problems)
+	}
+
+	if err := t.guard(kind, object, old); err != nil {
+		return err
 	}
 
 	if record := t.Get(kind.Key(old.Namespace, old.Name)); isUnchanged(object, old, record) {

@@ -2,11 +2,8 @@ package structural
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kube-openapi/pkg/schemaconv"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
@@ -31,15 +28,10 @@ func (s *Schema) buildMergeType() (mergetypes.ParseableType, error) {
 		return mergetypes.ParseableType{}, fmt.Errorf("derive how the schema merges: %w", err)
 	}
 
-	// Any built-in type comes with the definitions that metadata refers to.
-	builtIn, err := typed.New(typed.Rules[corev1.Namespace]{}).MergeType()
+	types, err := typed.MetadataTypes()
 	if err != nil {
 		return mergetypes.ParseableType{}, err
 	}
-
-	types := slices.DeleteFunc(slices.Clone(builtIn.Schema.Types), func(definition mergeschema.TypeDef) bool {
-		return !strings.HasPrefix(definition.Name, "io.k8s.apimachinery.")
-	})
 
 	for _, definition := range own.Types {
 		types = append(nameParts(definition.Atom, types), definition)

@@ -37,7 +37,7 @@ type Rules[T any] struct {
 	// AnyFinalizer accepts finalizers that have no domain in their name.
 	AnyFinalizer bool
 	// Merging returns the converter that knows how the type's lists merge. It defaults to client-go's, which
-	// knows the types of k8s.io/api.
+	// knows the types of k8s.io/api. Other types have their lists replaced whole.
 	Merging func() managedfields.TypeConverter
 }
 
@@ -49,10 +49,6 @@ type Schema[T any, P Pointer[T]] struct {
 
 // New returns the schema of T.
 func New[T any, P Pointer[T]](rules Rules[T]) *Schema[T, P] {
-	if rules.Merging == nil {
-		rules.Merging = func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) }
-	}
-
 	schema := &Schema[T, P]{rules: rules}
 	schema.mergeType = sync.OnceValues(schema.findMergeType)
 
@@ -145,12 +141,24 @@ func (s *Schema[T, P]) MergeType() (mergetypes.ParseableType, error) { return s.
 func (s *Schema[T, P]) findMergeType() (mergetypes.ParseableType, error) {
 	sample := s.New()
 
-	// The converter goes by the kind that an object states. Only types outside client-go's scheme lack one here.
-	if names, _, err := scheme.Scheme.ObjectKinds(sample); err == nil {
+	// The converter goes by the kind that an object states.
+	names, _, err := scheme.Scheme.ObjectKinds(sample)
+	if err == nil {
 		sample.GetObjectKind().SetGroupVersionKind(names[0])
 	}
 
-	value, err := s.rules.Merging().ObjectToTyped(sample)
+	var converter managedfields.TypeConverter
+
+	switch {
+	case s.rules.Merging != nil:
+		converter = s.rules.Merging()
+	case err == nil:
+		converter = applyconfigurations.NewTypeConverter(scheme.Scheme)
+	default:
+		return looseMergeType()
+	}
+
+	value, err := converter.ObjectToTyped(sample)
 	if err != nil {
 		return mergetypes.ParseableType{}, fmt.Errorf("find how %T merges: %w", sample, err)
 	}

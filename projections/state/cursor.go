@@ -139,7 +139,7 @@ func (c *Cursor) Close() {
 
 // changesInLog returns the first changes of a span.
 func (s *Store) changesInLog(ctx context.Context, span log.Span) ([]Change, error) {
-	page, err := s.log.Page(ctx, span)
+	page, err := s.log.ForThePast().Page(ctx, span)
 	if err != nil {
 		return nil, err
 	}
@@ -159,16 +159,28 @@ func (s *Store) changesInLog(ctx context.Context, span log.Span) ([]Change, erro
 		}
 	}
 
-	err = readRecords(ctx, s.log, s.registry, earlier, func(record *kinds.Record) { records[record.Position] = record })
-	if err != nil {
-		return nil, err
+	if len(earlier) > 0 {
+		found, err := readSome(ctx, s.log.ForThePast(), s.registry, earlier)
+		if err != nil {
+			return nil, err
+		}
+
+		for _, record := range found {
+			records[record.Position] = record
+		}
 	}
 
-	changes := make([]Change, len(page))
+	changes := make([]Change, 0, len(page))
+
 	for i := range page {
-		changes[i] = Change{
-			Record: records[page[i].Position], Previous: records[page[i].Previous], Removed: !leavesObject(&page[i]),
+		event := &page[i]
+		if event.Previous != 0 && records[event.Previous] == nil {
+			break // the earlier versions made up a page of their own
 		}
+
+		changes = append(changes, Change{
+			Record: records[event.Position], Previous: records[event.Previous], Removed: !leavesObject(event), Time: event.Time,
+		})
 	}
 
 	return changes, nil

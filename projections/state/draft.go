@@ -7,6 +7,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 // Change is an event as watchers see it.
@@ -16,6 +17,7 @@ type Change struct {
 	// Previous is the object before the event, and nil if the event created it.
 	Previous *kinds.Record
 	Removed  bool
+	Time     time.Time
 }
 
 // Live returns the object after the change, and nil if it was removed.
@@ -33,11 +35,13 @@ type Draft struct {
 
 	registry *kinds.Registry
 	changes  []Change
+	// inherited is the revoked channel of the snapshot that the draft began from.
+	inherited chan struct{}
 }
 
 // NewDraft starts from a snapshot. Only one draft of a snapshot may be started at a time.
 func NewDraft(registry *kinds.Registry, from *Snapshot) *Draft {
-	return &Draft{Snapshot: from.fork(), registry: registry}
+	return &Draft{Snapshot: from.fork(), registry: registry, inherited: from.revoked}
 }
 
 // Append places new events after the draft's last, filling in Position, Previous and Time, and folds them.
@@ -72,8 +76,12 @@ func (d *Draft) fold(event *events.Event) error {
 		return err
 	}
 
-	change := Change{Record: record, Removed: !leavesObject(event)}
+	change := Change{Record: record, Removed: !leavesObject(event), Time: event.Time}
 	change.Previous = d.put(event.Key, change.Live())
+
+	if change.Previous != nil && rbac.CanRevoke(event.Resource) && d.revoked == d.inherited {
+		d.revoked = make(chan struct{})
+	}
 
 	if change.Removed {
 		d.registry.Forget(event.Key)

@@ -89,7 +89,7 @@ func numbered(resource string, count, padding int) (writes []write) {
 
 // appendCommand folds writes into a draft, as one command. A removal of what does not exist creates it instead.
 func appendCommand(draft *state.Draft, writes []write) (log.Entry, error) {
-	entry := log.Entry{Deadline: time.Now(), Outcome: &events.Outcome{Command: uuid.New()}}
+	entry := log.Entry{Deadline: time.Now().Add(time.Hour), Outcome: &events.Outcome{Command: uuid.New()}}
 
 	for i, write := range writes {
 		labels := make([]string, len(write.Colours))

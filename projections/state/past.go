@@ -2,39 +2,168 @@ package state
 
 import (
 	"context"
+	"iter"
+	"slices"
+	"time"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 )
 
-// Past returns a view in which one scope is as it stood at a position no later than the snapshot. It undoes
-// what has happened since, so its cost depends on that and not on the size of the scope.
-func (s *Store) Past(ctx context.Context, snapshot *Snapshot, scope events.Scope, at events.Position) (kinds.View, error) {
+// Past is a view in which some scopes are as they stood at an earlier position: a snapshot, with what has
+// happened since undone. Bodies that memory no longer holds are read from the log as they are needed, a few at a
+// time, so check [Past.Err] after using it. It is for one goroutine.
+type Past struct {
+	snapshot *Snapshot
+	// undone lists, in key order, what each key that has changed since held then.
+	undone []earlier
+	read   func(positions []events.Position) ([]*kinds.Record, error)
+	err    error
+}
+
+// earlier is what a key held: nothing if position is zero, and otherwise record if that is at hand.
+type earlier struct {
+	key      events.Key
+	position events.Position
+	record   *kinds.Record
+}
+
+// Past returns disjoint scopes as they stood at a position no later than the snapshot. Its cost depends on how
+// much has changed since, not on their size.
+func (s *Store) Past(ctx context.Context, snapshot *Snapshot, at events.Position, scopes ...events.Scope) (*Past, error) {
+	past := &Past{snapshot: snapshot, read: func(positions []events.Position) ([]*kinds.Record, error) {
+		return readSome(ctx, s.log.ForThePast(), s.registry, positions)
+	}}
+
 	if at == snapshot.Position {
-		return snapshot, nil
+		return past, nil
 	}
 
-	span := log.Span{Scope: scope, After: at, Through: snapshot.Position}
+	for _, scope := range scopes {
+		span := log.Span{Scope: scope, After: at, Through: snapshot.Position}
 
-	superseded, inMemory := s.recent.superseded(snapshot.era, span)
-	if !inMemory {
-		var err error
-		if superseded, err = s.supersededInLog(ctx, span); err != nil {
+		undone, inMemory := s.recent.superseded(snapshot.era, span)
+		past.undone = append(past.undone, undone...)
+
+		if inMemory {
+			continue
+		}
+
+		versions, err := s.log.ForThePast().Superseded(ctx, span)
+		if err != nil {
 			return nil, err
+		}
+
+		for _, version := range versions {
+			past.undone = append(past.undone, earlier{key: version.Key, position: version.Position})
 		}
 	}
 
-	past := s.draft(snapshot)
-	for key, record := range superseded {
-		past.put(key, record)
-	}
+	slices.SortFunc(past.undone, func(a, b earlier) int { return compareKeys(&a.key, &b.key) })
 
-	return past.Snapshot, nil
+	return past, nil
 }
 
-// superseded returns what each key that a span changed held before it, nil for nothing.
-func (r *recent) superseded(era int, span log.Span) (map[events.Key]*kinds.Record, bool) {
+// Err returns the failure, if any, that left an answer of the view incomplete.
+func (p *Past) Err() error { return p.err }
+
+func (p *Past) search(key events.Key) (int, bool) {
+	return slices.BinarySearchFunc(p.undone, key, func(entry earlier, key events.Key) int { return compareKeys(&entry.key, &key) })
+}
+
+// Get implements [kinds.View].
+func (p *Past) Get(key events.Key) *kinds.Record {
+	i, changed := p.search(key)
+	if !changed {
+		return p.snapshot.Get(key)
+	}
+
+	for record := range p.records(p.undone[i:i+1], kinds.Query{}) {
+		return record
+	}
+
+	return nil
+}
+
+// Scan implements [kinds.View], by merging what has not changed with what has.
+func (p *Past) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
+	if len(p.undone) == 0 {
+		return p.snapshot.Scan(query)
+	}
+
+	return func(yield func(*kinds.Record) bool) {
+		from, _ := p.search(firstKey(query))
+
+		next, stop := iter.Pull(p.records(p.undone[from:], query))
+		defer stop()
+
+		former, more := next()
+
+		for record := range p.snapshot.Scan(query) {
+			if _, changed := p.search(record.Key); changed {
+				continue
+			}
+
+			for ; more && compareKeys(&former.Key, &record.Key) < 0; former, more = next() {
+				if !yield(former) {
+					return
+				}
+			}
+
+			if p.err != nil || !yield(record) {
+				return
+			}
+		}
+
+		for ; more && yield(former); former, more = next() { //nolint:revive // the condition does the work
+		}
+	}
+}
+
+// records yields what entries held, if the query selects it. It keeps no body that it has passed.
+func (p *Past) records(entries []earlier, query kinds.Query) iter.Seq[*kinds.Record] {
+	wanted := func(entry earlier) bool { return entry.position != 0 && query.Contains(entry.key) }
+
+	return func(yield func(*kinds.Record) bool) {
+		var ahead []*kinds.Record
+
+		for i, entry := range entries {
+			if !wanted(entry) {
+				continue
+			}
+
+			if entry.record == nil && len(ahead) == 0 {
+				if ahead, p.err = p.read(unread(entries[i:], wanted)); p.err != nil {
+					return
+				}
+			}
+
+			if entry.record == nil {
+				entry.record, ahead = ahead[0], ahead[1:]
+			}
+
+			if (query.Term == "" || slices.Contains(entry.record.Terms, query.Term)) && !yield(entry.record) {
+				return
+			}
+		}
+	}
+}
+
+func unread(entries []earlier, wanted func(earlier) bool) (positions []events.Position) {
+	for _, entry := range entries {
+		if entry.record == nil && wanted(entry) {
+			if positions = append(positions, entry.position); len(positions) == recordsPerRead {
+				break
+			}
+		}
+	}
+
+	return positions
+}
+
+// superseded returns what each key that a span changed held before it, if memory goes back that far.
+func (r *recent) superseded(era int, span log.Span) (undone []earlier, inMemory bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 
@@ -42,74 +171,81 @@ func (r *recent) superseded(era int, span log.Span) (map[events.Key]*kinds.Recor
 		return nil, false
 	}
 
-	held := map[events.Key]*kinds.Record{}
+	seen := map[events.Key]bool{}
 
 	for _, change := range r.after(span.After) {
 		if change.Record.Position > span.Through {
 			break
 		}
 
-		if _, seen := held[change.Record.Key]; !seen && span.Contains(change.Record.Key) {
-			held[change.Record.Key] = change.Previous
+		if key := change.Record.Key; span.Contains(key) && !seen[key] {
+			seen[key], undone = true, append(undone, earlier{key: key, record: change.Previous})
+
+			if change.Previous != nil {
+				undone[len(undone)-1].position = change.Previous.Position
+			}
 		}
 	}
 
-	return held, true
+	return undone, true
 }
 
-func (s *Store) supersededInLog(ctx context.Context, span log.Span) (map[events.Key]*kinds.Record, error) {
-	versions, err := s.log.Superseded(ctx, span)
-	if err != nil {
-		return nil, err
+// Remembers reports whether memory holds every change after a position.
+func (s *Store) Remembers(position events.Position) bool {
+	s.recent.mutex.Lock()
+	defer s.recent.mutex.Unlock()
+
+	return position >= s.recent.floor
+}
+
+// SupersededAt returns when the state at a position, which must not be the head, stopped being current.
+func (s *Store) SupersededAt(ctx context.Context, position events.Position) (time.Time, error) {
+	if next, known := s.recent.firstAfter(position); known {
+		return next.Time, nil
 	}
 
-	var (
-		held      = make(map[events.Key]*kinds.Record, len(versions))
-		positions []events.Position
-	)
-
-	for _, version := range versions {
-		if held[version.Key] = nil; version.Position != 0 {
-			positions = append(positions, version.Position)
-		}
-	}
-
-	return held, readRecords(ctx, s.log, s.registry, positions, func(record *kinds.Record) { held[record.Key] = record })
+	return s.log.ForThePast().TimeAfter(ctx, position)
 }
 
 // Version returns an object as one committed event left it.
 func (s *Store) Version(ctx context.Context, version events.Version) (*kinds.Record, error) {
-	snapshot := s.Current()
-
-	if snapshot.Position < version.Position {
-		var err error
-		if snapshot, err = s.Latest(ctx); err != nil {
-			return nil, err
-		}
+	snapshot, err := s.Including(ctx, version.Position)
+	if err != nil {
+		return nil, err
 	}
 
-	found := snapshot.Get(version.Key)
-	if found != nil && found.Position == version.Position {
-		return found, nil
+	if live := snapshot.Get(version.Key); live != nil && live.Position == version.Position {
+		return live, nil
 	}
 
-	if found = s.recent.at(version.Position); found != nil {
-		return found, nil
+	if change, known := s.recent.firstAfter(version.Position - 1); known && change.Record.Position == version.Position {
+		return change.Record, nil
 	}
 
-	only := []events.Position{version.Position}
-	err := readRecords(ctx, s.log, s.registry, only, func(record *kinds.Record) { found = record })
+	found, err := readSome(ctx, s.log, s.registry, []events.Position{version.Position})
+	if err != nil {
+		return nil, err
+	}
 
-	return found, err
+	return found[0], nil
 }
 
-func (r *recent) at(position events.Position) *kinds.Record {
+// Including returns a snapshot that holds a committed position.
+func (s *Store) Including(ctx context.Context, position events.Position) (*Snapshot, error) {
+	if snapshot := s.Current(); snapshot.Position >= position {
+		return snapshot, nil
+	}
+
+	return s.Latest(ctx)
+}
+
+func (r *recent) firstAfter(position events.Position) (Change, bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 
-	if from := r.after(position - 1); len(from) > 0 && from[0].Record.Position == position {
-		return from[0].Record
+	if later := r.after(position); position >= r.floor && len(later) > 0 {
+		return later[0], true
 	}
 
-	return nil
+	return Change{}, false
 }

@@ -31,11 +31,11 @@ func TestPastIsWhatWasListedThen(t *testing.T) {
 			scope, at := anyScope.Draw(t, "scope"), rapid.IntRange(0, len(history)).Draw(t, "position")
 			then := replay(history[:at])
 
-			fromMemory, err := db.writer.Past(t.Context(), ofWriter, scope, events.Position(at))
+			fromMemory, err := db.writer.Past(t.Context(), ofWriter, events.Position(at), scope)
 			check(t, err)
 			then.expect(t, "from memory", fromMemory, scope)
 
-			fromLog, err := loaded.Past(t.Context(), ofLoaded, scope, events.Position(at))
+			fromLog, err := loaded.Past(t.Context(), ofLoaded, events.Position(at), scope)
 			check(t, err)
 			then.expect(t, "from the log", fromLog, scope)
 		}

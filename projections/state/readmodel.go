@@ -228,32 +228,37 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 
 	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time
 
-	return snapshot, readRecords(ctx, record, registry, positions, func(object *kinds.Record) {
-		snapshot.put(object.Key, object)
-	})
-}
-
-// readRecords reads the objects that the events at some distinct positions left.
-func readRecords(
-	ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position, each func(*kinds.Record),
-) error {
-	const perQuery = 250
-
-	for chunk := range slices.Chunk(positions, perQuery) {
-		found, err := record.At(ctx, chunk...)
+	for len(positions) > 0 {
+		objects, err := readSome(ctx, record, registry, positions)
 		if err != nil {
-			return err
+			return nil, err
 		}
 
-		for i := range found {
-			object, err := registry.Record(&found[i])
-			if err != nil {
-				return err
-			}
+		for _, object := range objects {
+			snapshot.put(object.Key, object)
+		}
 
-			each(object)
+		positions = positions[len(objects):]
+	}
+
+	return snapshot, nil
+}
+
+const recordsPerRead = 500
+
+// readSome returns the objects that the events at the first of some positions left: as many as make up a page.
+func readSome(ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position) ([]*kinds.Record, error) {
+	found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
+	if err != nil {
+		return nil, err
+	}
+
+	objects := make([]*kinds.Record, len(found))
+	for i := range found {
+		if objects[i], err = registry.Record(&found[i]); err != nil {
+			return nil, err
 		}
 	}
 
-	return nil
+	return objects, nil
 }

@@ -23,11 +23,11 @@ type Snapshot struct {
 	log.Mark
 
 	// time is that of the event at the mark.
-	time       time.Time
-	era        int
-	superseded chan struct{}
-	objects    *btree.BTreeG[*kinds.Record]
-	index      *btree.BTreeG[indexEntry]
+	time                time.Time
+	era                 int
+	superseded, revoked chan struct{}
+	objects             *btree.BTreeG[*kinds.Record]
+	index               *btree.BTreeG[indexEntry]
 }
 
 // indexEntry holds a key rather than a record, so that a write touches the index only if its terms change.
@@ -42,6 +42,7 @@ func Empty() *Snapshot {
 	options := btree.Options{Degree: 16, NoLocks: true}
 
 	return &Snapshot{
+		revoked: make(chan struct{}),
 		objects: btree.NewBTreeGOptions(func(a, b *kinds.Record) bool { return compareKeys(&a.Key, &b.Key) < 0 }, options),
 		index: btree.NewBTreeGOptions(func(a, b indexEntry) bool {
 			if a.term != b.term {
@@ -75,16 +76,21 @@ func (s *Snapshot) Get(key events.Key) *kinds.Record {
 // Scan implements [kinds.View].
 func (s *Snapshot) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 	return func(yield func(*kinds.Record) bool) {
-		from := events.Key{Resource: query.Resource, Namespace: query.Namespace}
-		if compareKeys(&query.After, &from) >= 0 {
-			from = query.After
-			from.Name += "\x00"
-		}
-
-		for more := true; more; {
+		for from, more := firstKey(query), true; more; {
 			from, more = s.scanRun(query, from, yield)
 		}
 	}
+}
+
+// firstKey returns the least key that a query can select.
+func firstKey(query kinds.Query) events.Key {
+	from := events.Key{Resource: query.Resource, Namespace: query.Namespace}
+	if compareKeys(&query.After, &from) >= 0 {
+		from = query.After
+		from.Name += "\x00"
+	}
+
+	return from
 }
 
 // scanRun yields one unbroken run of a query's keys. A namespace has a run in each resource, so it returns
@@ -117,13 +123,16 @@ func (s *Snapshot) scanRun(query kinds.Query, from events.Key, yield func(*kinds
 // fork returns a copy that may be changed until it is shared. Forks of one snapshot must not be made at once.
 func (s *Snapshot) fork() *Snapshot {
 	return &Snapshot{
-		Mark: s.Mark, time: s.time, era: s.era, superseded: make(chan struct{}),
+		Mark: s.Mark, time: s.time, era: s.era, superseded: make(chan struct{}), revoked: s.revoked,
 		objects: s.objects.Copy(), index: s.index.Copy(),
 	}
 }
 
 // Superseded is closed once the store has a later snapshot.
 func (s *Snapshot) Superseded() <-chan struct{} { return s.superseded }
+
+// Revoked is closed once the store has a snapshot in which someone may have lost access that this one gives.
+func (s *Snapshot) Revoked() <-chan struct{} { return s.revoked }
 
 // put sets what a key holds, or removes it if record is nil, and returns what it held.
 func (s *Snapshot) put(key events.Key, record *kinds.Record) (previous *kinds.Record) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 
 	"github.com/decklog/decklog/events"
@@ -26,8 +25,6 @@ type Store struct {
 	// turn is held by whoever is making the next snapshot.
 	turn    chan struct{}
 	lookups lookups
-	// forking guards the one step in which making a copy of a snapshot writes to it.
-	forking sync.Mutex
 	recent  recent
 }
 
@@ -58,7 +55,7 @@ func (s *Store) Advance(ctx context.Context, head log.Head, write func(*Draft) e
 		return err
 	}
 
-	draft := s.draft(s.Current())
+	draft := NewDraft(s.registry, s.Current())
 	if draft.Position != head.Position {
 		// Only a handler that has lost the lock can be overtaken.
 		return fmt.Errorf("%w: the log has moved from %d to %d", log.ErrUnavailable, head.Position, draft.Position)
@@ -111,7 +108,7 @@ func (s *Store) catchUp(ctx context.Context, head log.Head) error {
 	}
 
 	for s.Current().Position < head.Position {
-		draft := s.draft(s.Current())
+		draft := NewDraft(s.registry, s.Current())
 		if err := s.foldCommands(ctx, draft, head.Position); err != nil {
 			return err
 		}
@@ -158,7 +155,7 @@ func (s *Store) reload(ctx context.Context) error {
 		return err
 	}
 
-	draft := s.draft(snapshot)
+	draft := NewDraft(s.registry, snapshot)
 
 	for draft.Position < head.Position {
 		if err := s.foldCommands(ctx, draft, head.Position); err != nil {
@@ -177,13 +174,6 @@ func (s *Store) reload(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) draft(from *Snapshot) *Draft {
-	s.forking.Lock()
-	defer s.forking.Unlock()
-
-	return NewDraft(s.registry, from)
-}
-
 // publish exposes a draft and its changes as one step: a watch from any snapshot finds its place, and whoever
 // hears of a change finds it in the current snapshot.
 func (s *Store) publish(draft *Draft) {
@@ -199,7 +189,12 @@ func (s *Store) publish(draft *Draft) {
 }
 
 func (s *Store) expose(snapshot *Snapshot) {
-	if before := s.current.Swap(snapshot); before != nil {
-		close(before.superseded)
+	before := s.current.Swap(snapshot)
+	if before == nil {
+		return
+	}
+
+	if close(before.superseded); before.revoked != snapshot.revoked {
+		close(before.revoked)
 	}
 }

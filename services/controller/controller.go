@@ -1,5 +1,5 @@
-// Package controller answers changes with commands: it collects garbage, and tears down namespaces and
-// definitions that have been deleted.
+// Package controller answers changes with commands: it collects garbage and expired tokens, and tears down
+// namespaces and definitions that have been deleted.
 //
 // It only notices which objects may need a step. The step itself is decided by a handler, against the state
 // that it is appended to. So controllers keep nothing, any number may run, and one that restarts just looks at
@@ -84,7 +84,7 @@ func (c *controller) notice(ctx context.Context) error {
 	defer cursor.Close()
 
 	for record := range snapshot.Scan(kinds.Query{}) {
-		c.enqueue(record.Position, engine.Affected(c.Store.Registry(), snapshot, nil, record))
+		c.consider(snapshot, state.Change{Record: record})
 	}
 
 	for {
@@ -100,13 +100,19 @@ func (c *controller) notice(ctx context.Context) error {
 		}
 
 		for _, change := range changes {
-			view := c.Store.Current()
-			c.enqueue(change.Record.Position, engine.Affected(c.Store.Registry(), view, change.Previous, change.Live()))
+			c.consider(c.Store.Current(), change)
 		}
 	}
 }
 
-func (c *controller) enqueue(cause events.Position, keys []events.Key) {
+func (c *controller) consider(view kinds.View, change state.Change) {
+	cause, keys := change.Record.Position, engine.Affected(c.Store.Registry(), view, change.Previous, change.Live())
+
+	if expiry, expires := c.Store.Registry().Expiry(change.Record); expires && !change.Removed {
+		// The queue's clock and the wall clock may drift apart a little, and an early step would do nothing.
+		c.queue.AddAfter(change.Record.Key, time.Until(expiry)+time.Second)
+	}
+
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 

@@ -14,7 +14,7 @@ import (
 // gateway opens the API's port, points admin.kubeconfig at it, and returns the
 // service with the URL at which this machine reaches it.
 func (b *backend) gateway(ctx context.Context, o *options) (service, string, error) {
-	token, err := o.dataDir.AdminToken()
+	administrator, err := o.dataDir.Administrator()
 	if err != nil {
 		return service{}, "", err
 	}
@@ -41,13 +41,13 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 
 	return service{"gateway", func(ctx context.Context) error {
 		return gateway.Run(ctx, gateway.Config{
-			Listener:    listener,
-			Certificate: certificate,
-			AdminToken:  token,
-			Version:     version(),
-			Log:         b.log,
-			Store:       b.store,
-			Bus:         b.bus,
+			Listener:      listener,
+			Certificate:   certificate,
+			Administrator: administrator,
+			Version:       version(),
+			Log:           b.log,
+			Store:         b.store,
+			Bus:           b.bus,
 		})
 	}}, address.url(), nil
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/services/gateway"
-	"github.com/decklog/decklog/services/gateway/kube"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -64,7 +64,7 @@ func TestOnlyTheWholeTokenIsAccepted(t *testing.T) {
 
 	s := serve(t)
 	inProtocol := func(token string) string {
-		return "Sec-WebSocket-Protocol: v1, " + kube.BearerProtocol + base64.RawURLEncoding.EncodeToString([]byte(token))
+		return "Sec-WebSocket-Protocol: v1, " + pipeline.BearerProtocol + base64.RawURLEncoding.EncodeToString([]byte(token))
 	}
 
 	for header, code := range map[string]int{

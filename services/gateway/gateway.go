@@ -5,7 +5,6 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -23,6 +22,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/kube"
+	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -30,8 +30,8 @@ import (
 type Config struct {
 	Listener    net.Listener
 	Certificate tls.Certificate
-	// AdminToken is the one credential that is accepted. It may not be empty.
-	AdminToken string
+	// Administrator is enrolled at start, unless those very credentials have been before.
+	Administrator login.Administrator
 	// Version is decklog's own.
 	Version string
 
@@ -49,12 +49,16 @@ const (
 
 // Run serves until ctx ends. Then it ends the watches, and waits for other requests.
 func Run(ctx context.Context, config Config) error {
-	if config.AdminToken == "" {
-		return errors.New("the gateway needs an admin token")
-	}
+	started := make(chan struct{})
+
+	go func() {
+		if login.AwaitEnrolment(ctx, config.Store, config.Bus, config.Administrator) == nil {
+			close(started)
+		}
+	}()
 
 	server := &http.Server{
-		Handler:           routes(config, ctx.Done()), //nolint:contextcheck // each request brings its own
+		Handler:           routes(config, started, ctx.Done()), //nolint:contextcheck // each request brings its own
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
@@ -84,15 +88,15 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-func routes(config Config, stopping <-chan struct{}) http.Handler {
+func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	router := echo.New()
 	router.HTTPErrorHandler = sendError
 	router.Pre(rootPaths)
 	router.Use(recoverPanics)
 
-	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Authenticate: acceptOnly(config.AdminToken)}
+	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}
 
-	registerProbes(router, config)
+	registerProbes(router, front, config.Version)
 	argocd.Register(router, front)
 	history.Register(router, front, config.Log)
 	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})

@@ -24,8 +24,8 @@ func kubernetesVersion(own string) string {
 	return "v" + kubernetesMajor + "." + kubernetesMinor + ".0+" + strings.Join(append([]string{"decklog"}, build...), ".")
 }
 
-// registerProbes adds the only routes that need no token.
-func registerProbes(router *echo.Echo, config Config) {
+// registerProbes adds routes that need no token.
+func registerProbes(router *echo.Echo, front *pipeline.Pipeline, ownVersion string) {
 	probe := func(path string, handle echo.HandlerFunc) {
 		router.Match([]string{http.MethodGet, http.MethodHead}, path, handle)
 		router.Match([]string{http.MethodGet, http.MethodHead}, path+"/", handle)
@@ -34,17 +34,12 @@ func registerProbes(router *echo.Echo, config Config) {
 	probe("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok") })
 
 	probe("/readyz", func(c echo.Context) error {
-		snapshot, err := config.Store.Latest(c.Request().Context())
-		if err != nil {
+		if _, err := front.Latest(c.Request().Context()); err != nil {
 			return err
 		}
 
-		if err := config.Bus.Ready(c.Request().Context()); err != nil {
+		if err := front.Bus.Ready(c.Request().Context()); err != nil {
 			return err
-		}
-
-		if snapshot.Position == 0 {
-			return pipeline.ErrStarting
 		}
 
 		return c.String(http.StatusOK, "ok")
@@ -52,7 +47,7 @@ func registerProbes(router *echo.Echo, config Config) {
 
 	probe("/version", func(c echo.Context) error {
 		return c.JSON(http.StatusOK, version.Info{
-			Major: kubernetesMajor, Minor: kubernetesMinor, GitVersion: kubernetesVersion(config.Version),
+			Major: kubernetesMajor, Minor: kubernetesMinor, GitVersion: kubernetesVersion(ownVersion),
 			GoVersion: runtime.Version(), Compiler: runtime.Compiler, Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		})
 	})

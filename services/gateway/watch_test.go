@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/decklog/decklog/services/gateway/kube"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -157,7 +157,7 @@ func TestWatchOverAWebSocket(t *testing.T) {
 
 	byHeader, _ := dial(websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + s.Token}}})
 	byProtocol, _ := dial(websocket.DialOptions{
-		Subprotocols: []string{kube.BearerProtocol + base64.RawURLEncoding.EncodeToString([]byte(s.Token)), "binary.k8s.io"},
+		Subprotocols: []string{pipeline.BearerProtocol + base64.RawURLEncoding.EncodeToString([]byte(s.Token)), "binary.k8s.io"},
 	})
 
 	if byHeader == nil || byProtocol == nil || byProtocol.Subprotocol() != "binary.k8s.io" {

@@ -21,6 +21,9 @@ const (
 	// maxDeciding ends a batch whose stale decisions are slow to make again. It is far below the time after
 	// which other handlers take the holder of the lock to have stalled.
 	maxDeciding = 250 * time.Millisecond
+	// commitMargin is the least time that a command must have left. Postgres refuses a whole batch in which one
+	// has run out by the time of the commit.
+	commitMargin = 2 * maxDeciding
 	// turnTimeout gives up on a connection that has silently died. Nothing else cancels a commit.
 	turnTimeout = time.Minute
 )
@@ -33,25 +36,11 @@ var (
 
 type committer struct{ Config }
 
-func (c *committer) run(ctx context.Context, decided <-chan *job) {
-	for first := range decided {
-		batch, size := []*job{first}, first.bytes()
-
-		for len(decided) > 0 && len(batch) < maxBatchCommands && size < maxBatchBytes {
-			next := <-decided
-			batch, size = append(batch, next), size+next.bytes()
-		}
-
+func (c *committer) run(ctx context.Context, jobs *backlog) {
+	for batch := jobs.take(); len(batch) > 0; batch = jobs.take() {
 		c.settle(ctx, batch)
+		jobs.release(batch)
 	}
-}
-
-func (j *job) bytes() (size int) {
-	for i := range j.decision.Events {
-		size += len(j.decision.Events[i].Body)
-	}
-
-	return size + len(j.decision.Outcome.Preview)
 }
 
 // settle answers every job of a batch.
@@ -145,9 +134,9 @@ func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now
 	switch late := now.Sub(job.Command.Deadline); {
 	case late > log.OutcomeRetention:
 		job.decision = engine.Refuse(job.Command, errUnknown)
-	case late > 0:
+	case late > -commitMargin:
 		job.decision = engine.Refuse(job.Command, errExpired)
-	case !job.decision.Holds(draft):
+	case job.decision == nil || !job.decision.Holds(draft):
 		job.decision = engine.Decide(c.Store.Registry(), job.Command, draft)
 	}
 
@@ -162,7 +151,7 @@ func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now
 
 	// The decision itself stays as it is, in case this turn fails and the next gives other positions.
 	outcome := decision.Outcome
-	outcome.Objects = slices.Clone(outcome.Objects)
+	outcome.Objects, outcome.Through = slices.Clone(outcome.Objects), draft.Position
 
 	for i, shown := range outcome.Objects {
 		if shown.Position == 0 {

@@ -15,7 +15,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -27,36 +26,25 @@ type Config struct {
 }
 
 const (
-	// A batch is whatever is ready, up to these limits. Nothing waits for a batch to fill.
-	maxBatchCommands = 512
-	maxBatchBytes    = 8 << 20
-
 	pruneInterval = 30 * time.Second
 	retryInterval = time.Second
 )
-
-// job is a delivery on its way to the log.
-type job struct {
-	*bus.Delivery
-
-	decision *engine.Decision
-}
 
 // Run handles commands until ctx ends, and then finishes those that it has taken.
 func Run(ctx context.Context, config Config) error {
 	var (
 		deliveries = make(chan *bus.Delivery, runtime.GOMAXPROCS(0))
-		decided    = make(chan *job, maxBatchCommands)
+		jobs       = newBacklog(config.Store)
 		stopped    = make(chan struct{})
 
 		deciders, background sync.WaitGroup
 	)
 
 	for range runtime.GOMAXPROCS(0) {
-		deciders.Go(func() { decide(config.Store, deliveries, decided, stopped) })
+		deciders.Go(func() { decide(ctx, deliveries, jobs, stopped) })
 	}
 
-	background.Go(func() { (&committer{config}).run(context.WithoutCancel(ctx), decided) })
+	background.Go(func() { (&committer{config}).run(context.WithoutCancel(ctx), jobs) })
 	background.Go(func() { bootstrap(ctx, config) })
 	background.Go(func() { pruneOutcomes(ctx, config.Log) })
 
@@ -69,17 +57,17 @@ func Run(ctx context.Context, config Config) error {
 
 	close(stopped)
 	deciders.Wait()
-	close(decided)
+	close(jobs.arrivals)
 	background.Wait()
 
 	return nil
 }
 
-func decide(store *state.Store, deliveries <-chan *bus.Delivery, decided chan<- *job, stopped <-chan struct{}) {
+func decide(ctx context.Context, deliveries <-chan *bus.Delivery, jobs *backlog, stopped <-chan struct{}) {
 	for {
 		select {
 		case delivery := <-deliveries:
-			decided <- &job{delivery, engine.Decide(store.Registry(), delivery.Command, store.Current())}
+			jobs.add(ctx, delivery)
 		case <-stopped:
 			if len(deliveries) == 0 {
 				return

@@ -34,17 +34,17 @@ func (c *Cluster) Gateway() *Gateway {
 	Check(c.tb, err)
 	certificate, err := c.credentials.ServingCertificate(nil)
 	Check(c.tb, err)
-	token, err := c.credentials.AdminToken()
+	administrator, err := c.credentials.Administrator()
 	Check(c.tb, err)
 	authority, err := os.ReadFile(c.credentials.Path("ca.crt"))
 	Check(c.tb, err)
 
-	started := &Gateway{URL: "https://" + listener.Addr().String(), Token: token, CA: authority}
+	started := &Gateway{URL: "https://" + listener.Addr().String(), Token: administrator.Token, CA: authority}
 	started.Transport = started.newTransport()
 	started.Transport.ForceAttemptHTTP2 = true
 	started.Process = c.Start(func(ctx context.Context, p *Process) error {
 		return gateway.Run(ctx, gateway.Config{
-			Listener: listener, Certificate: certificate, AdminToken: token, Version: "v0.0.0-test",
+			Listener: listener, Certificate: certificate, Administrator: administrator, Version: "v0.0.0-test",
 			Log: p.Log, Store: p.Store, Bus: p.Bus,
 		})
 	})

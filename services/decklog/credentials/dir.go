@@ -3,6 +3,7 @@
 //	seal.key          seals secrets in Postgres and on the bus; cannot be replaced
 //	ca.key, ca.crt    the authority that clients trust
 //	admin.token       the administrator's bearer token
+//	admin.password    the administrator's password, as first generated
 //	serving.pem       the gateway's key and certificate
 //	admin.kubeconfig  the address, ca.crt and admin.token, for clients
 //
@@ -21,6 +22,7 @@ import (
 	"path/filepath"
 
 	"github.com/decklog/decklog/events/seal"
+	"github.com/decklog/decklog/services/gateway/login"
 )
 
 const (
@@ -28,6 +30,7 @@ const (
 	caKeyFile      = "ca.key"
 	caFile         = "ca.crt"
 	tokenFile      = "admin.token"
+	passwordFile   = "admin.password"
 	servingFile    = "serving.pem"
 	kubeconfigFile = "admin.kubeconfig"
 
@@ -54,8 +57,8 @@ func (d Dir) Create() error {
 	return nil
 }
 
-// Initialise generates whichever of the sealing key, the authority and the
-// token is missing, and returns the sealing key. If the database is already
+// Initialise generates whichever of the sealing key, the authority, the token
+// and the password is missing, and returns the sealing key. If the database is already
 // tied to a key, a new one could open nothing, so none is made.
 func (d Dir) Initialise(databaseHasKey bool) (*seal.Key, error) {
 	if !databaseHasKey {
@@ -74,8 +77,15 @@ func (d Dir) Initialise(databaseHasKey bool) (*seal.Key, error) {
 	if err := d.createAuthority(); err != nil {
 		return nil, err
 	}
-	return key, d.writeOnce(tokenFile, secretMode, func() ([]byte, error) { return []byte(rand.Text() + "\n"), nil })
+	if err := d.writeOnce(passwordFile, secretMode, newPassword); err != nil {
+		return nil, err
+	}
+	return key, d.writeOnce(tokenFile, secretMode, newToken)
 }
+
+func newPassword() ([]byte, error) { return []byte(rand.Text() + "\n"), nil }
+
+func newToken() ([]byte, error) { return []byte(login.NewToken() + "\n"), nil }
 
 // SealKey reads the sealing key.
 func (d Dir) SealKey() (*seal.Key, error) {
@@ -91,16 +101,26 @@ func (d Dir) SealKey() (*seal.Key, error) {
 }
 
 // AdminToken reads the administrator's token.
-func (d Dir) AdminToken() (string, error) {
-	content, err := d.read(tokenFile)
+func (d Dir) AdminToken() (string, error) { return d.readLine(tokenFile) }
+
+// Administrator reads the administrator's token and password.
+func (d Dir) Administrator() (administrator login.Administrator, err error) {
+	if administrator.Token, err = d.AdminToken(); err == nil {
+		administrator.Password, err = d.readLine(passwordFile)
+	}
+	return administrator, err
+}
+
+func (d Dir) readLine(name string) (string, error) {
+	content, err := d.read(name)
 	if err != nil {
 		return "", err
 	}
-	token := string(bytes.TrimSpace(content))
-	if token == "" {
-		return "", fmt.Errorf("%s is empty; remove it, and `decklog up` or `decklog init` makes a new one", d.Path(tokenFile))
+	line := string(bytes.TrimSpace(content))
+	if line == "" {
+		return "", fmt.Errorf("%s is empty; remove it, and `decklog up` or `decklog init` makes a new one", d.Path(name))
 	}
-	return token, nil
+	return line, nil
 }
 
 func (d Dir) read(name string) ([]byte, error) {

@@ -62,7 +62,7 @@ func create(call *pipeline.Call) error {
 		return apierrors.NewBadRequest(err.Error())
 	}
 
-	result, err := call.Submit(events.Command{
+	result, err := call.Submit(applications(call), events.Command{
 		Action:    argocd.Upsert,
 		Target:    events.Key{Resource: argocd.Applications, Namespace: cmp.Or(namespace, argocd.Namespace)},
 		Options:   events.Options{Force: overwrite, FieldManager: "argocd-server", FieldValidation: metav1.FieldValidationIgnore},
@@ -85,6 +85,10 @@ func get(call *pipeline.Call) error {
 
 	key := events.Key{Resource: argocd.Applications, Namespace: namespaceOf(call), Name: call.Param("name")}
 
+	if err := call.Authorize(applications(call).Access("get", key, "")); err != nil {
+		return err
+	}
+
 	switch record := call.Snapshot.Get(key); {
 	case record != nil && isInProjects(record, projects):
 		return pipeline.Send(call, http.StatusOK, document.JSON, opening, record.Untyped())
@@ -97,10 +101,7 @@ func get(call *pipeline.Call) error {
 }
 
 func list(call *pipeline.Call) error {
-	kind, err := call.Store.Registry().Find(call.Snapshot, argocd.Applications, argocd.Version)
-	if err != nil {
-		return err
-	}
+	kind := applications(call)
 
 	var byName string
 	if name := call.QueryParam("name"); name != "" {
@@ -115,12 +116,16 @@ func list(call *pipeline.Call) error {
 	var (
 		projects, repository = projectsOf(call), call.QueryParam("repo")
 
+		mayList = call.Authorize(kind.Access("list", events.Key{Namespace: selection.Namespace}, "")) == nil
+
 		items []*kinds.Record
 		size  int
 	)
 
 	for record := range selection.In(call.Snapshot, events.Key{}) {
-		if isInProjects(record, projects) && (repository == "" || firstRepository(record) == repository) {
+		// Argo CD leaves out what the caller may not see, rather than refusing the list.
+		if isInProjects(record, projects) && (repository == "" || firstRepository(record) == repository) &&
+			(mayList || call.Authorize(kind.Access("get", record.Key, "")) == nil) {
 			items, size = append(items, record), size+len(record.JSON)
 		}
 	}
@@ -152,6 +157,10 @@ func writeList(out *bufio.Writer, position events.Position, items []*kinds.Recor
 	}
 
 	out.WriteString("]}")
+}
+
+func applications(call *pipeline.Call) *kinds.Kind {
+	return call.Store.Registry().Must(argocd.Applications)
 }
 
 func namespaceOf(call *pipeline.Call) string {

@@ -47,10 +47,12 @@ func renderErrors(next echo.HandlerFunc) echo.HandlerFunc {
 		switch {
 		case httpCode == http.StatusUnprocessableEntity:
 			httpCode = http.StatusBadRequest
+		case httpCode == http.StatusForbidden && c.Request().Method == http.MethodGet:
+			message = "permission denied" // the same as for an application that is missing
 		case httpCode == http.StatusUnauthorized && c.Request().Header.Get("Authorization") == "":
 			message = "no session information"
 		case httpCode == http.StatusUnauthorized:
-			message = "invalid session: the token is not known"
+			message = "invalid session: the token is unknown, expired or revoked"
 		}
 
 		code, known := grpcCodes[httpCode]

@@ -19,7 +19,7 @@ import (
 
 // Register adds the routes under /history/v1.
 func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) {
-	router.GET("/history/v1/events", front.Handle(func(call *pipeline.Call) error { return replay(call, record) }))
+	router.GET("/history/v1/events", front.Handle(func(call *pipeline.Call) error { return replay(call, record.ForThePast()) }))
 }
 
 // line is an event as it is shown. A sealed event is shown without its object.
@@ -31,6 +31,11 @@ type line struct {
 
 // replay streams the events after a position as JSON lines, up to the head at the time of the request.
 func replay(call *pipeline.Call, record *log.Log) error {
+	// The log holds every object of every project there has ever been.
+	if err := call.Authorize(kinds.Access{Verb: kinds.HistoryVerb, Group: "*", Resource: "*"}); err != nil {
+		return err
+	}
+
 	span := log.Span{Through: call.Snapshot.Position}
 
 	if after := call.QueryParam("after"); after != "" {

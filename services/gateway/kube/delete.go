@@ -17,6 +17,15 @@ import (
 )
 
 func (r *request) delete() error {
+	action := events.Delete
+	if r.key.Name == "" {
+		action = events.DeleteCollection
+	}
+
+	if err := r.authorizeWrite(action); err != nil {
+		return err
+	}
+
 	form, err := r.negotiate(r.key.Name == "")
 	if err != nil {
 		return err
@@ -27,7 +36,7 @@ func (r *request) delete() error {
 		return err
 	}
 
-	command := events.Command{Action: events.Delete, Target: r.key, Options: events.Options{DryRun: len(options.DryRun) > 0}}
+	command := events.Command{Action: action, Target: r.key, Options: events.Options{DryRun: len(options.DryRun) > 0}}
 	if command.Payload, err = document.Encode(options); err != nil {
 		return err
 	}
@@ -46,23 +55,13 @@ func (r *request) delete() error {
 		return r.sendObject(form, http.StatusOK, record)
 	}
 
-	status, err := document.Encode(metav1.Status{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   metav1.StatusSuccess,
-		Details: &metav1.StatusDetails{
-			Name: r.key.Name, Group: r.kind.Group, Kind: r.kind.Plural, UID: types.UID(record.Get("metadata.uid").Str),
-		},
+	return r.sendSuccess(form, &metav1.StatusDetails{
+		Name: r.key.Name, Group: r.kind.Group, Kind: r.kind.Plural, UID: types.UID(record.Get("metadata.uid").Str),
 	})
-	if err != nil {
-		return err
-	}
-
-	return r.send(form, http.StatusOK, status)
 }
 
 // deleteCollection sends one command after another, each going on where the last stopped.
 func (r *request) deleteCollection(form *form, step events.Command) error {
-	step.Action = events.DeleteCollection
 	step.Options.LabelSelector, step.Options.FieldSelector = r.QueryParam("labelSelector"), r.QueryParam("fieldSelector")
 
 	var deleted []*kinds.Record

@@ -35,6 +35,8 @@ type request struct {
 	// watchPath means that the path itself asks for a watch, in the form that predates ?watch=true.
 	watchPath bool
 	stopping  <-chan struct{}
+	// access is what a list or a watch was authorized as.
+	access kinds.Access
 }
 
 // Register adds the routes, and takes every path and method that no other dialect has. Routes cannot name the
@@ -65,6 +67,10 @@ func describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request
 		return echo.ErrMethodNotAllowed
 	}
 
+	if err := call.Authorize(kinds.Access{Verb: "get", Path: strings.TrimSuffix(call.Request().URL.Path, "/")}); err != nil {
+		return err
+	}
+
 	served, err := call.Store.Registry().All(call.Snapshot)
 	if err != nil {
 		return err
@@ -90,7 +96,7 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, pat
 		return r.listOrWatch()
 	case r.watchPath || r.kind.Namespaced && r.key.Namespace == "":
 		// Objects can be read across namespaces, but not written.
-	case method == http.MethodPost && !named:
+	case method == http.MethodPost && named == (r.subresource != ""):
 		return r.create()
 	case method == http.MethodPut && named:
 		return r.replace()
@@ -130,7 +136,7 @@ func (r *request) resolve(group, version string, path []string) (err error) {
 		return err
 	}
 
-	if r.kind == nil || r.kind.Group != group || !r.pathSuitsKind() {
+	if r.kind == nil || r.kind.Hidden || r.kind.Group != group || !r.pathSuitsKind() {
 		return kinds.ErrNotServed
 	}
 
@@ -146,6 +152,23 @@ func (r *request) pathSuitsKind() bool {
 	default:
 		return r.key.Namespace == ""
 	}
+}
+
+// authorizeRead refuses a read that the kind does not offer or the caller may not make, and logs one of secrets.
+func (r *request) authorizeRead(verb, name string) (kinds.Access, error) {
+	if !r.kind.Offers(verb, r.subresource) {
+		return kinds.Access{}, apierrors.NewMethodNotSupported(r.kind.GroupResource(), verb)
+	}
+
+	access := r.kind.Access(verb, r.key, r.subresource)
+	access.Name = name
+
+	err := r.Authorize(access)
+	if err == nil && r.kind.Sealed {
+		r.Audit("read secrets", "verb", verb, "name", name)
+	}
+
+	return access, err
 }
 
 // Clients and proxies limit the size of headers.

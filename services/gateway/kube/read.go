@@ -23,6 +23,10 @@ import (
 const futureWait = 3 * time.Second
 
 func (r *request) get() error {
+	if _, err := r.authorizeRead("get", r.key.Name); err != nil {
+		return err
+	}
+
 	form, err := r.negotiate(false)
 	if err != nil {
 		return err
@@ -32,7 +36,11 @@ func (r *request) get() error {
 		return err
 	}
 
-	record := r.Snapshot.Get(r.key)
+	record := r.kind.View(r.Reader()).Get(r.key)
+	if r.key.Name == "~" && r.kind.Self != nil {
+		record = r.kind.Self(r.Reader(), r.kind)
+	}
+
 	if record == nil {
 		return apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
 	}
@@ -106,9 +114,22 @@ func (r *request) listOrWatch() error {
 		return err
 	}
 
+	verb := "list"
+	if options.Watch {
+		verb = "watch"
+	}
+
+	if r.access, err = r.authorizeRead(verb, selection.Name()); err != nil {
+		return err
+	}
+
 	form, err := r.negotiate(!options.Watch)
 	if err != nil {
 		return err
+	}
+
+	if r.kind.Unstored {
+		return r.sayIfCreatable(form)
 	}
 
 	version, err := r.awaitVersion(options.ResourceVersion)
@@ -123,6 +144,14 @@ func (r *request) listOrWatch() error {
 	return r.list(form, selection, &options, version)
 }
 
+func (r *request) sayIfCreatable(form *form) error {
+	if err := r.Authorize(r.kind.Access("create", r.key, "")); err != nil {
+		return err
+	}
+
+	return r.sendSuccess(form, nil)
+}
+
 // page is where a list goes on. It is all that a continue token holds, so any gateway can serve the next page.
 type page struct {
 	Position events.Position `json:"position"`
@@ -135,7 +164,11 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		return err
 	}
 
-	view, err := r.Store.Past(r.Request().Context(), r.Snapshot, selection.Scope, from.Position)
+	if err := r.AdmitToPast(r.access, from.Position); err != nil {
+		return err
+	}
+
+	past, err := r.Store.Past(r.Request().Context(), r.Snapshot, from.Position, r.kind.Sources(selection.Namespace)...)
 	if err != nil {
 		return err
 	}
@@ -145,12 +178,16 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		remaining int64
 	)
 
-	for record := range selection.In(view, from.After) {
+	for record := range selection.In(r.kind.View(kinds.ReadAs(r.Subject(), past)), from.After) {
 		if options.Limit <= 0 || int64(len(items)) < options.Limit {
 			items = append(items, record)
 		} else if remaining++; !selection.Everything() {
 			break // counting the rest would mean matching it
 		}
+	}
+
+	if err := past.Err(); err != nil {
+		return err
 	}
 
 	meta := metav1.ListMeta{ResourceVersion: from.Position.String()}

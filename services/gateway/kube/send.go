@@ -3,6 +3,7 @@ package kube
 import (
 	"bufio"
 	"bytes"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +22,7 @@ func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
 	}
 
 	if form.as == "" {
-		return r.send(form, code, []byte(opening(r.kind.APIVersion(), r.kind.Kind)), record.Untyped())
+		return r.send(form, code, []byte(opening(form.kind.APIVersion(), form.kind.Kind)), record.Untyped())
 	}
 
 	body, err := collect(func(out *bufio.Writer) error { return form.writeOne(out, record, true) })
@@ -30,6 +31,17 @@ func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
 	}
 
 	return r.send(form, code, body)
+}
+
+func (r *request) sendSuccess(form *form, details *metav1.StatusDetails) error {
+	status, err := document.Encode(metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess, Details: details,
+	})
+	if err != nil {
+		return err
+	}
+
+	return r.send(form, http.StatusOK, status)
 }
 
 func (r *request) sendScale(form *form, code int, record *kinds.Record) error {

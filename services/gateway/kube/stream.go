@@ -16,15 +16,6 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-// BearerProtocol begins the WebSocket subprotocol in which browsers, which cannot set headers, send a token.
-const BearerProtocol = "base64url.bearer.authorization.k8s.io." //nolint:gosec // a name, not a credential
-
-// WebSocketProtocols returns the subprotocols that a request offers.
-func WebSocketProtocols(request *http.Request) []string {
-	return strings.FieldsFunc(strings.Join(request.Header.Values("Sec-WebSocket-Protocol"), ","),
-		func(character rune) bool { return character == ',' || character == ' ' })
-}
-
 // stream carries a watch's events to its client.
 type stream interface {
 	// send has write produce each of count events, and delivers them.
@@ -49,8 +40,8 @@ func (r *request) openStream() (context.Context, stream) {
 	}
 
 	// A browser insists that one of its protocols is chosen, and the token must not be echoed.
-	offered := slices.DeleteFunc(WebSocketProtocols(request), func(name string) bool {
-		return strings.HasPrefix(name, BearerProtocol)
+	offered := slices.DeleteFunc(pipeline.WebSocketProtocols(request), func(name string) bool {
+		return strings.HasPrefix(name, pipeline.BearerProtocol)
 	})
 
 	connection, err := websocket.Accept(response.Writer, request, &websocket.AcceptOptions{Subprotocols: offered})

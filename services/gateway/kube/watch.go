@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -27,6 +28,7 @@ type watcher struct {
 	selection *kinds.Selection
 	options   *metav1.ListOptions
 	stream    stream
+	permit    *pipeline.Permit
 	// started means that an event has been sent.
 	started bool
 }
@@ -72,7 +74,19 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 		version = w.Snapshot.Position
 	}
 
-	cursor := w.Store.Watch(w.Snapshot, w.selection.Scope, version)
+	if err := w.AdmitToPast(w.access, version); err != nil {
+		return err
+	}
+
+	scope := w.selection.Scope
+	if w.kind.Virtual != nil {
+		scope = events.Scope{}
+	}
+
+	w.permit = w.Permit(w.access)
+	defer w.permit.Close()
+
+	cursor := w.Store.Watch(w.Snapshot, scope, version)
 	defer cursor.Close()
 
 	if withState {
@@ -95,7 +109,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 
 func (w *watcher) sendState() error {
 	var existing []event
-	for record := range w.selection.In(w.Snapshot, events.Key{}) {
+	for record := range w.selection.In(w.kind.View(w.Reader()), events.Key{}) {
 		existing = append(existing, event{watch.Added, record})
 	}
 
@@ -124,6 +138,10 @@ func (w *watcher) follow(ctx context.Context, cursor *state.Cursor, definition *
 		select {
 		case <-cursor.Ready():
 			err = w.sendNext(ctx, cursor)
+		case <-w.permit.InDoubt():
+			err = w.permit.Renew()
+		case <-w.permit.Expired():
+			err = rbac.ErrUnauthenticated
 		case <-bookmarks.C:
 			err = w.bookmark(cursor.Position(), "")
 		case <-timeout:
@@ -194,21 +212,37 @@ func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
 		return err
 	}
 
+	// A revocation is known by the time any later change is, so nothing that follows one is sent.
+	if err := w.permit.Renew(); err != nil {
+		return err
+	}
+
 	selected := make([]event, 0, len(changes))
 
 	for _, change := range changes {
-		switch was, is := w.selection.Matches(change.Previous), w.selection.Matches(change.Live()); {
-		case was && is:
-			selected = append(selected, event{watch.Modified, change.Record})
-		case is:
-			selected = append(selected, event{watch.Added, change.Record})
-		case was:
-			// What the object has become may be none of this watcher's business.
-			selected = append(selected, event{watch.Deleted, change.Previous.At(change.Record.Position)})
+		if w.kind.Virtual == nil {
+			selected = w.appendEvent(selected, change.Previous, change.Live(), change.Record.Position)
+		} else if selected, err = w.appendVirtualEvents(ctx, selected, change); err != nil {
+			return err
 		}
 	}
 
 	return w.send(selected)
+}
+
+// appendEvent adds what the watcher is to see of an object that went from before to after at a position.
+func (w *watcher) appendEvent(selected []event, before, after *kinds.Record, position events.Position) []event {
+	switch was, is := w.selection.Matches(before), w.selection.Matches(after); {
+	case was && is:
+		return append(selected, event{watch.Modified, after.At(position)})
+	case is:
+		return append(selected, event{watch.Added, after.At(position)})
+	case was:
+		// What the object has become may be none of this watcher's business.
+		return append(selected, event{watch.Deleted, before.At(position)})
+	default:
+		return selected
+	}
 }
 
 func (w *watcher) send(batch []event) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -53,6 +54,10 @@ func (r *request) patch() error {
 func (r *request) write(
 	action events.Action, accepted []string, optionsKind string, validate func(*metav1.PatchOptions, string) field.ErrorList,
 ) error {
+	if err := r.authorizeWrite(action); err != nil {
+		return err
+	}
+
 	form, err := r.negotiate(false)
 	if err != nil {
 		return err
@@ -93,17 +98,36 @@ func (r *request) write(
 		return err
 	}
 
+	code, record := http.StatusOK, result.Records[0]
 	if result.Created {
-		return r.sendObject(form, http.StatusCreated, result.Records[0])
+		code = http.StatusCreated
 	}
 
-	return r.sendObject(form, http.StatusOK, result.Records[0])
+	switch resource := record.Key.Resource; resource {
+	case "":
+		return r.send(form, code, record.JSON)
+	case r.key.Resource:
+	default: // a request is answered with what it asked for
+		form.kind = r.Store.Registry().Must(resource)
+	}
+
+	return r.sendObject(form, code, record)
+}
+
+// authorizeWrite refuses before the body is read.
+func (r *request) authorizeWrite(action events.Action) error {
+	return engine.Authorize(r.Reader(), r.kind, &events.Command{Action: action, Target: r.key, Subresource: r.subresource})
 }
 
 func (r *request) submit(command events.Command) (pipeline.Result, error) {
-	command.Version, command.Subresource = r.kind.Version, r.subresource
+	command.Subresource = r.subresource
 
-	result, err := r.Submit(command)
+	result, err := r.Submit(r.kind, command)
+	if err == nil && r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
+		// The reply holds more than the caller sent.
+		r.Audit("read secrets", "verb", command.Action, "name", r.key.Name)
+	}
+
 	for _, warning := range result.Warnings {
 		r.warn(warning)
 	}

@@ -4,72 +4,108 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"mime"
 	"net/http"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 )
 
-const (
-	reasonHeader   = "Decklog-Reason"
-	maxReasonBytes = 1024
-	bodyTimeout    = time.Minute
-)
+const bodyTimeout = time.Minute
 
 // Pipeline admits requests, and carries their writes.
 type Pipeline struct {
 	Store *state.Store
 	Bus   *bus.Bus
-	// Authenticate says who sent a request, or refuses it.
-	Authenticate func(*http.Request) (events.Actor, error)
+	// Started is closed once the log has its initial objects and its administrator.
+	Started <-chan struct{}
 }
 
 // Call is an authenticated request.
 type Call struct {
 	echo.Context
 
-	Actor events.Actor
-	// Snapshot holds every write that was acknowledged before the request arrived.
+	// Snapshot holds every write that was acknowledged before the request arrived. A dialect must authorize
+	// whatever it shows from there.
 	Snapshot *state.Snapshot
 	Store    *state.Store
 
-	bus *bus.Bus
+	credential *events.Credential
+	subject    *kinds.Subject
+	// revoked is that of the snapshot in which the caller was identified.
+	revoked <-chan struct{}
+	bus     *bus.Bus
+}
+
+// Latest returns the state for a request that has just arrived.
+func (p *Pipeline) Latest(ctx context.Context) (*state.Snapshot, error) {
+	snapshot, err := p.Store.Latest(ctx)
+
+	select {
+	case <-p.Started:
+		return snapshot, err
+	default:
+		return nil, cmp.Or(err, error(ErrStarting))
+	}
 }
 
 // Handle adapts a dialect's handler to Echo. There is no other way to make a [Call].
 func (p *Pipeline) Handle(handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		actor, err := p.Authenticate(c.Request())
-		if err != nil {
-			return err
+		call := &Call{Context: c, Store: p.Store, bus: p.Bus}
+
+		err := p.admit(call)
+		if err == nil {
+			err = handle(call)
 		}
 
-		snapshot, err := p.Store.Latest(c.Request().Context())
-		if err != nil {
-			return err
+		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+			call.Audit("refused a request", "reason", redact(err.Error()))
 		}
 
-		if snapshot.Position == 0 {
-			return ErrStarting
-		}
-
-		return handle(&Call{Context: c, Actor: actor, Snapshot: snapshot, Store: p.Store, bus: p.Bus})
+		return err
 	}
 }
+
+func (p *Pipeline) admit(call *Call) (err error) {
+	if call.credential, err = credentialOf(call.Request()); err != nil {
+		return err
+	}
+
+	if call.Snapshot, err = p.Latest(call.Request().Context()); err != nil {
+		return err
+	}
+
+	call.revoked = call.Snapshot.Revoked()
+	call.subject, err = call.Identify(call.Snapshot)
+
+	return err
+}
+
+// Subject returns who the call acts as.
+func (c *Call) Subject() *kinds.Subject { return c.subject }
+
+// Identify works out who the caller is in another view, as a call that lasts must do again and again.
+func (c *Call) Identify(view kinds.View) (*kinds.Subject, error) {
+	return rbac.Identify(view, c.credential, time.Now())
+}
+
+// Reader returns the caller looking at the call's snapshot.
+func (c *Call) Reader() kinds.Reader { return kinds.ReadAs(c.subject, c.Snapshot) }
+
+// Authorize returns the 403 for something that the caller may not do, or nil.
+func (c *Call) Authorize(access kinds.Access) error { return rbac.Authorize(c.Reader(), access) }
 
 // Body reads the request's body, and returns it with its media type. No Content-Type means JSON.
 func (c *Call) Body() (mediaType string, body []byte, err error) {
@@ -103,69 +139,4 @@ func (c *Call) Body() (mediaType string, body []byte, err error) {
 	_ = connection.SetReadDeadline(time.Time{})
 
 	return mediaType, buffer.Bytes(), nil
-}
-
-// Result is a command's outcome, with the objects that it refers to.
-type Result struct {
-	*events.Outcome
-
-	Records []*kinds.Record
-}
-
-// Submit sends a command as the caller, and waits for it. A refusal is returned as an API error, together with
-// the result, which may hold warnings.
-func (c *Call) Submit(command events.Command) (Result, error) {
-	ctx := c.Request().Context()
-
-	command.Actor, command.Reason = c.Actor, c.Request().Header.Get(reasonHeader)
-	if len(command.Reason) > maxReasonBytes || !utf8.ValidString(command.Reason) {
-		return Result{Outcome: &events.Outcome{}}, apierrors.NewBadRequest(
-			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, maxReasonBytes))
-	}
-
-	if command.Options.FieldManager == "" {
-		command.Options.FieldManager = managerOf(c.Request().UserAgent())
-	}
-
-	outcome, err := c.bus.Submit(ctx, command.Issued(time.Now()))
-	if err != nil {
-		return Result{Outcome: &events.Outcome{}}, err
-	}
-
-	result := Result{Outcome: outcome}
-
-	switch {
-	case outcome.Refusal != nil:
-		return result, &apierrors.StatusError{ErrStatus: *outcome.Refusal}
-	case outcome.Preview != nil:
-		preview := &kinds.Record{Key: outcome.Objects[0].Key, JSON: outcome.Preview}
-		result.Records = []*kinds.Record{preview}
-
-		return result, nil
-	}
-
-	for _, version := range outcome.Objects {
-		record, err := c.Store.Version(ctx, version)
-		if err != nil {
-			return result, errUnreadable
-		}
-
-		result.Records = append(result.Records, record)
-	}
-
-	return result, nil
-}
-
-// managerOf names a field manager after the program in a User-Agent.
-func managerOf(userAgent string) string {
-	program, _, _ := strings.Cut(userAgent, "/")
-	program = strings.ToValidUTF8(program[:min(len(program), metav1validation.FieldManagerMaxLength)], "")
-
-	return strings.Map(func(character rune) rune {
-		if unicode.IsPrint(character) {
-			return character
-		}
-
-		return -1
-	}, program)
 }

@@ -21,7 +21,7 @@ import (
 const NothingWritten = "; nothing was written"
 
 var (
-	// ErrStarting is the answer until a handler has created the initial objects.
+	// ErrStarting is the answer until a handler has created the initial objects and the administrator.
 	ErrStarting = retryable("decklog is starting: no handler has initialised the log yet")
 
 	errTooLarge   = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", document.MaxBytes))

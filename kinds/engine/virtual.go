@@ -1,0 +1,62 @@
+package engine
+
+import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+)
+
+// find returns the command's target. A virtual one is as the subject sees it.
+func (t *transaction) find(kind *kinds.Kind) *kinds.Record { return kind.View(t).Get(t.command.Target) }
+
+// writeVirtual has a virtual kind carry a create or a change over to the objects that it shows. Those are then
+// validated, guarded and owned as if they had been written directly.
+func (t *transaction) writeVirtual(kind *kinds.Kind, object, old *kinds.Object) error {
+	object.ManagedFields = nil
+
+	if old == nil && object.Name != "" && kind.View(t).Get(kind.Key(object.Namespace, object.Name)) != nil {
+		return apierrors.NewAlreadyExists(kind.GroupResource(), object.Name)
+	}
+
+	if problems := kind.Schema.Admit(t, object, old); len(problems) > 0 {
+		return invalid(kind, object.Name, problems)
+	}
+
+	if err := kind.Virtual.Write(t, object, old); err != nil {
+		return err
+	}
+
+	t.outcome.Created = old == nil
+
+	return t.Show(kind, object)
+}
+
+func (t *transaction) deleteVirtual(kind *kinds.Kind, object *kinds.Object) error {
+	if err := kind.Virtual.Write(t, nil, object); err != nil {
+		return err
+	}
+
+	t.outcome.Created, t.outcome.Removed = false, true
+
+	return t.showAs(kind, object)
+}
+
+// Show names the object for the gateway, which reads it from the state that the command leaves.
+func (t *transaction) Show(kind *kinds.Kind, object *kinds.Object) error {
+	t.outcome.Removed = false
+
+	return t.showAs(kind, object)
+}
+
+func (t *transaction) showAs(kind *kinds.Kind, object *kinds.Object) (err error) {
+	object.APIVersion, object.Kind = kind.APIVersion(), kind.Kind
+	t.outcome.Objects = []events.Version{{Key: kind.Key(object.Namespace, object.Name)}}
+	t.outcome.Preview, err = object.JSON()
+
+	return err
+}
+
+func (t *transaction) Answer(reply []byte) {
+	t.outcome.Objects, t.outcome.Preview, t.outcome.Created, t.outcome.Removed = nil, reply, true, false
+}

@@ -1,0 +1,169 @@
+package rbac
+
+import (
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/typed"
+)
+
+// Administrator is the user that the data directory's credentials belong to.
+const Administrator = "admin"
+
+const (
+	read  = "get list watch"
+	write = "create update patch delete deletecollection"
+
+	openShiftPolicy = "authorization.openshift.io"
+	projectGroup    = "project.openshift.io"
+)
+
+// rule takes its verbs and its resources as words.
+func rule(verbs, group, resources string, names ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{
+		Verbs: strings.Fields(verbs), APIGroups: []string{group}, Resources: strings.Fields(resources), ResourceNames: names,
+	}
+}
+
+// onContents grants verbs on what the members of a project work with, Secrets aside.
+func onContents(verbs string) []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		rule(verbs, "", "configmaps events persistentvolumeclaims replicationcontrollers replicationcontrollers/scale "+
+			"serviceaccounts services"),
+		rule(verbs, "apps", "deployments deployments/scale"),
+		rule(verbs, "argoproj.io", "applications"),
+		rule(verbs, "coordination.k8s.io", "leases"),
+	}
+}
+
+var (
+	selfRules = []rbacv1.PolicyRule{
+		rule("get", "user.openshift.io", "users", "~"),
+		rule("create", "authentication.k8s.io", "selfsubjectreviews"),
+	}
+	selfReviewRules = []rbacv1.PolicyRule{
+		rule("create", "authorization.k8s.io", "selfsubjectaccessreviews selfsubjectrulesreviews"),
+		rule("create", openShiftPolicy, "selfsubjectrulesreviews"),
+	}
+	projectListRules = []rbacv1.PolicyRule{rule("list watch", projectGroup, "projects")}
+	discoveryRules   = []rbacv1.PolicyRule{{
+		Verbs: []string{"get"}, NonResourceURLs: []string{"/api", "/api/*", "/apis", "/apis/*", "/openapi/*"},
+	}}
+
+	basicRules = slices.Concat(selfRules, selfReviewRules, projectListRules, []rbacv1.PolicyRule{
+		rule("list", projectGroup, "projectrequests"),
+		rule(read, rbacv1.GroupName, "clusterroles"),
+		rule("get list", openShiftPolicy, "clusterroles"),
+		rule(read+" delete", "oauth.openshift.io", "useroauthaccesstokens"),
+	})
+
+	viewRules = append(onContents(read),
+		rule(read, "", "endpoints limitranges pods resourcequotas "+
+			"persistentvolumeclaims/status replicationcontrollers/status services/status"),
+		rule(read, "apps", "replicasets deployments/status"),
+		rule(read, "discovery.k8s.io", "endpointslices"),
+		rule(read, "argoproj.io", "appprojects"),
+		rule("get", "", "namespaces namespaces/status"),
+		rule("get", projectGroup, "projects"),
+	)
+
+	editRules = slices.Concat(viewRules, onContents(write), []rbacv1.PolicyRule{
+		rule(read+" "+write, "", "secrets"),
+		rule("create", "", "serviceaccounts/token"),
+		rule("impersonate", "", "serviceaccounts"),
+	})
+
+	localReviewRules = []rbacv1.PolicyRule{
+		rule("create", "authorization.k8s.io", "localsubjectaccessreviews"),
+		rule("create", openShiftPolicy, "localresourceaccessreviews localsubjectaccessreviews subjectrulesreviews"),
+	}
+
+	// The rules for images are those that a new project's service accounts are bound to.
+	pullRules   = []rbacv1.PolicyRule{rule("get", "image.openshift.io", "imagestreams/layers")}
+	pushRules   = []rbacv1.PolicyRule{rule("get update", "image.openshift.io", "imagestreams/layers")}
+	deployRules = []rbacv1.PolicyRule{rule(read+" update", "", "replicationcontrollers replicationcontrollers/scale")}
+
+	adminRules = slices.Concat(editRules, onContents(kinds.HistoryVerb), localReviewRules, pushRules, []rbacv1.PolicyRule{
+		rule(write+" "+kinds.HistoryVerb, "argoproj.io", "appprojects"),
+		rule(read+" "+write+" "+kinds.HistoryVerb, rbacv1.GroupName, "roles rolebindings"),
+		rule(read+" "+write, openShiftPolicy, "roles rolebindings"),
+		rule(read, openShiftPolicy, "policies policybindings"),
+		rule("update patch delete", projectGroup, "projects"),
+	})
+
+	// A reader of the cluster sees no Secret, token or OAuth client.
+	clusterReaderRules = slices.Concat(viewRules, localReviewRules, []rbacv1.PolicyRule{
+		rule(read, "", "namespaces"),
+		rule(read, "apiextensions.k8s.io", "customresourcedefinitions customresourcedefinitions/status"),
+		rule(read, rbacv1.GroupName, "*"),
+		rule(read, openShiftPolicy, "*"),
+		rule(read, "user.openshift.io", "users groups identities useridentitymappings"),
+		rule("create", "authorization.k8s.io", "subjectaccessreviews"),
+		rule("create", openShiftPolicy, "resourceaccessreviews subjectaccessreviews"),
+	})
+)
+
+func initialRoles() []*kinds.Object {
+	return []*kinds.Object{
+		AdministratorRole(),
+		clusterRole("cluster-reader", clusterReaderRules, "view"),
+		clusterRole("admin", adminRules, "admin", "edit", "view"),
+		clusterRole("edit", editRules, "edit", "view"),
+		clusterRole("view", viewRules, "view"),
+		clusterRole("basic-user", basicRules),
+		clusterRole("self-provisioner", []rbacv1.PolicyRule{rule("create", projectGroup, "projectrequests")}),
+		clusterRole("system:discovery", discoveryRules),
+		clusterRole("system:image-puller", pullRules),
+		clusterRole("system:image-builder", pushRules),
+		clusterRole("system:deployer", deployRules),
+	}
+}
+
+func initialBindings() []*kinds.Object {
+	return []*kinds.Object{
+		AdministratorBinding(),
+		Binding("", "cluster-readers", "cluster-reader", group("system:cluster-readers")),
+		Binding("", "basic-users", "basic-user", group(Authenticated)),
+		Binding("", "self-provisioners", "self-provisioner", group(AuthenticatedPeople)),
+		Binding("", "system:discovery", "system:discovery", group(Authenticated)),
+	}
+}
+
+// AdministratorRole returns the cluster role that allows everything.
+func AdministratorRole() *kinds.Object { return clusterRole("cluster-admin", everything) }
+
+// AdministratorBinding returns the binding that gives that role to the [Administrator].
+func AdministratorBinding() *kinds.Object {
+	return Binding("", "cluster-admins", "cluster-admin",
+		group("system:cluster-admins"), rbacv1.Subject{Kind: rbacv1.UserKind, Name: Administrator})
+}
+
+// clusterRole returns a role that also takes in those labelled for aggregation to the given ones, as the charts
+// that bring definitions expect.
+func clusterRole(name string, rules []rbacv1.PolicyRule, aggregates ...string) *kinds.Object {
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules}
+
+	for _, target := range aggregates {
+		typed.Fill(&role.AggregationRule, &rbacv1.AggregationRule{})
+		role.AggregationRule.ClusterRoleSelectors = append(role.AggregationRule.ClusterRoleSelectors, metav1.LabelSelector{
+			MatchLabels: map[string]string{rbacv1.GroupName + "/aggregate-to-" + target: "true"},
+		})
+	}
+
+	return typed.Object(role)
+}
+
+// Binding returns a binding to a cluster role: in a namespace, or cluster-wide if that is empty.
+func Binding(namespace, name, clusterRole string, subjects ...rbacv1.Subject) *kinds.Object {
+	return typed.Object(&rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: clusterRole},
+		Subjects:   subjects,
+	})
+}
+
+func group(name string) rbacv1.Subject { return rbacv1.Subject{Kind: rbacv1.GroupKind, Name: name} }

@@ -1,0 +1,131 @@
+package rbac
+
+import (
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/component-helpers/auth/rbac/validation"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+)
+
+// The scopes of a token. A role scope, "role:CLUSTERROLE:NAMESPACE", has "*" for every namespace, and leaves out
+// what could lead to more rights unless it ends in ":!".
+const (
+	ScopeFull           = "user:full"
+	ScopeInfo           = "user:info"
+	ScopeCheckAccess    = "user:check-access"
+	ScopeProjects       = "user:list-projects"
+	ScopeScopedProjects = "user:list-scoped-projects"
+)
+
+var userScopes = map[string][]rbacv1.PolicyRule{
+	ScopeInfo:           selfRules,
+	ScopeCheckAccess:    selfReviewRules,
+	ScopeScopedProjects: projectListRules,
+	ScopeProjects:       append([]rbacv1.PolicyRule{rule("get", "", "namespaces")}, projectListRules...),
+}
+
+// RoleScope is a scope that is limited to what a cluster role allows.
+type RoleScope struct {
+	Role, Namespace string
+	Escalating      bool
+}
+
+// ParseRoleScope reads a role scope. A role's name may hold colons, and a namespace's may not.
+func ParseRoleScope(scope string) (parsed RoleScope, ok bool) {
+	rest, ok := strings.CutPrefix(scope, "role:")
+	rest, parsed.Escalating = strings.CutSuffix(rest, ":!")
+
+	split := strings.LastIndexByte(rest, ':')
+	if !ok || split <= 0 || split == len(rest)-1 {
+		return RoleScope{}, false
+	}
+
+	parsed.Role, parsed.Namespace = rest[:split], rest[split+1:]
+
+	return parsed, true
+}
+
+// IsScope reports whether a token can have a scope.
+func IsScope(scope string) bool {
+	_, isRole := ParseRoleScope(scope)
+
+	return isRole || scope == ScopeFull || userScopes[scope] != nil
+}
+
+// IsNarrowed reports whether a subject's token has fewer rights than its user.
+func IsNarrowed(subject *kinds.Subject) bool {
+	return len(subject.Scopes) > 0 && !slices.Contains(subject.Scopes, ScopeFull)
+}
+
+func isInScope(reader kinds.Reader, access kinds.Access) bool {
+	if !IsNarrowed(reader.Subject()) || anyAllows(discoveryRules, access) {
+		return true
+	}
+
+	return slices.ContainsFunc(reader.Subject().Scopes, func(scope string) bool {
+		role, isRole := ParseRoleScope(scope)
+		if !isRole {
+			return anyAllows(userScopes[scope], access)
+		}
+
+		return (role.Namespace == "*" || role.Namespace == access.Namespace) && (role.Escalating || !escalates(access)) &&
+			anyAllows(RulesOfRole(reader, reader.Get(events.Key{Resource: ClusterRoles, Name: role.Role})), access)
+	})
+}
+
+// escalates reports whether an access could give its holder a credential, or change who may do what.
+func escalates(access kinds.Access) bool {
+	switch access.Group {
+	case rbacv1.GroupName, "oauth.openshift.io", "*":
+		return true
+	case "authorization.openshift.io":
+		return !strings.HasSuffix(access.Resource, "reviews")
+	case "user.openshift.io":
+		return !slices.Contains([]string{"get", "list", "watch"}, access.Verb)
+	default:
+		return access.Verb == "impersonate" || access.Group == "" &&
+			(access.Resource == "secrets" || access.Resource == "*" || access.Subresource == "token")
+	}
+}
+
+// narrowed returns the parts of rules that the reader's scopes cover. A wildcard that a scope covers only in
+// part is left out, so the result can fall short of what is allowed, and never exceeds it.
+func narrowed(reader kinds.Reader, namespace string, rules []rbacv1.PolicyRule) (kept []rbacv1.PolicyRule) {
+	if !IsNarrowed(reader.Subject()) {
+		return rules
+	}
+
+	for _, whole := range rules {
+		for _, part := range validation.BreakdownRule(whole) {
+			if isInScope(reader, accessOf(part, namespace)) {
+				kept = append(kept, part)
+			}
+		}
+	}
+
+	return kept
+}
+
+// accessOf returns the one thing that a broken-down rule allows.
+func accessOf(part rbacv1.PolicyRule, namespace string) kinds.Access {
+	access := kinds.Access{Verb: part.Verbs[0]}
+
+	if len(part.NonResourceURLs) > 0 {
+		access.Path = part.NonResourceURLs[0]
+
+		return access
+	}
+
+	access.Group, access.Namespace = part.APIGroups[0], namespace
+	access.Resource, access.Subresource, _ = strings.Cut(part.Resources[0], "/")
+
+	if len(part.ResourceNames) > 0 {
+		access.Name = part.ResourceNames[0]
+	}
+
+	return access
+}

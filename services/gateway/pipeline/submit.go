@@ -1,0 +1,140 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/engine"
+)
+
+const (
+	reasonHeader   = "Decklog-Reason"
+	maxReasonBytes = 1024
+)
+
+// Result is a command's outcome, with the objects that it refers to.
+type Result struct {
+	events.Outcome
+
+	// Records has one without a key if the reply is an answer rather than an object.
+	Records []*kinds.Record
+}
+
+// Submit sends a command to a kind as the caller, and waits for it. A refusal is returned as an API error,
+// together with the result, which may hold warnings.
+func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) {
+	ctx := c.Request().Context()
+
+	if err := engine.Authorize(c.Reader(), kind, &command); err != nil {
+		return Result{}, err
+	}
+
+	command.Credential, command.Version, command.Reason = c.credential, kind.Version, c.Request().Header.Get(reasonHeader)
+	if len(command.Reason) > maxReasonBytes || !utf8.ValidString(command.Reason) {
+		return Result{}, apierrors.NewBadRequest(
+			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, maxReasonBytes))
+	}
+
+	if command.Options.FieldManager == "" {
+		command.Options.FieldManager = managerOf(c.Request().UserAgent())
+	}
+
+	outcome, err := c.decide(ctx, kind, command.Issued(time.Now()))
+	if err != nil {
+		return Result{}, err
+	}
+
+	result := Result{Outcome: *outcome}
+	if outcome.Refusal != nil {
+		return result, &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+	}
+
+	if result.Records, err = c.records(ctx, outcome, command.Options.DryRun); err != nil {
+		return result, errUnreadable
+	}
+
+	return result, nil
+}
+
+func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Command) (*events.Outcome, error) {
+	if action := kind.Action(command.Action, command.Subresource); action != nil && action.ReadOnly {
+		decision := engine.Decide(c.Store.Registry(), command, c.Snapshot)
+
+		return &decision.Outcome, decision.Fault
+	}
+
+	return c.bus.Submit(ctx, command)
+}
+
+func (c *Call) records(ctx context.Context, outcome *events.Outcome, dryRun bool) ([]*kinds.Record, error) {
+	if outcome.Preview != nil {
+		record, err := c.unstored(ctx, outcome, dryRun)
+
+		return []*kinds.Record{record}, err
+	}
+
+	records := make([]*kinds.Record, len(outcome.Objects))
+
+	for i, version := range outcome.Objects {
+		var err error
+		if records[i], err = c.Store.Version(ctx, version); err != nil {
+			return nil, err
+		}
+	}
+
+	return records, nil
+}
+
+// unstored returns the reply of a command whose result is in no event. A virtual object is read as the command
+// left it, since only then does it have its version.
+func (c *Call) unstored(ctx context.Context, outcome *events.Outcome, dryRun bool) (*kinds.Record, error) {
+	preview := &kinds.Record{JSON: outcome.Preview}
+	if len(outcome.Objects) == 0 {
+		return preview, nil
+	}
+
+	if preview.Key = outcome.Objects[0].Key; dryRun || outcome.Removed {
+		return preview, nil
+	}
+
+	snapshot, err := c.Store.Including(ctx, outcome.Through)
+	if err != nil {
+		return nil, err
+	}
+
+	kind := c.Store.Registry().Must(preview.Key.Resource)
+
+	past, err := c.Store.Past(ctx, snapshot, outcome.Through, kind.Sources("")...)
+	if err != nil {
+		return nil, err
+	}
+
+	if record := kind.View(kinds.ReadAs(c.subject, past)).Get(preview.Key); record != nil {
+		return record, past.Err()
+	}
+
+	return preview, past.Err()
+}
+
+// managerOf names a field manager after the program in a User-Agent.
+func managerOf(userAgent string) string {
+	program, _, _ := strings.Cut(userAgent, "/")
+	program = strings.ToValidUTF8(program[:min(len(program), metav1validation.FieldManagerMaxLength)], "")
+
+	return strings.Map(func(character rune) rune {
+		if unicode.IsPrint(character) {
+			return character
+		}
+
+		return -1
+	}, program)
+}
