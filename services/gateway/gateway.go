@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/history"
@@ -32,6 +33,9 @@ type Config struct {
 	Certificate tls.Certificate
 	// Administrator is enrolled at start, unless those very credentials have been before.
 	Administrator login.Administrator
+	Login         login.Config
+	// Key seals what a login leaves with the browser, so that any gateway can finish what another began.
+	Key *seal.Key
 	// Version is decklog's own.
 	Version string
 
