@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -71,7 +72,9 @@ type Kind struct {
 	// Unstored kinds are questions and requests: creating one runs an action, and no object results. A list, if
 	// they have one, only says whether a create would be allowed.
 	Unstored bool
-	Virtual  *Virtual
+	// Reply is the Go type that answers a create, if that is not the kind itself. Its kind is named after it.
+	Reply   runtime.Object
+	Virtual *Virtual
 	// IsNamespace kinds are authorized inside the namespace that each object stands for.
 	IsNamespace bool
 	// Self returns the object that the name "~" stands for.
@@ -116,6 +119,15 @@ type Container struct {
 
 // APIVersion is the group and version, as an object states them.
 func (k *Kind) APIVersion() string { return k.GroupVersion().String() }
+
+// ReplyKind names what answers a create.
+func (k *Kind) ReplyKind() schema.GroupVersionKind {
+	if k.Reply == nil {
+		return k.GroupVersionKind
+	}
+
+	return k.GroupVersion().WithKind(reflect.TypeOf(k.Reply).Elem().Name())
+}
 
 // GroupResource names the kind in error messages.
 func (k *Kind) GroupResource() schema.GroupResource {

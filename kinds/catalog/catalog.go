@@ -13,13 +13,14 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/project"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/review"
 )
 
 // New returns a registry of every built-in kind, Namespace first. Clients resolve a name such as "rolebindings" to
 // the first group that has it, so RBAC comes before its OpenShift views.
 func New() *kinds.Registry {
 	return kinds.NewRegistry(slices.Concat(
-		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(),
+		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(),
 	)...)
 }
