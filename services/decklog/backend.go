@@ -24,6 +24,7 @@ const (
 type backend struct {
 	log *log.Log
 	bus *bus.Bus
+	key *seal.Key
 	// store is nil until loadState. A projector on its own does without.
 	store *state.Store
 }
@@ -39,7 +40,7 @@ func connect(ctx context.Context, o *options, key *seal.Key, natsOptions ...nats
 		return nil, err
 	}
 
-	connected := &backend{bus: messages}
+	connected := &backend{bus: messages, key: key}
 	err = awaitPostgres(ctx, func() (err error) {
 		connected.log, err = log.Open(ctx, o.databaseURL, key)
 		return err

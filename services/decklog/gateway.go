@@ -18,6 +18,10 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 	if err != nil {
 		return service{}, "", err
 	}
+	logins, err := o.loginConfig()
+	if err != nil {
+		return service{}, "", err
+	}
 	address, err := parseListen(o.listen)
 	if err != nil {
 		return service{}, "", err
@@ -44,6 +48,8 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 			Listener:      listener,
 			Certificate:   certificate,
 			Administrator: administrator,
+			Login:         logins,
+			Key:           b.key,
 			Version:       version(),
 			Log:           b.log,
 			Store:         b.store,

@@ -4,13 +4,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -47,26 +47,49 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 
-	for _, command := range []*cobra.Command{
+	addCommands(root,
 		upCommand(), initCommand(),
 		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(),
+		userCommand(), tokenCommand(), adminCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
-	} {
-		if command.Args == nil {
-			command.Args = noArguments
-		}
-		bindEnvironment(command)
-		root.AddCommand(command)
-	}
+	)
 	return root
 }
 
-// noArguments, unlike cobra's own check, does not repeat what may be a password.
-func noArguments(command *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return errors.New(command.Name() + " takes flags only; see `" + command.CommandPath() + " --help`")
+func addCommands(parent *cobra.Command, commands ...*cobra.Command) {
+	for _, command := range commands {
+		if command.Args == nil {
+			command.Args = arguments(0, 0, "flags only")
+		}
+		bindEnvironment(command)
+		parent.AddCommand(command)
 	}
-	return nil
+}
+
+// commandGroup can be run, because cobra would otherwise answer a mistyped subcommand with help and success.
+func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	names := make([]string, 0, len(commands))
+	for _, command := range commands {
+		names = append(names, command.Name())
+	}
+	group := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  arguments(0, 0, "one of these commands: "+strings.Join(names, ", ")),
+		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	addCommands(group, commands...)
+	return group
+}
+
+// arguments, unlike cobra's own checks, does not repeat what may be a password.
+func arguments(least, most int, expected string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most || slices.Contains(args, "") {
+			return fmt.Errorf("%s takes %s; see `%s --help`", command.Name(), expected, command.CommandPath())
+		}
+		return nil
+	}
 }
 
 func versionCommand() *cobra.Command {

@@ -2,13 +2,18 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"github.com/decklog/decklog/services/decklog/credentials"
+	"github.com/decklog/decklog/services/decklog/local"
+	"github.com/decklog/decklog/services/gateway/login"
 )
+
+const defaultListen = "127.0.0.1:8443"
 
 // options holds the flags that several commands share. Each command registers
 // the ones that it uses.
@@ -20,6 +25,8 @@ type options struct {
 	tlsSANs       []string
 	healthListen  string
 	profileListen string
+	oidc          login.OIDC
+	oidcCAFile    string
 }
 
 func (o *options) addDataDir(flags *pflag.FlagSet) {
@@ -38,7 +45,7 @@ func (o *options) addNATS(flags *pflag.FlagSet, otherwise string) {
 }
 
 func (o *options) addListen(flags *pflag.FlagSet) {
-	flags.StringVar(&o.listen, "listen", "127.0.0.1:8443", "`address` of the API; port 0 picks a free one")
+	flags.StringVar(&o.listen, "listen", defaultListen, "`address` of the API; port 0 picks a free one")
 	flags.StringSliceVar(&o.tlsSANs, "tls-san", nil, "more `hosts` for the serving certificate, separated by commas")
 }
 
@@ -57,6 +64,15 @@ func (o *options) addService(flags *pflag.FlagSet) {
 	o.addDatabase(flags, "required")
 	o.addNATS(flags, "required")
 	o.addProfile(flags)
+}
+
+// privatePostgres addresses the Postgres of `decklog up`, whether or not that is running.
+func (o *options) privatePostgres() (*local.Socket, error) {
+	dir := o.dataDir.Path(postgresDir)
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("%w; pass the --data-dir of `decklog up`, or --database-url", err)
+	}
+	return local.OpenSocket(dir)
 }
 
 func (o *options) requireDatabase() error {

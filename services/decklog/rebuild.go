@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/services/decklog/local"
 	"github.com/decklog/decklog/services/projector"
 )
 
@@ -37,11 +35,7 @@ func rebuildCommand() *cobra.Command {
 }
 
 func rebuildBesideUp(ctx context.Context, o *options, out io.Writer) error {
-	dir := o.dataDir.Path(postgresDir)
-	if _, err := os.Stat(dir); err != nil {
-		return fmt.Errorf("%w; pass the --data-dir of a running `decklog up`, or --database-url", err)
-	}
-	socket, err := local.OpenSocket(dir)
+	socket, err := o.privatePostgres()
 	if err != nil {
 		return err
 	}

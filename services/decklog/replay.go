@@ -12,8 +12,6 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 )
 
 const (
@@ -29,10 +27,9 @@ func replayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay",
 		Short: "Print the log as JSON lines",
-		Long: "Print the log as JSON lines, one event to a line, oldest first.\n" +
-			"It finds the server as kubectl does. With no kubeconfig, or with --data-dir, it uses the local `decklog up`.",
+		Long:  "Print the log as JSON lines, one event to a line, oldest first.\n" + findsServer,
 		RunE: func(command *cobra.Command, _ []string) error {
-			server, err := o.findTarget()
+			server, err := o.dial()
 			if err != nil {
 				return err
 			}
@@ -49,25 +46,10 @@ func replayCommand() *cobra.Command {
 	return command
 }
 
-func (t target) openEvents(ctx context.Context, after uint64) (io.ReadCloser, error) {
-	client, err := rest.HTTPClientFor(t.config)
+func (c *client) openEvents(ctx context.Context, after uint64) (io.ReadCloser, error) {
+	response, err := c.open(ctx, http.MethodGet, eventsPath+"?after="+strconv.FormatUint(after, 10), nil)
 	if err != nil {
-		return nil, fmt.Errorf("use the kubeconfig: %w", err)
-	}
-	server, _, err := rest.DefaultServerUrlFor(t.config)
-	if err != nil {
-		return nil, fmt.Errorf("use the kubeconfig: %w", err)
-	}
-	address := server.JoinPath(eventsPath)
-	address.RawQuery = "after=" + strconv.FormatUint(after, 10)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, fmt.Errorf("ask for the log: %w", err)
-	}
-
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("reach %s: %w\n%s", server, err, t.advice)
+		return nil, err
 	}
 	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	if response.StatusCode == http.StatusOK && mediaType == jsonLines {
@@ -77,22 +59,13 @@ func (t target) openEvents(ctx context.Context, after uint64) (io.ReadCloser, er
 
 	switch response.StatusCode {
 	case http.StatusOK, http.StatusNotFound:
-		return nil, fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", server, eventsPath, t.advice)
+		return nil, fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", c.server, eventsPath, c.advice)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// A Kubernetes cluster, too, says this of a path that it does not have.
-		return nil, fmt.Errorf("%s refuses these credentials, or is not decklog: %s.\n%s", server, complaint(response), t.advice)
+		return nil, fmt.Errorf("%s refuses these credentials, or is not decklog: %w.\n%s", c.server, readRefusal(response), c.advice)
 	default:
-		return nil, fmt.Errorf("%s answers %s", server, complaint(response))
+		return nil, fmt.Errorf("%s answers %w", c.server, readRefusal(response))
 	}
-}
-
-// complaint is the HTTP status, and the message if the body is a Kubernetes Status.
-func complaint(response *http.Response) string {
-	var status metav1.Status
-	if json.NewDecoder(io.LimitReader(response.Body, maxComplaint)).Decode(&status) != nil || status.Message == "" {
-		return response.Status
-	}
-	return response.Status + ": " + status.Message
 }
 
 // copyEvents prints only whole lines, so what it has printed stays valid when the stream breaks.

@@ -41,6 +41,7 @@ func gatewayCommand() *cobra.Command {
 		return []stage{{api}, {follower}}, err
 	})
 	o.addListen(command.Flags())
+	o.addOIDC(command.Flags())
 	return command
 }
 

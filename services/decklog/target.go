@@ -11,6 +11,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+// findsServer ends the help of each command that works through the API.
+const findsServer = "It finds the server as kubectl does. With no kubeconfig, or with --data-dir, it uses the local `decklog up`."
+
 // clientOptions are the flags of a command that works through the API.
 type clientOptions struct {
 	options

@@ -46,6 +46,7 @@ func upCommand() *cobra.Command {
 	o.addDatabase(flags, "a private one if unset")
 	o.addNATS(flags, "an embedded one if unset")
 	o.addProfile(flags)
+	o.addOIDC(flags)
 	flags.StringVar(&o.postgresMirror, "postgres-mirror", "", "base `URL` to download Postgres from, if none is installed")
 	return command
 }
@@ -54,6 +55,9 @@ func upCommand() *cobra.Command {
 // reverse, after the services have drained: NATS, Postgres, and then the lock.
 func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 	if _, err := parseListen(o.listen); err != nil {
+		return err
+	}
+	if _, err := o.loginConfig(); err != nil {
 		return err
 	}
 	if err := o.dataDir.Create(); err != nil {
@@ -129,9 +133,9 @@ func welcome(dir credentials.Dir, url string, out io.Writer) service {
 		if err != nil {
 			return err
 		}
-		kubeconfig, err := filepath.Abs(dir.KubeconfigPath())
+		absolute, err := filepath.Abs(string(dir))
 		if err != nil {
-			return fmt.Errorf("locate the kubeconfig: %w", err)
+			return fmt.Errorf("locate the data directory: %w", err)
 		}
 		for probe(ctx, url+"/readyz", roots) != nil {
 			select {
@@ -140,7 +144,9 @@ func welcome(dir credentials.Dir, url string, out io.Writer) service {
 			case <-time.After(readinessPoll):
 			}
 		}
-		fmt.Fprintf(out, welcomeText, url, shellQuote(kubeconfig), shellQuote(os.Args[0]))
+		files := credentials.Dir(absolute)
+		fmt.Fprintf(out, welcomeText, url, shellQuote(files.KubeconfigPath()), shellQuote(os.Args[0]),
+			files.PasswordPath(), shellQuote(files.AuthorityPath()))
 		<-ctx.Done()
 		return nil
 	}}
@@ -153,6 +159,10 @@ decklog is ready at %s. In another terminal:
     kubectl create configmap hello --from-literal=greeting=ahoy
     kubectl get configmaps
     %s replay
+
+Or log in with the password in %s:
+
+    oc login -u admin %[1]s --certificate-authority %[5]s
 
 Ctrl-C stops it. The data is kept.
 

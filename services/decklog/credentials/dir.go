@@ -8,8 +8,9 @@
 //	admin.kubeconfig  the address, ca.crt and admin.token, for clients
 //
 // The last two are derived, and rewritten when they go out of date. The others
-// are written once and never overwritten, even by processes that race. Every
-// file appears whole or not at all, and only ca.crt is readable by other users.
+// are written once, even by processes that race, and only [Dir.ResetAdministrator]
+// replaces any of them. Every file appears whole or not at all, and only ca.crt
+// is readable by other users.
 package credentials
 
 import (
@@ -49,6 +50,12 @@ func (d Dir) Path(name string) string {
 	return filepath.Join(string(d), name)
 }
 
+// AuthorityPath is where the certificate that clients trust is kept.
+func (d Dir) AuthorityPath() string { return d.Path(caFile) }
+
+// PasswordPath is where the administrator's generated password is kept.
+func (d Dir) PasswordPath() string { return d.Path(passwordFile) }
+
 // Create makes the directory, closed to other users, if it is not there.
 func (d Dir) Create() error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
@@ -77,10 +84,14 @@ func (d Dir) Initialise(databaseHasKey bool) (*seal.Key, error) {
 	if err := d.createAuthority(); err != nil {
 		return nil, err
 	}
+	return key, d.createAdministrator()
+}
+
+func (d Dir) createAdministrator() error {
 	if err := d.writeOnce(passwordFile, secretMode, newPassword); err != nil {
-		return nil, err
+		return err
 	}
-	return key, d.writeOnce(tokenFile, secretMode, newToken)
+	return d.writeOnce(tokenFile, secretMode, newToken)
 }
 
 func newPassword() ([]byte, error) { return []byte(rand.Text() + "\n"), nil }
