@@ -91,15 +91,10 @@ func accessOf(ctx kinds.Context, spec authorizationv1.SelfSubjectAccessReviewSpe
 		return kinds.Access{Verb: path.Verb, Path: path.Path}, nil
 	}
 
-	access, err := AsRequested(ctx, kinds.Access{
+	return AsRequested(ctx, resourcePath.Child("name"), kinds.Access{
 		Verb: resource.Verb, Group: resource.Group, Resource: resource.Resource, Subresource: resource.Subresource,
 		Namespace: resource.Namespace, Name: resource.Name,
 	})
-	if err != nil {
-		return access, err
-	}
-
-	return access, Invalid(ctx, StaysLocal(ctx, resourcePath.Child("name"), access))
 }
 
 func validateMetadata(metadata metav1.ObjectMeta) field.ErrorList {
@@ -162,25 +157,21 @@ func whatMayI(ctx kinds.Context, review *authorizationv1.SelfSubjectRulesReview)
 		return nil, apierrors.NewBadRequest("no namespace on request")
 	}
 
-	var status authorizationv1.SubjectRulesReviewStatus
+	onResources, onPaths := Rules(ctx, review.Spec.Namespace)
+	review.Status = authorizationv1.SubjectRulesReviewStatus{
+		ResourceRules:    make([]authorizationv1.ResourceRule, len(onResources)),
+		NonResourceRules: make([]authorizationv1.NonResourceRule, len(onPaths)),
+	}
 
-	for _, rule := range rbac.Rules(ctx, review.Spec.Namespace) {
-		if len(rule.NonResourceURLs) == 0 {
-			status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
-				Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
-			})
+	for i, rule := range onResources {
+		review.Status.ResourceRules[i] = authorizationv1.ResourceRule{
+			Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
 		}
 	}
 
-	// A path is in no namespace, so only a cluster-wide binding grants one.
-	for _, rule := range rbac.Rules(ctx, "") {
-		if len(rule.NonResourceURLs) > 0 {
-			status.NonResourceRules = append(status.NonResourceRules,
-				authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
-		}
+	for i, rule := range onPaths {
+		review.Status.NonResourceRules[i] = authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs}
 	}
-
-	review.Status = status
 
 	return review, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,6 +15,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -87,7 +89,9 @@ func Someone(view kinds.View, user string, groups, scopes []string) kinds.Reader
 
 // AsRequested returns what the real request would be authorized as. Clients send their current namespace whatever
 // they ask about, and a binding there gives no right to what lies outside it.
-func AsRequested(ctx kinds.Context, asked kinds.Access) (kinds.Access, error) {
+//
+// A local review that names another namespace as its object, at namePath, is refused: it would reveal the members.
+func AsRequested(ctx kinds.Context, namePath *field.Path, asked kinds.Access) (kinds.Access, error) {
 	kind, err := ctx.Registry().Find(ctx, schema.GroupResource{Group: asked.Group, Resource: asked.Resource}.String(), "")
 	if kind == nil || kind.Namespaced || kind.Group != asked.Group {
 		return asked, err
@@ -106,14 +110,14 @@ func AsRequested(ctx kinds.Context, asked kinds.Access) (kinds.Access, error) {
 		asked = kind.Access(asked.Verb, events.Key{Name: asked.Name}, asked.Subresource)
 	}
 
-	return asked, nil
+	local := ctx.Command().Target.Namespace
+
+	return asked, Invalid(ctx, typed.If(local != "" && asked.Namespace != "" && asked.Namespace != local,
+		field.Invalid(namePath, asked.Name, "a local review cannot ask about another namespace")))
 }
 
-// StaysLocal checks that a review sent to a namespace reveals nothing of another, as it would by naming another
-// as its object. path is where the review gives that name.
-func StaysLocal(ctx kinds.Context, path *field.Path, access kinds.Access) field.ErrorList {
-	own := ctx.Command().Target.Namespace
-
-	return typed.If(own != "" && access.Namespace != "" && access.Namespace != own,
-		field.Invalid(path, access.Name, "a local review cannot ask about another namespace"))
+// Rules returns what a reader holds in a namespace. A path is in none, so only a cluster-wide binding grants one.
+func Rules(reader kinds.Reader, namespace string) (onResources, onPaths []rbacv1.PolicyRule) {
+	return slices.DeleteFunc(rbac.Rules(reader, namespace), func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 }),
+		slices.DeleteFunc(rbac.Rules(reader, ""), func(rule rbacv1.PolicyRule) bool { return len(rule.NonResourceURLs) == 0 })
 }
