@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
 )
@@ -21,6 +22,7 @@ func serviceAccountKind() *kinds.Kind {
 			workload.CountColumn("Secrets", "The number of Secrets that it names.", "secrets.#").DeclaredAsString(),
 			kinds.AgeColumn(),
 		},
+		Requests:            map[string]*kinds.Kind{"token": oauth.TokenRequestKind()},
 		DeleteReturnsObject: true,
 	}
 }

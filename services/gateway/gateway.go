@@ -35,6 +35,7 @@ type Config struct {
 	Administrator login.Administrator
 	Login         login.Config
 	// Key seals what a login leaves with the browser, so that any gateway can finish what another began.
+	// Without one, a gateway can finish only its own.
 	Key *seal.Key
 	// Version is decklog's own.
 	Version string
@@ -53,6 +54,15 @@ const (
 
 // Run serves until ctx ends. Then it ends the watches, and waits for other requests.
 func Run(ctx context.Context, config Config) error {
+	err := config.Login.Validate()
+	if err == nil && config.Key == nil {
+		config.Key, err = seal.Parse(seal.Generate())
+	}
+
+	if err != nil {
+		return err
+	}
+
 	started := make(chan struct{})
 
 	go func() {
@@ -101,6 +111,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}
 
 	registerProbes(router, front, config.Version)
+	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
 	history.Register(router, front, config.Log)
 	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"github.com/go-json-experiment/json"
 	oauthv1 "github.com/openshift/api/oauth/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,13 +16,10 @@ import (
 const (
 	// Enrol makes the credentials in a data directory the administrator's only ones, and gives back whatever
 	// rights the administrator has lost. Its payload is an [Enrolment]. Only decklog itself can send it, which
-	// takes the sealing key.
+	// takes the sealing key. The sender repeats it until [IsEnrolled].
 	Enrol events.Action = "enrol"
 	// Enrolled is the event of an object being put right by that.
 	Enrolled events.Type = "AdminEnrolled"
-
-	// maxRevokedAtOnce keeps the command within its limits. The sender repeats it until [IsEnrolled].
-	maxRevokedAtOnce = 500
 
 	// enrolments remembers which credentials have been enrolled, so that restarting with the same files never
 	// brings back a token that was revoked or a password that was changed.
@@ -55,10 +51,9 @@ func IsEnrolled(view kinds.View, id string) bool {
 	return view.Get(events.Key{Resource: enrolments, Name: id}) != nil
 }
 
-func enrol(tx kinds.Transaction, _ *kinds.Kind) error {
-	var credentials Enrolment
-	if err := json.Unmarshal(tx.Command().Payload, &credentials); err != nil || IsEnrolled(tx, credentials.ID) {
-		return err
+func enrol(tx kinds.Transaction, credentials *Enrolment) error {
+	if IsEnrolled(tx, credentials.ID) {
+		return nil
 	}
 
 	if err := restoreRights(tx); err != nil {
@@ -66,20 +61,8 @@ func enrol(tx kinds.Transaction, _ *kinds.Kind) error {
 	}
 
 	// Whoever holds the old credentials may be the reason for the new ones.
-	revoked := 0
-
-	for token := range tx.Scan(tokensOf(rbac.Administrator)) {
-		if token.Deleting {
-			continue
-		}
-
-		if err := tx.Delete(token.Key); err != nil {
-			return err
-		}
-
-		if revoked++; revoked == maxRevokedAtOnce {
-			return nil
-		}
+	if done, err := revoke(tx, rbac.Administrator, func(*kinds.Record) bool { return true }); !done {
+		return err
 	}
 
 	if err := user.SetPassword(tx, rbac.Administrator, credentials.PasswordHash); err != nil {

@@ -7,12 +7,16 @@ package oauth
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	oauthv1 "github.com/openshift/api/oauth/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/events"
@@ -33,6 +37,10 @@ const (
 	MaxLifetime     = 366 * 24 * time.Hour
 
 	userNamePath = "userName"
+	codePath     = "authorizeToken"
+
+	// providerAnnotation names the provider of the login that a token or a code came from.
+	providerAnnotation = "decklog/login-provider"
 )
 
 var hashedName = regexp.MustCompile(`^` + Prefix + `[\w-]{43}$`)
@@ -48,7 +56,9 @@ func ObjectName(token string) string {
 }
 
 // Kinds returns the kinds of the group.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{accessTokenKind(), enrolmentKind()} }
+func Kinds() []*kinds.Kind {
+	return []*kinds.Kind{accessTokenKind(), ownTokenKind(), codeKind(), clientKind(), consentKind(), enrolmentKind()}
+}
 
 func accessTokenKind() *kinds.Kind {
 	return &kinds.Kind{
@@ -62,20 +72,53 @@ func accessTokenKind() *kinds.Kind {
 		}),
 		ValidateName: validateTokenName,
 		OnlyVerbs:    []string{"create", "delete", "deletecollection", "get", "list", "watch"},
-		Actions:      map[events.Action]*kinds.Action{Enrol: {Decide: enrol}},
-		Expires:      rbac.Expiry,
-		Fields:       kinds.OwnPaths("clientName", userNamePath, "userUID", "authorizeToken"),
-		Indexed:      []string{userNamePath},
-		Columns: []kinds.Column{
-			kinds.NameColumn(),
-			kinds.TextColumn("User Name", "Who the token acts as.", userNamePath, ""),
-			kinds.TextColumn("Client Name", "What it was issued to.", "clientName", ""),
-			kinds.AgeColumn(),
-			kinds.StringColumn("Expires", "When it stops working.", func(record *kinds.Record) string {
-				return rbac.Expiry(record).UTC().Format(time.RFC3339)
-			}),
-			kinds.ListColumn("Scopes", "What it is narrowed to.", "scopes"),
+		Actions: map[events.Action]*kinds.Action{
+			Enrol: {Decide: taking(enrol)}, LogIn: {Decide: taking(logIn)}, Redeem: {Decide: taking(redeem)},
+			Mint: {Open: true, Decide: taking(mint)}, ChangePassword: {Open: true, Decide: taking(changePassword)},
 		},
+		Expires: rbac.Expiry,
+		Fields:  kinds.OwnPaths("clientName", userNamePath, "userUID", codePath),
+		Indexed: []string{userNamePath, codePath},
+		Columns: tokenColumns(),
+	}
+}
+
+// ownTokenKind shows each reader the access tokens that act as that reader.
+func ownTokenKind() *kinds.Kind {
+	view := kinds.Mirror(rbac.AccessTokens, func(reader kinds.Reader, token *kinds.Record) *kinds.Record {
+		if subject := reader.Subject(); token.Get(userNamePath).Str != subject.Name || token.Get("userUID").Str != subject.UID {
+			return nil
+		}
+
+		return token
+	}, func(tx kinds.Transaction, _, old *kinds.Object) error {
+		return tx.Delete(events.Key{Resource: rbac.AccessTokens, Name: old.Name})
+	})
+	view.Keys = func(reader kinds.Reader, _ string) iter.Seq[events.Key] {
+		return kinds.KeysOf(reader.Scan(heldBy(rbac.AccessTokens, reader.Subject().Name)))
+	}
+
+	return &kinds.Kind{
+		GroupVersionKind: oauthv1.GroupVersion.WithKind("UserOAuthAccessToken"),
+		Plural:           "useroauthaccesstokens",
+		Schema:           typed.New(typed.Rules[oauthv1.UserOAuthAccessToken]{}),
+		OnlyVerbs:        []string{"delete", "get", "list", "watch"},
+		Virtual:          view,
+		Fields:           kinds.OwnPaths("clientName", userNamePath, "userUID", codePath),
+		Columns:          tokenColumns(),
+	}
+}
+
+func tokenColumns() []kinds.Column {
+	return []kinds.Column{
+		kinds.NameColumn(),
+		kinds.TextColumn("User Name", "Who the token acts as.", userNamePath, ""),
+		kinds.TextColumn("Client Name", "What it was issued to.", "clientName", ""),
+		kinds.AgeColumn(),
+		kinds.StringColumn("Expires", "When it stops working.", func(record *kinds.Record) string {
+			return rbac.Expiry(record).UTC().Format(time.RFC3339)
+		}),
+		kinds.ListColumn("Scopes", "What it is narrowed to.", "scopes"),
 	}
 }
 
@@ -89,20 +132,30 @@ func validateTokenName(name string, _ bool) []string {
 
 func validateAccessToken(token, _ *oauthv1.OAuthAccessToken) field.ErrorList {
 	return slices.Concat(
-		typed.Required(field.NewPath("clientName"), token.ClientName),
-		typed.Required(field.NewPath("userName"), token.UserName),
-		typed.Required(field.NewPath("userUID"), token.UserUID),
-		typed.If(token.ExpiresIn < 0 || token.ExpiresIn > int64(MaxLifetime.Seconds()),
-			field.Invalid(field.NewPath("expiresIn"), token.ExpiresIn, "must be between 1 second and 366 days")),
+		validateParties(token.ClientName, token.UserName, token.UserUID),
+		validateLifetime(field.NewPath("expiresIn"), token.ExpiresIn),
 		typed.If(token.RefreshToken != "", field.Forbidden(field.NewPath("refreshToken"), "refresh tokens are not supported")),
 		typed.If(token.InactivityTimeoutSeconds != 0,
 			field.Forbidden(field.NewPath("inactivityTimeoutSeconds"), "inactivity timeouts are not supported")),
-		validateScopes(token.Scopes),
+		validateScopes(field.NewPath("scopes"), token.Scopes),
 	)
 }
 
-func validateScopes(scopes []string) field.ErrorList {
-	return typed.Each(field.NewPath("scopes"), scopes, func(path *field.Path, scope *string) field.ErrorList {
+func validateParties(clientName, userName, userUID string) field.ErrorList {
+	return slices.Concat(
+		typed.Required(field.NewPath("clientName"), clientName),
+		typed.Required(field.NewPath("userName"), userName),
+		typed.Required(field.NewPath("userUID"), userUID),
+	)
+}
+
+func validateLifetime(path *field.Path, seconds int64) field.ErrorList {
+	return typed.If(seconds < 1 || seconds > int64(MaxLifetime.Seconds()),
+		field.Invalid(path, seconds, "must be between 1 second and 366 days"))
+}
+
+func validateScopes(path *field.Path, scopes []string) field.ErrorList {
+	return typed.Each(path, scopes, func(path *field.Path, scope *string) field.ErrorList {
 		return typed.If(!rbac.IsScope(*scope), field.Invalid(path, *scope, "must be user:full, user:info, "+
 			"user:check-access, user:list-projects, user:list-scoped-projects or role:CLUSTERROLE:NAMESPACE"))
 	})
@@ -121,7 +174,32 @@ func issue(tx kinds.Transaction, account *kinds.Record, token *oauthv1.OAuthAcce
 	return tx.Create(tx.Registry().Must(rbac.AccessTokens), typed.Object(token))
 }
 
-// tokensOf selects the access tokens of a user name.
-func tokensOf(name string) kinds.Query {
-	return kinds.Query{Scope: events.Scope{Resource: rbac.AccessTokens}, Term: kinds.FieldTerm(userNamePath, name)}
+// heldBy selects the access tokens or the codes of a user name.
+func heldBy(resource, name string) kinds.Query {
+	return kinds.Query{Scope: events.Scope{Resource: resource}, Term: kinds.FieldTerm(userNamePath, name)}
+}
+
+func providerOf(token *kinds.Record) string {
+	return token.Get("metadata.annotations." + providerAnnotation).Str
+}
+
+// tokenMetadata is that of a token or a code. The provider is empty unless it comes from a login.
+func tokenMetadata(name, provider string) metav1.ObjectMeta {
+	if provider == "" {
+		return metav1.ObjectMeta{Name: name}
+	}
+
+	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{providerAnnotation: provider}}
+}
+
+// taking adapts an action whose payload a gateway has written, as JSON.
+func taking[Payload any](decide func(kinds.Transaction, *Payload) error) func(kinds.Transaction, *kinds.Kind) error {
+	return func(tx kinds.Transaction, _ *kinds.Kind) error {
+		payload := new(Payload)
+		if err := json.Unmarshal(tx.Command().Payload, payload); err != nil {
+			return fmt.Errorf("decode a %T: %w", payload, err)
+		}
+
+		return decide(tx, payload)
+	}
 }

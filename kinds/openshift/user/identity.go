@@ -7,7 +7,6 @@ import (
 	userv1 "github.com/openshift/api/user/v1"
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/events"
@@ -96,9 +95,15 @@ func Of(view kinds.View, identityName string) *kinds.Record {
 	return user
 }
 
-// Link makes an identity log in as a user, and creates whichever of the two is missing.
+// Link makes an identity log in as a user and no other, and creates whichever of the two is missing.
 func Link(tx kinds.Transaction, provider, providerUser, userName string) error {
 	identityName, userKey := provider+":"+providerUser, events.Key{Resource: rbac.Users, Name: userName}
+
+	if previous := Of(tx, identityName); previous != nil && previous.Key != userKey {
+		if err := unlist(tx, identityName); err != nil {
+			return err
+		}
+	}
 
 	err := typed.Put(tx, userKey, Mapped, func(user *userv1.User) {
 		if !slices.Contains(user.Identities, identityName) {
@@ -111,6 +116,6 @@ func Link(tx kinds.Transaction, provider, providerUser, userName string) error {
 
 	return typed.Put(tx, events.Key{Resource: Identities, Name: identityName}, Mapped, func(identity *userv1.Identity) {
 		identity.ProviderName, identity.ProviderUserName = provider, providerUser
-		identity.User = corev1.ObjectReference{Name: userName, UID: types.UID(tx.Get(userKey).UID)}
+		identity.User = referenceTo(tx.Get(userKey))
 	})
 }

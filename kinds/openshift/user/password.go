@@ -1,8 +1,10 @@
 package user
 
 import (
+	"github.com/go-json-experiment/json"
 	userv1 "github.com/openshift/api/user/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +21,15 @@ const (
 	Passwords = "passwords.decklog"
 	// PasswordSet is the event of a password being changed.
 	PasswordSet events.Type = "PasswordSet"
+	// AddLocal creates a user who logs in with a password. Its payload is a [Local].
+	AddLocal events.Action = "add-local"
 )
+
+// Local is a user's name and the hash of a password.
+type Local struct {
+	Name string `json:"name"`
+	Hash string `json:"hash"`
+}
 
 // password borrows a Go type that is a map of strings.
 type password = corev1.ConfigMap
@@ -39,11 +49,24 @@ func passwordKind() *kinds.Kind {
 // the password was set for an earlier user of that name.
 func PasswordHash(view kinds.View, name string) string {
 	user, stored := Of(view, LocalProvider+":"+name), view.Get(events.Key{Resource: Passwords, Name: name})
-	if user == nil || stored == nil || stored.Get("metadata.ownerReferences.0.uid").Str != user.UID {
+	if user == nil || user.Deleting || stored == nil || stored.Get("metadata.ownerReferences.0.uid").Str != user.UID {
 		return ""
 	}
 
 	return stored.Get("data.hash").Str
+}
+
+func addLocal(tx kinds.Transaction, kind *kinds.Kind) error {
+	var local Local
+	if err := json.Unmarshal(tx.Command().Payload, &local); err != nil {
+		return err
+	}
+
+	if tx.Get(kind.Key("", local.Name)) != nil {
+		return apierrors.NewAlreadyExists(kind.GroupResource(), local.Name)
+	}
+
+	return SetPassword(tx, local.Name, local.Hash)
 }
 
 // SetPassword gives a user a password, and creates the user and its local identity if they are missing.

@@ -14,9 +14,9 @@ import (
 	"github.com/decklog/decklog/kinds/typed"
 )
 
-// Kinds returns User, Group, Identity and the hidden kind of passwords.
+// Kinds returns User, Group, Identity, UserIdentityMapping and the hidden kind of passwords.
 func Kinds() []*kinds.Kind {
-	return []*kinds.Kind{userKind(), groupKind(), identityKind(), passwordKind()}
+	return []*kinds.Kind{userKind(), groupKind(), identityKind(), mappingKind(), passwordKind()}
 }
 
 // ValidateName is the rule for the names of users and groups. Having no colon, none can pass for a name that
@@ -42,6 +42,7 @@ func userKind() *kinds.Kind {
 		Schema:           typed.New(typed.Rules[userv1.User]{Validate: validateUser}),
 		ValidateName:     ValidateName,
 		Self:             self,
+		Actions:          map[events.Action]*kinds.Action{AddLocal: {Verb: "create", Decide: addLocal}},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("UID", "Tells this user from an earlier one of the same name.", "metadata.uid", ""),
@@ -58,7 +59,7 @@ func validateUser(user, _ *userv1.User) field.ErrorList {
 		}),
 		// These come from identity providers, whose groups often have colons.
 		typed.Each(field.NewPath("groups"), user.Groups, func(path *field.Path, name *string) field.ErrorList {
-			return typed.If(*name == "" || strings.HasPrefix(*name, rbac.SystemPrefix),
+			return typed.If(isReservedGroup(*name),
 				field.Invalid(path, *name, `must be a name that does not begin with "system:"`))
 		}),
 	)

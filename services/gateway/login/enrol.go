@@ -1,4 +1,3 @@
-// Package login turns passwords, and logins at an identity provider, into tokens.
 package login
 
 import (
