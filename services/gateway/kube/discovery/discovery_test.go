@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,6 +29,7 @@ func served() []*kinds.Kind {
 		{
 			GroupVersionKind: named("apps", "v1", "Deployment"), Plural: "deployments", Namespaced: true,
 			ShortNames: []string{"deploy"}, Categories: []string{"all"}, HasStatus: true, Scale: &kinds.Scale{},
+			Requests: map[string]*kinds.Kind{"token": {GroupVersionKind: named("authentication.k8s.io", "v1", "TokenRequest")}},
 		},
 		{GroupVersionKind: named("a.example.com", "v1alpha1", "Widget"), Plural: "widgets"},
 		{GroupVersionKind: named("a.example.com", "odd", "Widget"), Plural: "widgets"},
@@ -58,6 +60,10 @@ func TestClientsFindTheSameInBothForms(t *testing.T) {
 			},
 			{Name: "deployments/scale", Group: "autoscaling", Version: "v1", Kind: "Scale", Namespaced: true, Verbs: below},
 			{Name: "deployments/status", Kind: "Deployment", Namespaced: true, Verbs: below},
+			{
+				Name: "deployments/token", Group: "authentication.k8s.io", Version: "v1", Kind: "TokenRequest", Namespaced: true,
+				Verbs: []string{"create"},
+			},
 		},
 	}
 	for _, version := range wantVersions[2:] {
@@ -119,7 +125,7 @@ func withoutImplied(list *metav1.APIResourceList) []metav1.APIResource {
 		if (schema.GroupVersion{Group: resource.Group, Version: resource.Version}).String() == list.GroupVersion {
 			resource.Group, resource.Version = "", ""
 		}
-		if resource.Name == "deployments/scale" || resource.Name == "deployments/status" {
+		if strings.Contains(resource.Name, "/") {
 			resource.SingularName = ""
 		}
 	}

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -80,9 +81,9 @@ func describeResource(kind *kinds.Kind) apidiscovery.APIResourceDiscovery {
 // Subresources lists what is served below each of a kind's objects.
 func Subresources(kind *kinds.Kind) (subresources []apidiscovery.APISubresourceDiscovery) {
 	add := func(name string, shows metav1.GroupVersionKind) {
-		subresources = append(subresources, apidiscovery.APISubresourceDiscovery{
-			Subresource: name, ResponseKind: &shows, Verbs: []string{"get", "patch", "update"},
-		})
+		verbs := slices.DeleteFunc([]string{"create", "get", "patch", "update"},
+			func(verb string) bool { return !kind.Offers(verb, name) })
+		subresources = append(subresources, apidiscovery.APISubresourceDiscovery{Subresource: name, ResponseKind: &shows, Verbs: verbs})
 	}
 
 	if kind.Scale != nil {
@@ -91,6 +92,10 @@ func Subresources(kind *kinds.Kind) (subresources []apidiscovery.APISubresourceD
 
 	if kind.HasStatus {
 		add("status", metav1.GroupVersionKind(kind.GroupVersionKind))
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(kind.Requests)) {
+		add(name, metav1.GroupVersionKind(kind.Requests[name].GroupVersionKind))
 	}
 
 	return subresources

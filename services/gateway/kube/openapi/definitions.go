@@ -1,8 +1,10 @@
 package openapi
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -37,6 +39,11 @@ func describe(dialect dialect, serverVersion string, served []*kinds.Kind) *spec
 	for _, kind := range served {
 		addPaths(paths, kind, schemas)
 	}
+
+	// A kind with few verbs has paths at which nothing can be done.
+	maps.DeleteFunc(paths, func(_ string, item spec.PathItem) bool {
+		return cmp.Or(item.Get, item.Post, item.Put, item.Patch, item.Delete) == nil
+	})
 
 	if dialect == version2 {
 		for name, definition := range schemas.byName {
@@ -86,11 +93,9 @@ func (d *definitions) addGenerated(name string) *spec.Schema {
 	return refTo(name)
 }
 
-// addKind defines a kind and its list, and returns references to them.
-func (d *definitions) addKind(kind *kinds.Kind) (object, list *spec.Schema) {
+// addKind defines a kind, and returns the name of the definition.
+func (d *definitions) addKind(kind *kinds.Kind) (name string) {
 	d.addGenerated(metav1.ObjectMeta{}.OpenAPIModelName())
-
-	var name string
 
 	if sample := kind.Schema.New(); sample != nil {
 		// Without a merge type, which is the engine's to report, lists are published without their keys.
@@ -102,11 +107,33 @@ func (d *definitions) addKind(kind *kinds.Kind) (object, list *spec.Schema) {
 		name = d.addUnique(strings.Join(append(labels, kind.Version, kind.Kind), "."), declaredSchema(kind))
 	}
 
-	listName := d.addUnique(name[:strings.LastIndex(name, ".")+1]+kind.ListKind, d.listOf(kind, name))
 	d.mark(name, kind.GroupVersionKind)
-	d.mark(listName, kind.GroupVersion().WithKind(kind.ListKind))
 
-	return refTo(name), refTo(listName)
+	return name
+}
+
+// addList defines what a list of a kind answers with, given the name of the kind's own definition.
+func (d *definitions) addList(kind *kinds.Kind, itemName string) *spec.Schema {
+	if kind.Unstored {
+		return d.addGenerated(metav1.Status{}.OpenAPIModelName())
+	}
+
+	name := d.addUnique(itemName[:strings.LastIndex(itemName, ".")+1]+kind.ListKind, d.listOf(kind, itemName))
+	d.mark(name, kind.GroupVersion().WithKind(kind.ListKind))
+
+	return refTo(name)
+}
+
+// addReply defines what a create answers with, given the kind's own schema.
+func (d *definitions) addReply(kind *kinds.Kind, object *spec.Schema) *spec.Schema {
+	if kind.Reply == nil {
+		return object
+	}
+
+	name := reflector{definitions: d}.define(reflect.TypeOf(kind.Reply).Elem())
+	d.mark(name, kind.ReplyKind())
+
+	return refTo(name)
 }
 
 // addUnique never replaces a definition: a CRD's group can be chosen to spell the name of a built-in type.
@@ -124,8 +151,11 @@ func (d *definitions) addUnique(name string, definition *spec.Schema) string {
 func (d *definitions) mark(name string, kind schema.GroupVersionKind) {
 	definition := d.byName[name]
 	marks, _ := definition.Extensions[kindExtension].([]metav1.GroupVersionKind)
-	definition.AddExtension(kindExtension, append(marks, metav1.GroupVersionKind(kind)))
-	d.byName[name] = definition
+
+	if !slices.Contains(marks, metav1.GroupVersionKind(kind)) {
+		definition.AddExtension(kindExtension, append(marks, metav1.GroupVersionKind(kind)))
+		d.byName[name] = definition
+	}
 }
 
 func (d *definitions) listOf(kind *kinds.Kind, itemName string) *spec.Schema {

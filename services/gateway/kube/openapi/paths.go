@@ -26,8 +26,9 @@ func basePath(kind *kinds.Kind) string {
 
 // endpoint is a path at which a kind, or one of its subresources, is served.
 type endpoint struct {
-	kind    *kinds.Kind
-	schemas *definitions
+	// posted is the kind that a create takes.
+	kind, posted *kinds.Kind
+	schemas      *definitions
 	// verbs are those allowed; shows and object are the kind and the schema of what they read and write.
 	verbs  []string
 	shows  metav1.GroupVersionKind
@@ -38,19 +39,26 @@ type endpoint struct {
 
 // addPaths describes all that can be done with a kind, and defines the schemas that this takes.
 func addPaths(paths map[string]spec.PathItem, kind *kinds.Kind, schemas *definitions) {
-	object, list := schemas.addKind(kind)
+	name := schemas.addKind(kind)
 	main := endpoint{
-		kind: kind, schemas: schemas,
-		verbs: kind.Verbs(), shows: metav1.GroupVersionKind(kind.GroupVersionKind), object: object, noun: kind.Kind,
+		kind: kind, posted: kind, schemas: schemas,
+		verbs: kind.Verbs(), shows: metav1.GroupVersionKind(kind.GroupVersionKind), object: refTo(name), noun: kind.Kind,
 	}
 	collection := basePath(kind) + "/" + kind.Plural
 
-	var scope []spec.Parameter
+	var (
+		scope []spec.Parameter
+		list  *spec.Schema
+	)
+
+	if kind.Offers("list", "") {
+		list = schemas.addList(kind, name)
+	}
 
 	if kind.Namespaced {
 		everywhere := main
-		everywhere.verbs, everywhere.noun = []string{"list"}, kind.Kind+"ForAllNamespaces"
-		paths[collection] = everywhere.collectionPath(nil, list)
+		everywhere.noun = kind.Kind + "ForAllNamespaces"
+		paths[collection] = spec.PathItem{PathItemProps: spec.PathItemProps{Get: everywhere.listOperation(list)}}
 
 		main.noun = "Namespaced" + kind.Kind
 		collection = basePath(kind) + "/namespaces/{namespace}/" + kind.Plural
@@ -66,25 +74,36 @@ func addPaths(paths map[string]spec.PathItem, kind *kinds.Kind, schemas *definit
 		below.verbs, below.shows = subresource.Verbs, *subresource.ResponseKind
 		below.noun += camel(subresource.Subresource)
 
-		if subresource.Subresource == "scale" {
+		if request := kind.Requests[subresource.Subresource]; request != nil {
+			below.posted, below.object = request, refTo(schemas.addKind(request))
+		} else if subresource.Subresource == kinds.ScaleSubresource {
 			below.object = schemas.addGenerated(autoscalingv1.Scale{}.OpenAPIModelName())
 		}
 
-		paths[collection+"/{name}/"+subresource.Subresource] = below.objectPath(scope)
+		item := below.objectPath(scope)
+		item.Post = below.createOperation()
+		paths[collection+"/{name}/"+subresource.Subresource] = item
 	}
+}
+
+func (e endpoint) listOperation(list *spec.Schema) *spec.Operation {
+	return e.operation(operation{
+		verb: "list", action: "list", name: "list", query: listParameters, replies: map[int]*spec.Schema{http.StatusOK: list},
+	})
+}
+
+func (e endpoint) createOperation() *spec.Operation {
+	return e.operation(operation{
+		verb: "create", action: "post", name: "create", query: writeParameters, body: e.object,
+		replies: map[int]*spec.Schema{http.StatusCreated: e.schemas.addReply(e.posted, e.object)},
+	})
 }
 
 func (e endpoint) collectionPath(scope []spec.Parameter, list *spec.Schema) spec.PathItem {
 	return spec.PathItem{PathItemProps: spec.PathItemProps{
 		Parameters: scope,
-		Get: e.operation(operation{
-			verb: "list", action: "list", name: "list", query: listParameters,
-			replies: map[int]*spec.Schema{http.StatusOK: list},
-		}),
-		Post: e.operation(operation{
-			verb: "create", action: "post", name: "create", query: writeParameters, body: e.object,
-			replies: map[int]*spec.Schema{http.StatusCreated: e.object},
-		}),
+		Get:        e.listOperation(list),
+		Post:       e.createOperation(),
 		Delete: e.operation(operation{
 			verb: "deletecollection", action: "deletecollection", name: "deleteCollection",
 			query:   slices.Concat(selectorParameters, deleteParameters),

@@ -14,8 +14,7 @@ import (
 
 const mapTypeExtension = "x-kubernetes-map-type"
 
-// reflector derives definitions from Go types. A field is required if it is always encoded, unless it is
-// among [alwaysEncodedYetOptional].
+// reflector derives definitions from Go types.
 type reflector struct {
 	*definitions
 
@@ -29,6 +28,16 @@ type reflector struct {
 var alwaysEncodedYetOptional = []string{
 	"EndpointSlice.ports", "Event.reportingComponent", "Event.reportingInstance", "GRPCAction.service",
 	"ProjectedVolumeSource.sources", "TypedLocalObjectReference.apiGroup", "TypedObjectReference.apiGroup",
+	"ClusterRole.rules", "Role.rules", "RoleRef.apiGroup",
+	"TokenRequest.spec", "TokenRequestSpec.audiences", "TokenRequestSpec.boundObjectRef", "TokenRequestSpec.expirationSeconds",
+	"TokenRequestStatus.expirationTimestamp", "TokenRequestStatus.token",
+}
+
+// isRequired goes by whether a field is always encoded. OpenShift's types encode nearly every field, needed or not,
+// so of theirs none is said to be required, and the server is left to say what is missing.
+func isRequired(owner reflect.Type, name, tagOptions string) bool {
+	return !strings.Contains(tagOptions, "omit") && !strings.Contains(owner.PkgPath(), "/openshift/") &&
+		!slices.Contains(alwaysEncodedYetOptional, owner.Name()+"."+name)
 }
 
 // scalar is a struct that is encoded as something else, such as a time or a quantity.
@@ -134,7 +143,7 @@ func (r reflector) addFields(object *spec.Schema, t reflect.Type) {
 
 			object.SetProperty(cmp.Or(name, field.Name), *property)
 
-			if !strings.Contains(options, "omit") && !slices.Contains(alwaysEncodedYetOptional, t.Name()+"."+name) {
+			if isRequired(t, name, options) {
 				object.AddRequired(cmp.Or(name, field.Name))
 			}
 		}
