@@ -103,7 +103,12 @@ func validateMetadata(metadata metav1.ObjectMeta) field.ErrorList {
 		rule += " except for namespace"
 	}
 
-	allowed := metav1.ObjectMeta{Namespace: metadata.Namespace, ManagedFields: metadata.ManagedFields}
+	// What only a server sets is ignored, as on any create.
+	allowed := metav1.ObjectMeta{
+		Namespace: metadata.Namespace, ManagedFields: metadata.ManagedFields, UID: metadata.UID,
+		CreationTimestamp: metadata.CreationTimestamp, DeletionTimestamp: metadata.DeletionTimestamp,
+		DeletionGracePeriodSeconds: metadata.DeletionGracePeriodSeconds,
+	}
 
 	return typed.If(!equality.Semantic.DeepEqual(metadata, allowed), field.Invalid(field.NewPath("metadata"), metadata, rule))
 }

@@ -40,7 +40,7 @@ func whoseToken(ctx kinds.Context, review *authenticationv1.TokenReview) (runtim
 	case unknown != nil:
 		review.Status = authenticationv1.TokenReviewStatus{Error: "invalid bearer token"}
 	case len(review.Spec.Audiences) > 0:
-		review.Status = authenticationv1.TokenReviewStatus{Error: "tokens are for this API alone, and have no other audience"}
+		review.Status = authenticationv1.TokenReviewStatus{Error: "tokens are for this API alone; name no audience"}
 	default:
 		review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: userInfo(holder)}
 	}

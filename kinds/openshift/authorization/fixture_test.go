@@ -1,0 +1,115 @@
+package authorization_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/catalog"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
+	"github.com/decklog/decklog/kinds/rbac"
+)
+
+// client acts as one user in a world where "owner" is admin of the namespace "default".
+type client struct {
+	*enginetest.World
+
+	t          *testing.T
+	credential *events.Credential
+}
+
+// newWorld returns the administrator's client.
+func newWorld(t *testing.T) client {
+	t.Helper()
+
+	root := client{World: enginetest.New(t, catalog.New()), t: t}.login(rbac.Administrator)
+	root.expect("ok", "POST rolebindings", `{metadata: {name: owner}, roleRef: {name: admin}, userNames: [owner]}`)
+
+	return root
+}
+
+func (c client) login(name string, scopes ...string) client {
+	if c.Get(rbac.Account(name)) == nil {
+		c.Must(c.Create(rbac.Users, "", "metadata: {name: "+name+"}"))
+	}
+
+	c.credential = &events.Credential{Token: oauth.ObjectName(c.Position.String())}
+	c.Must(c.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
+		c.credential.Token, name, c.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
+
+	return c
+}
+
+// target reads "PLURAL" or "PLURAL/NAME", which is in "default" if the kind is namespaced.
+func (c client) target(path string) (*kinds.Kind, events.Key) {
+	plural, name, _ := strings.Cut(path, "/")
+
+	kind := c.Registry.Must(plural + ".authorization.openshift.io")
+	if kind.Namespaced {
+		return kind, kind.Key("default", name)
+	}
+
+	return kind, kind.Key("", name)
+}
+
+// expect sends a line such as "PUT roles/x". want is "ok", or the code and the fields of a refusal.
+func (c client) expect(want, line, body string) enginetest.Result {
+	c.t.Helper()
+
+	method, path, _ := strings.Cut(line, " ")
+	_, key := c.target(path)
+	command := events.Command{Credential: c.credential, Target: key, MediaType: document.YAML, Payload: []byte(body)}
+
+	command.Action = map[string]events.Action{
+		"POST": events.Create, "PUT": events.Replace, "PATCH": events.Patch, "DELETE": events.Delete,
+	}[method]
+	if method == "PATCH" {
+		command.MediaType = string(types.MergePatchType)
+	}
+
+	result, got := c.Do(command), "ok"
+
+	if result.Refusal != nil {
+		if got = fmt.Sprint(result.Refusal.Code); result.Refusal.Details != nil {
+			for _, cause := range result.Refusal.Details.Causes {
+				got += " " + cause.Field
+			}
+		}
+	}
+
+	if got != want {
+		c.t.Errorf("%s %.200s: got %s (%v), want %s", line, body, got, result.Err, want)
+	}
+
+	return result
+}
+
+// shown returns an object's JSON, which is empty if there is none.
+func (c client) shown(path string) string {
+	kind, key := c.target(path)
+	if record := kind.View(kinds.ReadAs(&kinds.Subject{System: true}, c)).Get(key); record != nil {
+		return string(record.JSON)
+	}
+
+	return ""
+}
+
+func (c client) stored(resource, name string) string {
+	return string(c.Get(events.Key{Resource: resource, Namespace: "default", Name: name}).JSON)
+}
+
+// has checks the value at a path of a document, in gjson's syntax.
+func has(t *testing.T, json, path, want string) {
+	t.Helper()
+
+	if got := gjson.Get(json, path).String(); got != want {
+		t.Errorf("%s is %s, want %s", path, got, want)
+	}
+}
