@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,9 +52,11 @@ func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/running.md")
 	check(t, err)
-	for _, command := range rootCommand().Commands() {
-		if !strings.Contains(string(manual), "decklog "+command.Name()) {
-			t.Errorf("the manual lacks decklog %s", command.Name())
+	for pending := slices.Clone(rootCommand().Commands()); len(pending) > 0; pending = pending[1:] {
+		command := pending[0]
+		pending = append(pending, command.Commands()...)
+		if !strings.Contains(string(manual), command.CommandPath()) {
+			t.Errorf("the manual lacks %s", command.CommandPath())
 		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			if !strings.Contains(flag.Usage, variableFor(flag)) {

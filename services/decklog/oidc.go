@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -33,12 +32,6 @@ func (o *options) loginConfig() (login.Config, error) {
 		}
 		return login.Config{}, nil
 	}
-	if issuer, err := url.Parse(provider.Issuer); err != nil || issuer.Scheme != "https" || issuer.Host == "" {
-		return login.Config{}, errors.New("--oidc-issuer takes an https:// URL")
-	}
-	if provider.ClientID == "" {
-		return login.Config{}, errors.New("--oidc-issuer needs --oidc-client-id")
-	}
 	if o.oidcCAFile != "" {
 		authorities, err := os.ReadFile(o.oidcCAFile)
 		if err != nil {
@@ -49,5 +42,9 @@ func (o *options) loginConfig() (login.Config, error) {
 			return login.Config{}, fmt.Errorf("--oidc-ca-file: %s holds no PEM certificate", o.oidcCAFile)
 		}
 	}
-	return login.Config{OIDC: &provider}, nil
+	config := login.Config{OIDC: &provider}
+	if err := config.Validate(); err != nil {
+		return login.Config{}, fmt.Errorf("%w; see the --oidc flags", err)
+	}
+	return config, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -76,13 +77,18 @@ type environment []string
 
 func (e environment) start(t *testing.T, args ...string) *process {
 	t.Helper()
+	return e.startWith(t, nil, args...)
+}
+
+func (e environment) startWith(t *testing.T, stdin io.Reader, args ...string) *process {
+	t.Helper()
 	binary, err := os.Executable()
 	check(t, err)
 	grown := make(chan struct{}, 1)
 	p := &process{t: t, exited: make(chan struct{}), stdout: transcript{grown: grown}, stderr: transcript{grown: grown}}
 
 	p.cmd = exec.CommandContext(context.WithoutCancel(t.Context()), binary, args...)
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, &p.stderr
 	p.cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "DECKLOG_") && !strings.HasPrefix(entry, "DECKLOG_POSTGRES_MIRROR=")
 	}), []string{asDecklog + "=1", "KUBECONFIG=" + os.DevNull, "DECKLOG_LISTEN=127.0.0.1:0"}, e)

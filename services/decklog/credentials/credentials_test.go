@@ -61,7 +61,8 @@ func TestOnlyTheAuthorityCertificateIsPublic(t *testing.T) {
 	}
 	want := map[string]fs.FileMode{
 		"seal.key": 0o600, "ca.key": 0o600, "ca.crt": 0o644,
-		"admin.token": 0o600, "serving.pem": 0o600, "admin.kubeconfig": 0o600,
+		"admin.token":    0o600,
+		"admin.password": 0o600, "serving.pem": 0o600, "admin.kubeconfig": 0o600,
 	}
 	if diff := cmp.Diff(want, modes); diff != "" {
 		t.Errorf("files (-want +got):\n%s", diff)
