@@ -66,7 +66,7 @@ func run() error {
 
 func parseFlags() (settings, error) {
 	var chosen settings
-	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications to store; the other loads scale with it")
+	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications and projects to store; the other loads scale with it")
 	flag.DurationVar(&chosen.duration, "duration", 3*time.Second, "length of the loads that have no natural end, such as gets")
 	flag.StringVar(&chosen.only, "only", "", "measure one `server`: decklog or peer")
 	pattern := flag.String("rows", "", "measure only the rows whose names match this `regexp`")
@@ -85,7 +85,7 @@ func parseFlags() (settings, error) {
 	if err != nil {
 		return chosen, fmt.Errorf("-rows: %w", err)
 	}
-	chosen.rows = slices.DeleteFunc(rows(), func(r row) bool { return !wanted.MatchString(r.name) })
+	chosen.rows = slices.DeleteFunc(rows(chosen.objects), func(r row) bool { return !wanted.MatchString(r.name) })
 	if len(chosen.rows) == 0 {
 		return chosen, fmt.Errorf("no row matches %q", *pattern)
 	}
@@ -97,7 +97,7 @@ func measureDecklog(ctx context.Context, chosen settings) (results, error) {
 	if err != nil {
 		return nil, err
 	}
-	figures, err := measure(ctx, "decklog", newTarget(server.Endpoint, server.ProcessIDs(), chosen), chosen.rows)
+	figures, err := measure(ctx, "decklog", server.Endpoint, server.ProcessIDs(), chosen)
 	if err != nil {
 		err = fmt.Errorf("%w\nits log ends:\n%s", err, server.LogTail())
 	}
@@ -105,8 +105,8 @@ func measureDecklog(ctx context.Context, chosen settings) (results, error) {
 }
 
 func measurePeer(ctx context.Context, chosen settings) (results, error) {
-	shared := slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.comparedWith != "" })
-	if len(shared) == 0 {
+	chosen.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.decklogOnly })
+	if len(chosen.rows) == 0 {
 		return results{}, nil
 	}
 	server, err := servers.StartPeer(ctx)
@@ -114,13 +114,17 @@ func measurePeer(ctx context.Context, chosen settings) (results, error) {
 		return nil, err
 	}
 	time.Sleep(servers.CRDSettleTime)
-	figures, err := measure(ctx, "peer", newTarget(server.Endpoint, server.ProcessIDs(), chosen), shared)
+	figures, err := measure(ctx, "peer", server.Endpoint, server.ProcessIDs(), chosen)
 	return figures, errors.Join(err, server.Stop())
 }
 
-func measure(ctx context.Context, server string, t *target, chosen []row) (results, error) {
+func measure(ctx context.Context, server string, administrator *servers.Endpoint, processIDs []int, chosen settings) (results, error) {
+	t, err := newTarget(ctx, administrator, processIDs, chosen)
+	if err != nil {
+		return nil, err
+	}
 	figures := results{}
-	for _, r := range chosen {
+	for _, r := range chosen.rows {
 		began := time.Now()
 		figure, err := r.measure(t, ctx)
 		if err != nil {

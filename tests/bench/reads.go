@@ -40,22 +40,22 @@ func (t *target) gets(collection string, count int) load {
 }
 
 func (t *target) listAllMedian(ctx context.Context) (float64, error) {
-	return t.listMedian(ctx, get(applicationsPath), fullLists, listSize{items: t.objects})
+	return t.applicationListMedian(ctx, get(applicationsPath), fullLists, listSize{items: t.objects})
 }
 
 func (t *target) listShardMedian(ctx context.Context) (float64, error) {
 	members := (t.objects + shards - 1) / shards
-	return t.listMedian(ctx, get(applicationsPath+"?labelSelector=shard%3D0"), shardLists, listSize{items: members})
+	return t.applicationListMedian(ctx, get(applicationsPath+"?labelSelector=shard%3D0"), shardLists, listSize{items: members})
 }
 
 func (t *target) listTableMedian(ctx context.Context) (float64, error) {
 	request := get(applicationsPath)
 	request.Accept = "application/json;as=Table;v=v1;g=meta.k8s.io"
-	return t.listMedian(ctx, request, fullLists, listSize{rows: t.objects})
+	return t.applicationListMedian(ctx, request, fullLists, listSize{rows: t.objects})
 }
 
 func (t *target) argoListMedian(ctx context.Context) (float64, error) {
-	return t.listMedian(ctx, get(argoPath), fullLists, listSize{items: t.objects})
+	return t.applicationListMedian(ctx, get(argoPath), fullLists, listSize{items: t.objects})
 }
 
 // listSize counts the items of a list and the rows of a Table.
@@ -63,11 +63,15 @@ type listSize struct {
 	items, rows int
 }
 
-// listMedian times one client to the last byte of each reply, and counts its contents off the clock.
-func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
+func (t *target) applicationListMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
 	if _, err := t.storeApplications(ctx); err != nil {
 		return 0, err
 	}
+	return t.listMedian(ctx, r, repeats, want)
+}
+
+// listMedian times one client to the last byte of each reply, and counts its contents off the clock.
+func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
 	client, err := dial(ctx, t.endpoint)
 	if err != nil {
 		return 0, err

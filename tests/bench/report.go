@@ -42,6 +42,7 @@ func report(chosen settings, ours, theirs results) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s Applications of %.1f KB, %d clients, HTTP/1.1 over TLS, no compression, one run each.\n",
 		humanize.Comma(int64(chosen.objects)), float64(len(application(applicationName(0), 0, "v1.0.0")))/1000, clients)
+	fmt.Fprintf(&text, "The clients are an ordinary user, bound to the role %s in each namespace.\n", memberRole)
 	fmt.Fprintf(&text, "Hardware, shared with the load generator: %s.\n", hardware())
 	text.WriteString("A ratio above 1 is in decklog's favour: more per second, less time or less memory.\n\n")
 	text.WriteString("| | kube-apiserver + etcd | decklog | ratio |\n|---|--:|--:|--:|\n")
@@ -60,16 +61,14 @@ func (r row) cell(figures results) string {
 
 func (r row) ratio(ours, theirs results) string {
 	figure, measured := ours[r.name]
-	baseline, compared := theirs[r.name]
-	note := ""
-	if r.comparedWith != "" {
-		baseline, compared = ours[r.comparedWith]
-		note = " its Kubernetes path"
+	if own, ok := ours[r.comparedWith.row]; ok && measured {
+		// These are near 1, where a second decimal matters.
+		return fmt.Sprintf("%.2f× %s", r.unit.advantage(figure, own), r.comparedWith.called)
 	}
-	if !measured || !compared {
-		return ""
+	if peers, ok := theirs[r.name]; ok && measured {
+		return fmt.Sprintf("%.1f×", r.unit.advantage(figure, peers))
 	}
-	return fmt.Sprintf("%.1f×%s", r.unit.advantage(figure, baseline), note)
+	return ""
 }
 
 // hardware describes as much of the machine as the system reveals.

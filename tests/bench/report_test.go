@@ -14,7 +14,7 @@ func TestRatiosAboveOneFavourDecklog(t *testing.T) {
 		{name: "rate", unit: perSecond},
 		{name: "time", unit: milliseconds},
 		{name: "size", unit: megabytes},
-		{name: "dialect", unit: perSecond, comparedWith: "rate"},
+		{name: "dialect", unit: perSecond, comparedWith: baseline{"rate", "its Kubernetes path"}},
 		{name: "alone", unit: perSecond},
 	}}
 	ours := results{"rate": 6000, "time": 0.5, "size": 400, "dialect": 3000, "alone": 12}
@@ -23,7 +23,7 @@ func TestRatiosAboveOneFavourDecklog(t *testing.T) {
 	want := `| rate | 750 | 6,000 | 8.0× |
 | time | 20.0 ms | 0.50 ms | 40.0× |
 | size | 100 MB | 400 MB | 0.2× |
-| dialect |  | 3,000 | 0.5× its Kubernetes path |
+| dialect |  | 3,000 | 0.50× its Kubernetes path |
 | alone |  | 12.0 |  |
 `
 	if diff := cmp.Diff(want, table); diff != "" {

@@ -1,14 +1,25 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
 
 // row is one line of the table.
 type row struct {
-	name    string
-	unit    unit
-	measure func(*target, context.Context) (float64, error)
-	// comparedWith, on a row that the peer cannot serve, names the row of decklog's own to compare it with.
-	comparedWith string
+	name        string
+	unit        unit
+	measure     func(*target, context.Context) (float64, error)
+	decklogOnly bool
+	// comparedWith takes the peer's place in the ratio of a row that only decklog serves.
+	comparedWith baseline
+}
+
+// baseline is another row of decklog's, and what the ratio calls it.
+type baseline struct {
+	row, called string
 }
 
 // rows are measured in this order on one server, each seeing what the earlier ones stored. A row
@@ -16,13 +27,19 @@ type row struct {
 //
 // Every write before the memory row is a fixed count, so that both servers then hold the same
 // objects with the same history. Rows that store more belong after it.
-func rows() []row {
+func rows(projects int) []row {
 	const (
 		creates = "creates/s"
 		gets    = "consistent gets/s"
 		listAll = "list of all"
 	)
-	return []row{
+	argo := func(name string, u unit, measure func(*target, context.Context) (float64, error), counterpart string) row {
+		return row{
+			name: "Argo CD REST " + name, unit: u, measure: measure,
+			decklogOnly: true, comparedWith: baseline{counterpart, "its Kubernetes path"},
+		}
+	}
+	return append([]row{
 		{name: creates, unit: perSecond, measure: (*target).createRate},
 		{name: "merge patches/s", unit: perSecond, measure: (*target).patchRate},
 		{name: "patch latency, p99", unit: milliseconds, measure: (*target).patchTail},
@@ -36,13 +53,28 @@ func rows() []row {
 
 		{name: "list of all, as a Table", unit: milliseconds, measure: (*target).listTableMedian},
 		{name: "patches/s of one hot object", unit: perSecond, measure: (*target).hotPatchRate},
-		{name: "Argo CD REST gets/s", unit: perSecond, measure: (*target).argoGetRate, comparedWith: gets},
-		{name: "Argo CD REST list", unit: milliseconds, measure: (*target).argoListMedian, comparedWith: listAll},
+		argo("gets/s", perSecond, (*target).argoGetRate, gets),
+		argo("list", milliseconds, (*target).argoListMedian, listAll),
 		{name: "ConfigMap creates/s, protobuf", unit: perSecond, measure: (*target).configMapCreateRate},
 		{name: "Secret creates/s, protobuf", unit: perSecond, measure: (*target).secretCreateRate},
 		{name: "100 KB creates/s", unit: perSecond, measure: (*target).largeCreateRate},
 		{name: "100 KB gets/s", unit: perSecond, measure: (*target).largeGetRate},
-		// Last, because it adds to the Applications that the list rows count.
-		{name: "Argo CD REST creates/s", unit: perSecond, measure: (*target).argoCreateRate, comparedWith: creates},
+		// It adds to the Applications, so it follows every row that counts them.
+		argo("creates/s", perSecond, (*target).argoCreateRate, creates),
+	}, projectRows(projects)...)
+}
+
+// projectRows measure the same two things among a few projects and then among many.
+func projectRows(many int) []row {
+	among := func(projects int) (gets, list row) {
+		size := fmt.Sprintf(", %s projects and %s bindings",
+			humanize.Comma(int64(projects)), humanize.Comma(int64(projects*bindingsPerProject)))
+		return row{name: "gets/s" + size, unit: perSecond, measure: getRateAmong(projects), decklogOnly: true},
+			row{name: "list of own projects" + size, unit: milliseconds, measure: ownListMedianAmong(projects), decklogOnly: true}
 	}
+	fewGets, fewList := among(fewProjects)
+	manyGets, manyList := among(many)
+	called := fmt.Sprintf("with %d projects", fewProjects)
+	manyGets.comparedWith, manyList.comparedWith = baseline{fewGets.name, called}, baseline{fewList.name, called}
+	return []row{fewGets, fewList, manyGets, manyList}
 }

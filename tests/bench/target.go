@@ -3,27 +3,41 @@ package main
 import (
 	"context"
 	"net/http"
+	"path/filepath"
 	"time"
 
 	"github.com/decklog/decklog/tests/servers"
 )
 
+const memberRole = "edit"
+
+var memberNamespaces = []string{"argocd", "default"}
+
 // target is the server being measured, and the loads that several rows build on.
 type target struct {
-	endpoint   *servers.Endpoint
-	processIDs []int
-	objects    int
-	duration   time.Duration
+	// endpoint is an ordinary member's, so every request on the clock is authorized through a RoleBinding.
+	endpoint *servers.Endpoint
+	// administrator only sets things up.
+	administrator *servers.Endpoint
+	processIDs    []int
+	objects       int
+	duration      time.Duration
 
 	finished  map[string]timing
 	revisions int
+	projects  int
 }
 
-func newTarget(endpoint *servers.Endpoint, processIDs []int, chosen settings) *target {
-	return &target{
-		endpoint: endpoint, processIDs: processIDs, objects: chosen.objects, duration: chosen.duration,
-		finished: map[string]timing{},
+func newTarget(ctx context.Context, administrator *servers.Endpoint, processIDs []int, chosen settings) (*target, error) {
+	// The server's own directory is deleted with it.
+	member, err := administrator.Member(ctx, filepath.Dir(administrator.Kubeconfig), memberRole, memberNamespaces...)
+	if err != nil {
+		return nil, err
 	}
+	return &target{
+		endpoint: member, administrator: administrator, processIDs: processIDs, objects: chosen.objects, duration: chosen.duration,
+		finished: map[string]timing{},
+	}, nil
 }
 
 // once drives a named load the first time that a row asks for it, and remembers its timing.

@@ -63,7 +63,7 @@ func (d *Decklog) Restart(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		d.Endpoint = endpoint
+		d.Endpoint, endpoint.memberToken = endpoint, endpoint.issueMemberToken
 		return endpoint.answers(ctx, "/readyz")
 	})
 	if err != nil {

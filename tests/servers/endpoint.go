@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Endpoint is a running server, as its administrator reaches it.
+// Endpoint is a running server, as one user reaches it: its administrator, unless it came from [Endpoint.Member].
 type Endpoint struct {
 	URL        string
 	Token      string
@@ -20,7 +20,8 @@ type Endpoint struct {
 	Kubeconfig string
 	TLS        *tls.Config
 
-	client *http.Client
+	client      *http.Client
+	memberToken func(context.Context) (string, error)
 }
 
 // Request is one call to an Endpoint. Both media types default to JSON.

@@ -94,13 +94,17 @@ func (p *Peer) start(ctx context.Context, definitions [][]byte) error {
 	if err != nil {
 		return err
 	}
+	if err := p.aggregateRoles(ctx); err != nil {
+		return err
+	}
 	return p.seed(ctx, apiServer, definitions)
 }
 
 func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*process, error) {
-	token := rand.Text()
-	if err := os.WriteFile(p.path("tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600); err != nil {
-		return nil, fmt.Errorf("write the peer's token: %w", err)
+	token, memberToken := rand.Text(), rand.Text()
+	tokens := token + ",admin,admin,system:masters\n" + memberToken + "," + MemberName + "," + MemberName + "\n"
+	if err := os.WriteFile(p.path("tokens.csv"), []byte(tokens), 0o600); err != nil {
+		return nil, fmt.Errorf("write the peer's tokens: %w", err)
 	}
 	signingKey := p.path("signing.key")
 	if err := writeSigningKey(signingKey); err != nil {
@@ -112,6 +116,8 @@ func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*p
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--token-auth-file="+p.path("tokens.csv"), "--authorization-mode=RBAC", "--service-account-issuer="+url,
 		"--service-account-key-file="+signingKey, "--service-account-signing-key-file="+signingKey,
+		// It would queue a member's requests, which decklog does not do.
+		"--enable-priority-and-fairness=false",
 		// It guards a claim while pods use it, with a finalizer that no controller here would remove.
 		"--disable-admission-plugins=StorageObjectInUseProtection")
 	if err != nil {
@@ -125,6 +131,7 @@ func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*p
 		if p.Endpoint, err = loadEndpoint(kubeconfig, caFile); err != nil {
 			return err
 		}
+		p.memberToken = func(context.Context) (string, error) { return memberToken, nil }
 		return p.answers(ctx, "/readyz")
 	})
 }
@@ -209,16 +216,16 @@ func writeSigningKey(path string) error {
 func writeKubeconfig(path, url, caFile, token string) error {
 	authority, err := os.ReadFile(filepath.Clean(caFile))
 	if err != nil {
-		return fmt.Errorf("read the peer's certificate: %w", err)
+		return fmt.Errorf("read the server's certificate: %w", err)
 	}
 	config := clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"peer": {Server: url, CertificateAuthorityData: authority}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{"peer": {Cluster: "peer", AuthInfo: "admin"}},
-		CurrentContext: "peer",
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: url, CertificateAuthorityData: authority}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
+		CurrentContext: "test",
 	}
 	if err := clientcmd.WriteToFile(config, path); err != nil {
-		return fmt.Errorf("write the peer's kubeconfig: %w", err)
+		return fmt.Errorf("write a kubeconfig: %w", err)
 	}
 	return nil
 }
