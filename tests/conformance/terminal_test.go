@@ -30,11 +30,26 @@ type terminal struct {
 
 func newTerminal(t *testing.T, tool string) terminal {
 	t.Helper()
-	return terminal{
-		t: t, namespace: createNamespace(t, subject, uniqueName()),
-		// Nothing else is inherited, so a developer's own cluster and preferences stay out of reach.
-		environment: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "KUBECONFIG=" + subject.Kubeconfig},
-	}.using(tool)
+	c := openTerminal(t, tool, subject.Kubeconfig)
+	c.namespace = createNamespace(t, subject, uniqueName())
+	return c
+}
+
+// openTerminal leaves the namespace to the kubeconfig, which need not exist yet.
+func openTerminal(t *testing.T, tool, kubeconfig string) terminal {
+	t.Helper()
+	// Nothing else is inherited, so a developer's own cluster and preferences stay out of reach.
+	environment := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "KUBECONFIG=" + kubeconfig}
+	return terminal{t: t, environment: environment}.using(tool)
+}
+
+// asMember switches to an ordinary user, who has a role in this terminal's namespace.
+func (c terminal) asMember(role string) terminal {
+	c.t.Helper()
+	member, err := subject.Member(bounded(c.t), c.t.TempDir(), role, c.namespace)
+	must(c.t, err)
+	c.environment = slices.Concat(c.environment, []string{"KUBECONFIG=" + member.Kubeconfig}) // the last value counts
+	return c
 }
 
 // using switches to another client in the same namespace.
