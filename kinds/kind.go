@@ -91,6 +91,9 @@ type Kind struct {
 	// Defines is set for the kind whose objects declare more kinds, and returns the versions that one serves.
 	// Such an object is named after the resource that it declares.
 	Defines func(definition *Record) ([]*Kind, error)
+
+	// definedAt is the position of the definition that declares the kind, or zero if it is built in.
+	definedAt events.Position
 }
 
 // Schema knows the shape and the rules of everything in an object but its metadata.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
 )
@@ -79,6 +80,9 @@ func LabelTerm(key, value string) Term { return Term(key + "=" + value) }
 // OwnerTerm finds the objects that name uid as an owner.
 func OwnerTerm(uid string) Term { return Term(ownerPrefix + uid) }
 
+// OwnerKindTerm finds the objects that name an owner of a kind.
+func OwnerKindTerm(kind schema.GroupKind) Term { return Term("owner-kind:" + kind.String()) }
+
 // FieldTerm finds objects by the value at one of their kind's [Kind.Indexed] paths.
 func FieldTerm(path, value string) Term { return Term(":" + path + ":" + value) }
 
@@ -145,8 +149,9 @@ func (r *Record) note(metadataField string, value gjson.Result) {
 			return true
 		})
 	case "ownerReferences":
-		for _, uid := range value.Get("#.uid").Array() {
-			r.Terms = append(r.Terms, OwnerTerm(uid.Str))
+		for _, owner := range value.Array() {
+			kind := schema.FromAPIVersionAndKind(owner.Get("apiVersion").Str, owner.Get("kind").Str)
+			r.Terms = append(r.Terms, OwnerTerm(owner.Get("uid").Str), OwnerKindTerm(kind.GroupKind()))
 		}
 	}
 }

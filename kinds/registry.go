@@ -168,6 +168,7 @@ func (r *Registry) declaredBy(record *Record) ([]*Kind, error) {
 
 	for _, kind := range declared {
 		kind.complete()
+		kind.definedAt = record.Position
 	}
 
 	r.mutex.Lock()

@@ -1,8 +1,7 @@
 package kinds
 
 import (
-	"fmt"
-
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/decklog/decklog/kinds/document"
@@ -26,7 +25,7 @@ func (s *Scale) Of(parent *Object) (*Object, error) {
 	}
 
 	if err != nil {
-		return nil, fmt.Errorf("read the replica counts: %w", err)
+		return nil, apierrors.NewBadRequest("the object has no scale: " + err.Error())
 	}
 
 	if wanted != 0 {

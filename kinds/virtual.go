@@ -56,11 +56,14 @@ func KeysOf(records iter.Seq[*Record]) iter.Seq[events.Key] {
 // View returns a view in which the kind's objects can be found, as a reader sees them. Only the namespace and
 // name of a virtual kind's keys count, so its functions may leave the resource as they find it.
 func (k *Kind) View(reader Reader) View {
-	if k.Virtual == nil {
+	switch {
+	case k.Virtual != nil:
+		return virtualView{k, reader}
+	case k.definedAt != 0:
+		return definedView{k, reader}
+	default:
 		return reader
 	}
-
-	return virtualView{k, reader}
 }
 
 type virtualView struct {

@@ -207,11 +207,35 @@ func (t *transaction) finishWith(finalizer string, kind *kinds.Kind, owner *kind
 
 // tearDown deletes what a container holds, and then the container.
 func (t *transaction) tearDown(kind *kinds.Kind, container *kinds.Object) error {
-	if !t.isHeld(kind, container) {
-		return t.emit(kind, container, events.Deleted)
+	err := t.eachStanding(kinds.Query{Scope: kind.Container.Contents(container.Name)},
+		func(kind *kinds.Kind, held *kinds.Object) error { return t.deleteObject(kind, held, nil) })
+	if err != nil || len(t.written) > 0 {
+		return err
 	}
 
-	for record := range t.Scan(kinds.Query{Scope: kind.Container.Contents(container.Name)}) {
+	// Once a definition is gone, nobody can tell that an owner of its kind is gone too. So it waits for their
+	// dependents to be dealt with.
+	if kind.Defines != nil {
+		defined, err := t.registry.Find(t, container.Name, "")
+		if defined != nil {
+			err = t.eachStanding(kinds.Query{Term: kinds.OwnerKindTerm(defined.GroupKind())}, t.collectDependent)
+		}
+
+		if err != nil {
+			return err
+		}
+	}
+
+	if len(t.written) > 0 || t.isHeld(kind, container) {
+		return nil
+	}
+
+	return t.emit(kind, container, events.Deleted)
+}
+
+// eachStanding visits the objects of a query that are not being deleted, until the step is full.
+func (t *transaction) eachStanding(query kinds.Query, visit func(*kinds.Kind, *kinds.Object) error) error {
+	for record := range t.Scan(query) {
 		if t.stepIsFull() {
 			break
 		}
@@ -220,19 +244,12 @@ func (t *transaction) tearDown(kind *kinds.Kind, container *kinds.Object) error 
 			continue
 		}
 
-		heldKind, held, err := t.open(record)
+		kind, object, err := t.open(record)
+		if err == nil {
+			err = visit(kind, object)
+		}
+
 		if err != nil {
-			return err
-		}
-
-		// Once a definition is gone, nobody can tell that an owner of its kind is gone too. So its objects wait
-		// for their dependents.
-		var policy *metav1.DeletionPropagation
-		if kind.Defines != nil && t.hasDependents(held) {
-			policy = new(metav1.DeletePropagationForeground)
-		}
-
-		if err := t.deleteObject(heldKind, held, policy); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func (t *transaction) deleteSelected(kind *kinds.Kind) error {
 
 	var selected []events.Version
 
-	for record := range selection.In(t, t.command.Target) {
+	for record := range selection.In(kind.View(t), t.command.Target) {
 		if t.outcome.More = len(selected) == stepEvents; t.stepIsFull() {
 			break
 		}

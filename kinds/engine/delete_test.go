@@ -180,6 +180,10 @@ func TestADefinitionTakesItsObjectsAndTheirDependents(t *testing.T) {
 	owner := world.Must(world.Create(crates, "default", `metadata: {name: a}`))
 	world.Must(world.Create(configMaps, "default", `metadata: {name: label, ownerReferences: [`+ownedBy(owner, false)+`]}`))
 
+	early := world.Must(world.Create(crates, "default", `metadata: {name: b}`))
+	world.Must(world.Create(configMaps, "default", `metadata: {name: left, ownerReferences: [`+ownedBy(early, false)+`]}`))
+	world.Must(world.Delete(crate("b")))
+
 	definition := events.Key{Resource: definitions, Name: crates}
 	world.Must(world.Delete(definition))
 	expectRefusal(t, world.Create(crates, "default", `metadata: {name: late}`), 403, "terminating")

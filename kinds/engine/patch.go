@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -69,7 +70,9 @@ func (t *transaction) merge(kind *kinds.Kind, old *kinds.Object, patch document.
 		return document.Merge(original, changes), nil
 	}
 
-	merged, err := strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(original), changes, kind.Schema.New())
+	merged, err := tolerate(func() (strategicpatch.JSONMap, error) {
+		return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(original), changes, kind.Schema.New())
+	})
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())
 	}
@@ -100,7 +103,7 @@ func applyOperations(old *kinds.Object, patch document.Document) (document.Value
 
 	var result document.Document
 
-	patched, err := operations.Apply(original)
+	patched, err := tolerate(func() ([]byte, error) { return operations.Apply(original) })
 	if err == nil {
 		result, err = document.ParseJSON(patched)
 	}
@@ -113,4 +116,15 @@ func applyOperations(old *kinds.Object, patch document.Document) (document.Value
 	}
 
 	return result.Value, nil
+}
+
+// tolerate runs one of the patch libraries, which panic on some malformed patches. That is the patch's fault.
+func tolerate[T any](apply func() (T, error)) (result T, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("it is malformed: a value is missing, or a key is not a string or a number")
+		}
+	}()
+
+	return apply()
 }

@@ -16,18 +16,26 @@ import (
 	"github.com/decklog/decklog/kinds/typed"
 )
 
-// scaleKind is never stored. A write to the scale subresource is decided on a Scale, and carried over.
-var scaleKind = &kinds.Kind{
+// ScaleKind is never stored. A write to the scale subresource is decided on a Scale, and carried over.
+var ScaleKind = &kinds.Kind{
 	GroupVersionKind: autoscalingv1.SchemeGroupVersion.WithKind("Scale"),
 	Plural:           "scales",
 	Namespaced:       true,
-	Schema:           typed.New(typed.Rules[autoscalingv1.Scale]{Merging: managedfields.NewDeducedTypeConverter}),
+	Schema:           typed.New(typed.Rules[autoscalingv1.Scale]{}),
+	Columns: []kinds.Column{
+		kinds.NameColumn(),
+		kinds.IntegerColumn("Desired", "How many replicas are wanted.",
+			func(record *kinds.Record) int64 { return record.Get("spec.replicas").Int() }),
+		kinds.IntegerColumn("Available", "How many there are.",
+			func(record *kinds.Record) int64 { return record.Get("status.replicas").Int() }),
+		kinds.AgeColumn(),
+	},
 }
 
 // payloadKind returns what the payload of a write to an object of a kind is.
 func (t *transaction) payloadKind(kind *kinds.Kind) *kinds.Kind {
 	if t.command.Subresource == kinds.ScaleSubresource {
-		return scaleKind
+		return ScaleKind
 	}
 
 	return cmp.Or(kind.Requests[t.command.Subresource], kind)
@@ -56,7 +64,7 @@ func (t *transaction) scale(kind *kinds.Kind, old *kinds.Object) error {
 
 	// A custom kind's own schema has the first word on its counts.
 	if replicas < 0 && kind.Schema.New() != nil {
-		return invalid(scaleKind, old.Name, typed.NonNegative(field.NewPath("spec", "replicas"), replicas))
+		return invalid(ScaleKind, old.Name, typed.NonNegative(field.NewPath("spec", "replicas"), replicas))
 	}
 
 	object := old.Clone()

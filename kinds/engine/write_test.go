@@ -94,6 +94,8 @@ func TestRefusedWritesNameTheCauseAndWriteNothing(t *testing.T) {
 		"failed test":    {patch(crate("a"), types.JSONPatchType, `[{"op":"test","path":"/spec/count","value":9}]`), 422, "/spec/count"},
 		"not operations": {patch(crate("a"), types.JSONPatchType, `{}`), 400, "list of operations"},
 		"doubling patch": {patch(crate("a"), types.JSONPatchType, "["+string(doubling)+"]"), 422, "exceeding the limit"},
+		"no value":       {patch(crate("a"), types.JSONPatchType, `[{"op":"replace","path":""}]`), 422, "malformed"},
+		"keys to retain": {patch(configMap("a"), types.StrategicMergePatchType, `{"$retainKeys":[{}]}`), 400, "malformed"},
 		"bad directive":  {patch(configMap("a"), types.StrategicMergePatchType, `{"$patch":"x"}`), 400, "does not apply"},
 		"undeclared":     {patch(crate("a"), types.ApplyYAMLPatchType, "{apiVersion: cargo.example/v1, kind: Crate, spec: {x: 1}}"), 400, ".spec.x"},
 		"object too large": {

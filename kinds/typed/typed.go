@@ -37,7 +37,7 @@ type Rules[T any] struct {
 	// AnyFinalizer accepts finalizers that have no domain in their name.
 	AnyFinalizer bool
 	// Merging returns the converter that knows how the type's lists merge. It defaults to client-go's, which
-	// knows the types of k8s.io/api. Other types have their lists replaced whole.
+	// knows the stored types of k8s.io/api. Other types have their lists replaced whole.
 	Merging func() managedfields.TypeConverter
 }
 
@@ -142,24 +142,19 @@ func (s *Schema[T, P]) findMergeType() (mergetypes.ParseableType, error) {
 	sample := s.New()
 
 	// The converter goes by the kind that an object states.
-	names, _, err := scheme.Scheme.ObjectKinds(sample)
-	if err == nil {
+	if names, _, err := scheme.Scheme.ObjectKinds(sample); err == nil {
 		sample.GetObjectKind().SetGroupVersionKind(names[0])
 	}
 
-	var converter managedfields.TypeConverter
-
-	switch {
-	case s.rules.Merging != nil:
+	converter := applyconfigurations.NewTypeConverter(scheme.Scheme)
+	if s.rules.Merging != nil {
 		converter = s.rules.Merging()
-	case err == nil:
-		converter = applyconfigurations.NewTypeConverter(scheme.Scheme)
-	default:
-		return looseMergeType()
 	}
 
 	value, err := converter.ObjectToTyped(sample)
-	if err != nil {
+	if err != nil && s.rules.Merging == nil {
+		return looseMergeType()
+	} else if err != nil {
 		return mergetypes.ParseableType{}, fmt.Errorf("find how %T merges: %w", sample, err)
 	}
 

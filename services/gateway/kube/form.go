@@ -51,7 +51,7 @@ func (r *request) negotiate(list bool) (*form, error) {
 		chosen.yaml = clause.SubType == "yaml"
 
 		if (clause.Type == "application" || clause.Type == "*") &&
-			(clause.SubType == "json" || clause.SubType == "*" || chosen.yaml) && r.canShow(chosen, list) {
+			(clause.SubType == "json" || clause.SubType == "*" || chosen.yaml) && chosen.suits(list) {
 			return chosen, chosen.setInclude(r.QueryParam("includeObject"))
 		}
 	}
@@ -59,15 +59,14 @@ func (r *request) negotiate(list bool) (*form, error) {
 	return nil, errNotAcceptable
 }
 
-func (r *request) canShow(wanted *form, list bool) bool {
-	if wanted.as == "" {
+func (f *form) suits(list bool) bool {
+	if f.as == "" {
 		return true
 	}
 
-	known := wanted.metaVersion == "meta.k8s.io/v1" || wanted.metaVersion == "meta.k8s.io/v1beta1"
+	known := f.metaVersion == "meta.k8s.io/v1" || f.metaVersion == "meta.k8s.io/v1beta1"
 
-	return known && r.subresource != kinds.ScaleSubresource &&
-		(wanted.as == asTable || wanted.as == asMetadata && !list || wanted.as == asMetadataList && list)
+	return known && (f.as == asTable || f.as == asMetadata && !list || f.as == asMetadataList && list)
 }
 
 func (f *form) setInclude(policy string) error {

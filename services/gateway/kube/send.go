@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -18,7 +19,12 @@ var newline = []byte("\n")
 
 func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
 	if r.subresource == kinds.ScaleSubresource {
-		return r.sendScale(form, code, record)
+		scale, err := r.scaleOf(record)
+		if err != nil {
+			return err
+		}
+
+		form.kind, record = engine.ScaleKind, scale
 	}
 
 	if form.as == "" {
@@ -44,23 +50,18 @@ func (r *request) sendSuccess(form *form, details *metav1.StatusDetails) error {
 	return r.send(form, http.StatusOK, status)
 }
 
-func (r *request) sendScale(form *form, code int, record *kinds.Record) error {
+func (r *request) scaleOf(record *kinds.Record) (*kinds.Record, error) {
 	parent, err := r.kind.Decode(record)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
 	scale, err := r.kind.Scale.Of(parent)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	body, err := scale.JSON()
-	if err != nil {
-		return err
-	}
-
-	return r.send(form, code, body)
+	return engine.ScaleKind.Present(scale), nil
 }
 
 func (r *request) sendList(form *form, meta metav1.ListMeta, items []*kinds.Record) error {

@@ -221,7 +221,7 @@ func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
 
 	for _, change := range changes {
 		if w.kind.Virtual == nil {
-			selected = w.appendEvent(selected, change.Previous, change.Live(), change.Record.Position)
+			selected = w.appendEvent(selected, w.kind.Current(change.Previous), w.kind.Current(change.Live()), change.Record.Position)
 		} else if selected, err = w.appendVirtualEvents(ctx, selected, change); err != nil {
 			return err
 		}

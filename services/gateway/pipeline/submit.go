@@ -58,7 +58,7 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 		return result, &apierrors.StatusError{ErrStatus: *outcome.Refusal}
 	}
 
-	if result.Records, err = c.records(ctx, outcome, command.Options.DryRun); err != nil {
+	if result.Records, err = c.records(ctx, kind, outcome, command.Options.DryRun); err != nil {
 		return result, errUnreadable
 	}
 
@@ -75,7 +75,7 @@ func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Com
 	return c.bus.Submit(ctx, command)
 }
 
-func (c *Call) records(ctx context.Context, outcome *events.Outcome, dryRun bool) ([]*kinds.Record, error) {
+func (c *Call) records(ctx context.Context, kind *kinds.Kind, outcome *events.Outcome, dryRun bool) ([]*kinds.Record, error) {
 	if outcome.Preview != nil {
 		record, err := c.unstored(ctx, outcome, dryRun)
 
@@ -85,10 +85,12 @@ func (c *Call) records(ctx context.Context, outcome *events.Outcome, dryRun bool
 	records := make([]*kinds.Record, len(outcome.Objects))
 
 	for i, version := range outcome.Objects {
-		var err error
-		if records[i], err = c.Store.Version(ctx, version); err != nil {
+		record, err := c.Store.Version(ctx, version)
+		if err != nil {
 			return nil, err
 		}
+
+		records[i] = kind.Current(record)
 	}
 
 	return records, nil
