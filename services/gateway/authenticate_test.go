@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/decklog/decklog/services/gateway"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 	"github.com/decklog/decklog/services/servicetest"
 )
@@ -87,15 +86,10 @@ func TestOnlyTheWholeTokenIsAccepted(t *testing.T) {
 
 	expectFields(t, s.Do(t, "GET /api", "", anonymously), fields{"kind": "Status", "reason": "Unauthorized", "code": "401"})
 
-	for _, header := range []string{"Impersonate-User: bob", "Impersonate-Group: guests", "Impersonate-Uid: 7"} {
-		s.Expect(t, http.StatusForbidden, "GET "+configMaps, "", header)
-	}
-}
+	// None of these may be ignored, which would run the request as the administrator.
+	s.Expect(t, http.StatusForbidden, "GET "+configMaps, "", "Impersonate-User: nobody")
 
-func TestGatewayDoesNotStartWithoutAToken(t *testing.T) {
-	t.Parallel()
-
-	if err := gateway.Run(t.Context(), gateway.Config{}); err == nil || !strings.Contains(err.Error(), "token") {
-		t.Errorf("got %v, want an error about the token", err)
+	for _, header := range []string{"Impersonate-Group: guests", "Impersonate-Uid: 7", "Impersonate-Extra-Scopes: user:info"} {
+		s.Expect(t, http.StatusBadRequest, "GET "+configMaps, "", header)
 	}
 }

@@ -154,7 +154,7 @@ func withMuteHandler(t *testing.T, prepare func(*server)) (*server, *bus.Bus, <-
 	deliveries := make(chan *bus.Delivery, 64)
 	mute := cluster.Start(func(ctx context.Context, p *servicetest.Process) error {
 		p.Bus.Consume(ctx, func(delivery *bus.Delivery) {
-			if delivery.Command.Actor.Name == "admin" {
+			if delivery.Command.Credential != nil {
 				deliveries <- delivery
 			}
 		})
@@ -242,14 +242,14 @@ func TestGatewayIsUnreadyUntilAHandlerHasStarted(t *testing.T) {
 	t.Parallel()
 
 	cluster := servicetest.New(t)
-	s := &server{cluster.Gateway(), cluster}
+	s := &server{cluster.StartingGateway(), cluster}
 
 	s.get(t, "/healthz")
 	s.expectUnavailable(t, "GET /readyz", "", true, "starting")
 	s.expectUnavailable(t, "POST /api/v1/namespaces", servicetest.Named("early"), true, "starting")
 
 	cluster.Handler()
-	s.get(t, "/readyz")
+	servicetest.Poll(t, "readiness", func() bool { return s.Do(t, "GET /readyz", "").Code == http.StatusOK })
 }
 
 func TestUnknownEncodingMakesAGatewayUnready(t *testing.T) {
@@ -257,7 +257,8 @@ func TestUnknownEncodingMakesAGatewayUnready(t *testing.T) {
 
 	s := serve(t)
 	s.Exec(t, `insert into events
-		select position + 1, 0, 0, time, gen_random_uuid(), true, type, resource, namespace, 'newer', uid, actor, reason, 'delta', body
+		select position + 1, 0, 0, time, gen_random_uuid(), true, type, resource, namespace, 'newer', uid, actor,
+			impersonator, reason, size, 'delta', body
 		from events order by position desc limit 1`)
 
 	s.expectUnavailable(t, "GET /readyz", "", true, "upgrade decklog")

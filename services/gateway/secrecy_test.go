@@ -188,3 +188,25 @@ func TestNoSecretIsReadableInPostgresOnTheBusOrInALog(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusalsAndSecretReadsAreLoggedWithTheirUser(t *testing.T) {
+	logs, s := recordLogs(t), serve(t)
+	stranger := s.newUser(t, "stranger")
+
+	s.create(t, secrets, servicetest.Named("login"))
+	s.get(t, secrets+"/login")
+	stranger.refused(t, "GET "+secrets, "")
+	stranger.refused(t, "GET "+secrets, "", "Impersonate-User: admin")
+	stranger.refused(t, "GET "+tokensPath+"/"+s.Token+"?token="+s.Token, "")
+
+	for line, count := range map[string]int{
+		`msg="read secrets" user=admin method=GET path=` + secrets + "/login": 1,
+		`msg="refused a request" user=stranger method=GET path=` + secrets:    2,
+		`msg="read secrets" user=stranger`:                                    0,
+		s.Token:                                                               0,
+	} {
+		if got := strings.Count(logs.String(), line); got != count {
+			t.Errorf("%q is there %d times, want %d:\n%s", line, got, count, logs.String())
+		}
+	}
+}

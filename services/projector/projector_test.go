@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/decklog/decklog/events"
@@ -72,7 +73,8 @@ func expectReadModel(t *testing.T, cluster *servicetest.Cluster, follower *servi
 	loaded := cluster.Bystander().Store.Current()
 
 	if diff := cmp.Diff(want, stored) +
-		cmp.Diff(slices.Collect(snapshot.Scan(kinds.Query{})), slices.Collect(loaded.Scan(kinds.Query{}))); diff != "" {
+		cmp.Diff(slices.Collect(snapshot.Scan(kinds.Query{})), slices.Collect(loaded.Scan(kinds.Query{})),
+			cmpopts.IgnoreUnexported(kinds.Record{})); diff != "" {
 		t.Errorf("-folded +from the read model:\n%.3000s", diff)
 	}
 }
@@ -81,8 +83,8 @@ func TestRacingProjectorsSurviveRebuildsUnderLoad(t *testing.T) {
 	t.Parallel()
 
 	cluster := servicetest.New(t)
-	api := cluster.Gateway()
 	cluster.Handler()
+	api := cluster.Gateway()
 
 	for range 3 {
 		cluster.Projector()
@@ -122,8 +124,8 @@ func TestProjectorRefillsEmptiedTables(t *testing.T) {
 	t.Parallel()
 
 	cluster := servicetest.New(t)
-	api := cluster.Gateway()
 	cluster.Handler()
+	api := cluster.Gateway()
 	cluster.Projector()
 
 	servicetest.Concurrently(t, 30, func(i int) { churn(t, api, i) })
@@ -138,8 +140,8 @@ func TestInterruptedRebuildChangesNothing(t *testing.T) {
 	t.Parallel()
 
 	cluster := servicetest.New(t)
-	api := cluster.Gateway()
 	cluster.Handler()
+	api := cluster.Gateway()
 	cluster.Projector()
 	expectReadModel(t, cluster, api.Process)
 

@@ -26,8 +26,19 @@ type Gateway struct {
 	Transport *http.Transport
 }
 
-// Gateway starts a gateway on a loopback port.
+// Gateway starts a gateway on a loopback port, and returns once the administrator's token works there. The
+// first one needs a handler for that.
 func (c *Cluster) Gateway() *Gateway {
+	c.tb.Helper()
+
+	started := c.StartingGateway()
+	Poll(c.tb, "the gateway to start", func() bool { return started.Do(c.tb, "GET /api", "").Code == http.StatusOK })
+
+	return started
+}
+
+// StartingGateway is [Cluster.Gateway] without the wait.
+func (c *Cluster) StartingGateway() *Gateway {
 	c.tb.Helper()
 
 	listener, err := new(net.ListenConfig).Listen(c.tb.Context(), "tcp", "127.0.0.1:0")

@@ -1,0 +1,234 @@
+package rbac_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/catalog"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
+	"github.com/decklog/decklog/kinds/rbac"
+)
+
+type world struct{ *enginetest.World }
+
+func newWorld(t *testing.T) world {
+	t.Helper()
+
+	return world{enginetest.New(t, catalog.New())}
+}
+
+// login creates a user if need be, and returns a credential of it.
+func (w world) login(name string, scopes ...string) *events.Credential {
+	w.Create(rbac.Users, "", "metadata: {name: "+name+"}")
+
+	token := oauth.ObjectName(w.Position.String())
+	w.Must(w.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
+		token, name, w.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
+
+	return &events.Credential{Token: token}
+}
+
+func binding(kind, role, user string) string {
+	return fmt.Sprintf(`{metadata: {generateName: b-}, roleRef: {kind: %s, name: %s}, subjects: [{kind: User, name: %s}]}`, kind, role, user)
+}
+
+func role(name, verbs, group, resources string) string {
+	return fmt.Sprintf(`{metadata: {name: %s}, rules: [{verbs: [%s], apiGroups: [%q], resources: [%s]}]}`, name, verbs, group, resources)
+}
+
+func create(as *events.Credential, resource, namespace, body string) events.Command {
+	return events.Command{
+		Credential: as, Action: events.Create, Target: events.Key{Resource: resource, Namespace: namespace},
+		MediaType: document.YAML, Payload: []byte(body),
+	}
+}
+
+func (w world) allows(t *testing.T, as *events.Credential, access kinds.Access) bool {
+	t.Helper()
+
+	subject, err := rbac.Identify(w, as, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	return rbac.Allows(kinds.ReadAs(subject, w), access)
+}
+
+func TestNobodyGrantsWhatTheyDoNotHold(t *testing.T) {
+	w := newWorld(t)
+	owner, steward, root := w.login("owner"), w.login("steward"), w.login("admin", "'role:admin:default:!'")
+
+	w.Must(w.Create(rbac.RoleBindings, "default", binding("ClusterRole", "admin", "owner")))
+	w.Must(w.Create(rbac.ClusterRoles, "", role("steward", "create, patch", "rbac.authorization.k8s.io", "clusterroles")))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "steward", "steward")))
+	w.Must(w.Create(rbac.ClusterRoles, "", role("mighty", "'*'", "", "'*'")))
+	w.Must(w.Create(rbac.RoleBindings, "default",
+		`{metadata: {name: mighty}, roleRef: {kind: ClusterRole, name: mighty}, subjects: [{kind: User, name: other}]}`))
+
+	patch := func(as *events.Credential, key events.Key, body string) events.Command {
+		return events.Command{Credential: as, Action: events.Patch, Target: key, MediaType: string(types.MergePatchType), Payload: []byte(body)}
+	}
+
+	for name, test := range map[string]struct {
+		command events.Command
+		code    int32
+	}{
+		"a role within one's own":    {create(owner, rbac.Roles, "default", role("a", "get", "", "secrets")), 0},
+		"a role with a wildcard":     {create(owner, rbac.Roles, "default", role("b", "'*'", "", "secrets")), 403},
+		"a role on another resource": {create(owner, rbac.Roles, "default", role("c", "update", "", "namespaces")), 403},
+		"binding a lesser role":      {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "edit", "x")), 0},
+		"binding one's own role":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "admin", "x")), 0},
+		"binding a greater role":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "cluster-admin", "owner")), 403},
+		"binding a role to come":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "later", "owner")), 404},
+		"binding elsewhere":          {create(owner, rbac.RoleBindings, "argocd", binding("ClusterRole", "view", "owner")), 403},
+		"joining a greater binding": {patch(owner, events.Key{Resource: rbac.RoleBindings, Namespace: "default", Name: "mighty"},
+			`{"subjects":[{"kind":"User","name":"owner"}]}`), 403},
+		"aggregating": {create(steward, rbac.ClusterRoles, "", `{metadata: {name: d}, aggregationRule: {clusterRoleSelectors: [{}]}}`), 403},
+		"labelling a greater role for aggregation": {patch(steward, events.Key{Resource: rbac.ClusterRoles, Name: "mighty"},
+			`{"metadata":{"labels":{"rbac.authorization.k8s.io/aggregate-to-view":"true"}}}`), 403},
+		"within a token's scope": {create(root, rbac.RoleBindings, "default", binding("ClusterRole", "edit", "x")), 0},
+		"beyond a token's scope": {create(root, rbac.RoleBindings, "default", binding("ClusterRole", "cluster-admin", "x")), 403},
+	} {
+		var code int32
+		if result := w.Do(test.command); result.Refusal != nil {
+			code = result.Refusal.Code
+		}
+
+		if code != test.code {
+			t.Errorf("%s: got %d, want %d", name, code, test.code)
+		}
+	}
+}
+
+func TestScopesOnlyNarrow(t *testing.T) {
+	w := newWorld(t)
+	in := func(namespace, verb, resource string) kinds.Access {
+		return kinds.Access{Verb: verb, Resource: resource, Namespace: namespace}
+	}
+	self := kinds.Access{Verb: "get", Group: "user.openshift.io", Resource: "users", Name: "~"}
+
+	for _, test := range []struct {
+		user, scope string
+		access      kinds.Access
+		want        bool
+	}{
+		{"admin", "user:full", in("default", "get", "secrets"), true},
+		{"admin", "user:info", self, true},
+		{"admin", "user:info", kinds.Access{Verb: "get", Path: "/apis"}, true},
+		{"admin", "user:info", in("default", "get", "configmaps"), false},
+		{"admin", "user:check-access", self, false},
+		{"admin", "role:edit:default", in("default", "create", "configmaps"), true},
+		{"admin", "role:edit:default", in("argocd", "create", "configmaps"), false},
+		{"admin", "role:edit:default", in("", "list", "configmaps"), false},
+		{"admin", "role:view:*", in("", "list", "configmaps"), true},
+		{"admin", "role:edit:default", in("default", "get", "secrets"), false},
+		{"admin", "role:edit:default", in("default", "impersonate", "serviceaccounts"), false},
+		{"admin", "role:edit:default:!", in("default", "get", "secrets"), true},
+		{"admin", "role:missing:default", in("default", "get", "configmaps"), false},
+		{"outsider", "role:cluster-admin:*:!", in("default", "get", "configmaps"), false},
+	} {
+		if got := w.allows(t, w.login(test.user, "'"+test.scope+"'"), test.access); got != test.want {
+			t.Errorf("%s with %s: %+v gave %t", test.user, test.scope, test.access, got)
+		}
+	}
+}
+
+func TestRulesMatchAsKubernetesRulesDo(t *testing.T) {
+	w := newWorld(t)
+	member := w.login("member")
+
+	w.Must(w.Create(rbac.ClusterRoles, "", `
+metadata: {name: a, labels: {ring: a}}
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {ring: b}}]}
+rules:
+- {verbs: [get, list], apiGroups: [""], resources: [secrets], resourceNames: [mine]}
+- {verbs: [update], apiGroups: ["*"], resources: ["*/scale"]}
+- {verbs: [get], nonResourceURLs: [/logs/*, /exact]}`))
+	w.Must(w.Create(rbac.ClusterRoles, "", `
+metadata: {name: b, labels: {ring: b}}
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {ring: a}}]}
+rules: [{verbs: [get], apiGroups: [""], resources: [services]}]`))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "a", "member")))
+
+	for access, want := range map[kinds.Access]bool{
+		{Verb: "get", Resource: "secrets", Name: "mine"}:                               true,
+		{Verb: "get", Resource: "secrets", Name: "yours"}:                              false,
+		{Verb: "list", Resource: "secrets"}:                                            false,
+		{Verb: "get", Group: "apps", Resource: "secrets", Name: "mine"}:                false,
+		{Verb: "update", Group: "apps", Resource: "deployments", Subresource: "scale"}: true,
+		{Verb: "update", Group: "apps", Resource: "deployments"}:                       false,
+		{Verb: "get", Resource: "services"}:                                            true,
+		{Verb: "get", Resource: "services", Subresource: "status"}:                     false,
+		{Verb: "get", Path: "/logs/today"}:                                             true,
+		{Verb: "get", Path: "/exact/not"}:                                              false,
+	} {
+		if got := w.allows(t, member, access); got != want {
+			t.Errorf("%+v gave %t", access, got)
+		}
+	}
+}
+
+func TestNoStoredNameCanPassForASystemOne(t *testing.T) {
+	w := newWorld(t)
+
+	for resource, bodies := range map[string][]string{
+		rbac.Users:  {`metadata: {name: "system:admin"}`, `metadata: {name: "~"}`, `{metadata: {name: a}, groups: ["system:cluster-admins"]}`},
+		rbac.Groups: {`metadata: {name: "system:cluster-admins"}`},
+	} {
+		for _, body := range bodies {
+			if err := w.Create(resource, "", body).Err; !apierrors.IsInvalid(err) {
+				t.Errorf("%s gave %v", body, err)
+			}
+		}
+	}
+}
+
+func TestADecisionDoesNotOutliveTheRightsThatItReliedOn(t *testing.T) {
+	w := newWorld(t)
+	member := w.login("member")
+	granted := w.Must(w.Create(rbac.RoleBindings, "default", binding("ClusterRole", "edit", "member")))
+
+	command := enginetest.Issue(create(member, "configmaps", "default", "metadata: {name: a}"))
+
+	early := engine.Decide(w.Registry, command, w.Snapshot)
+	if len(early.Events) != 1 || early.Events[0].Actor.Name != "member" {
+		t.Fatalf("decided %+v", early)
+	}
+
+	w.Must(w.Delete(events.Key{Resource: rbac.RoleBindings, Namespace: "default", Name: granted.GetName()}))
+
+	if again := engine.Decide(w.Registry, command, w.Snapshot); early.Holds(w.Snapshot) || again.Outcome.Refusal.Code != 403 {
+		t.Errorf("after the revocation: %+v", again.Outcome)
+	}
+}
+
+func TestClientsCannotSendWhatOnlyDecklogMay(t *testing.T) {
+	w := newWorld(t)
+	patcher := w.login("patcher")
+	w.Must(w.Create(rbac.ClusterRoles, "", role("patcher", "patch", "", "configmaps")))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "patcher", "patcher")))
+
+	for _, action := range []events.Action{events.Bootstrap, events.Collect, oauth.Enrol} {
+		command := events.Command{Credential: w.login("admin"), Action: action, Target: events.Key{Resource: rbac.AccessTokens}}
+		if err := w.Do(command).Err; !apierrors.IsMethodNotSupported(err) {
+			t.Errorf("%s gave %v", action, err)
+		}
+	}
+
+	if err := w.Do(events.Command{
+		Credential: patcher, Action: events.Patch, Target: events.Key{Resource: "configmaps", Namespace: "default", Name: "a"},
+		MediaType: string(types.ApplyYAMLPatchType), Payload: []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"),
+	}).Err; !apierrors.IsForbidden(err) {
+		t.Errorf("creating by apply, with only the right to patch, gave %v", err)
+	}
+}
