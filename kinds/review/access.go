@@ -73,7 +73,9 @@ func mayThey(ctx kinds.Context, review *authorizationv1.SubjectAccessReview) (ru
 }
 
 // accessOf returns what a review asks about, or its 422, which includes the problems that the caller has found.
-func accessOf(ctx kinds.Context, spec authorizationv1.SelfSubjectAccessReviewSpec, others field.ErrorList) (kinds.Access, error) {
+func accessOf(
+	ctx kinds.Context, spec authorizationv1.SelfSubjectAccessReviewSpec, others field.ErrorList,
+) (kinds.Access, error) {
 	resource, path := spec.ResourceAttributes, spec.NonResourceAttributes
 
 	if err := Invalid(ctx,
@@ -147,7 +149,9 @@ func validateSelectors(path *field.Path, resource *authorizationv1.ResourceAttri
 	return problems
 }
 
-func validateSelector[T any](path *field.Path, raw string, requirements []T, check func(*field.Path, *T) field.ErrorList) field.ErrorList {
+func validateSelector[T any](
+	path *field.Path, raw string, requirements []T, check func(*field.Path, *T) field.ErrorList,
+) field.ErrorList {
 	return slices.Concat(
 		typed.If(raw != "" && len(requirements) > 0,
 			field.Invalid(path.Child("rawSelector"), raw, "may not be specified together with requirements")),
@@ -175,7 +179,9 @@ func whatMayI(ctx kinds.Context, review *authorizationv1.SelfSubjectRulesReview)
 	}
 
 	for i, rule := range onPaths {
-		review.Status.NonResourceRules[i] = authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs}
+		review.Status.NonResourceRules[i] = authorizationv1.NonResourceRule{
+			Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs,
+		}
 	}
 
 	return review, nil

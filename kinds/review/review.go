@@ -118,6 +118,8 @@ func AsRequested(ctx kinds.Context, namePath *field.Path, asked kinds.Access) (k
 
 // Rules returns what a reader holds in a namespace. A path is in none, so only a cluster-wide binding grants one.
 func Rules(reader kinds.Reader, namespace string) (onResources, onPaths []rbacv1.PolicyRule) {
-	return slices.DeleteFunc(rbac.Rules(reader, namespace), func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 }),
-		slices.DeleteFunc(rbac.Rules(reader, ""), func(rule rbacv1.PolicyRule) bool { return len(rule.NonResourceURLs) == 0 })
+	isOnPaths := func(rule rbacv1.PolicyRule) bool { return len(rule.NonResourceURLs) > 0 }
+
+	return slices.DeleteFunc(rbac.Rules(reader, namespace), isOnPaths),
+		slices.DeleteFunc(rbac.Rules(reader, ""), func(rule rbacv1.PolicyRule) bool { return !isOnPaths(rule) })
 }

@@ -2,6 +2,7 @@ package review_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -82,7 +83,7 @@ func (w *world) ask(as *events.Credential, resource, body, path string) string {
 		return gjson.GetBytes(result.Preview, path).String()
 	}
 
-	words := []string{fmt.Sprint(result.Refusal.Code)}
+	words := []string{strconv.Itoa(int(result.Refusal.Code))}
 
 	if details := result.Refusal.Details; details != nil {
 		for _, cause := range details.Causes {

@@ -30,7 +30,7 @@ var subjectKinds = []string{
 func bindingViews() (namespaced, cluster view) {
 	bindings := translation{show: showBinding, store: storeBinding, columns: []kinds.Column{
 		kinds.NameColumn(),
-		kinds.StringColumn("Role", "The role that is granted, after its namespace if it has one.", func(record *kinds.Record) string {
+		kinds.StringColumn("Role", "The role, after its namespace if it has one.", func(record *kinds.Record) string {
 			return path.Join(record.Get("roleRef.namespace").Str, record.Get("roleRef.name").Str)
 		}),
 		kinds.ListColumn("Users", "The users and service accounts that hold it.", "userNames"),
@@ -43,7 +43,9 @@ func bindingViews() (namespaced, cluster view) {
 			return prepareBinding(ctx, (*binding)(sent), (*binding)(old))
 		},
 	}))
-	cluster = bindings.view("ClusterRoleBinding", rbac.ClusterRoleBindings, typed.New(typed.Rules[binding]{Prepare: prepareBinding}))
+	cluster = bindings.view("ClusterRoleBinding", rbac.ClusterRoleBindings, typed.New(typed.Rules[binding]{
+		Prepare: prepareBinding,
+	}))
 
 	return namespaced, cluster
 }
@@ -143,10 +145,13 @@ func prepareBinding(ctx kinds.Context, sent, old *binding) field.ErrorList {
 		typed.Required(rolePath.Child("name"), role.Name),
 		typed.If(role.Namespace != "" && role.Namespace != sent.Namespace, field.Invalid(rolePath.Child("namespace"),
 			role.Namespace, "must be empty, for a cluster role, or the binding's own namespace")),
-		typed.Each(field.NewPath("subjects"), sent.Subjects, func(path *field.Path, subject *corev1.ObjectReference) field.ErrorList {
-			return typed.If(!slices.Contains(subjectKinds, subject.Kind), field.NotSupported(path.Child("kind"), subject.Kind, subjectKinds))
-		}),
+		typed.Each(field.NewPath("subjects"), sent.Subjects, validateSubject),
 	)
+}
+
+func validateSubject(path *field.Path, subject *corev1.ObjectReference) field.ErrorList {
+	return typed.If(!slices.Contains(subjectKinds, subject.Kind),
+		field.NotSupported(path.Child("kind"), subject.Kind, subjectKinds))
 }
 
 func storeBinding(tx kinds.Transaction, key events.Key, object, old *kinds.Object) error {

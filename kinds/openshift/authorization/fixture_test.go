@@ -2,6 +2,7 @@ package authorization_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -77,11 +78,15 @@ func (c client) expect(want, line, body string) enginetest.Result {
 	result, got := c.Do(command), "ok"
 
 	if result.Refusal != nil {
-		if got = fmt.Sprint(result.Refusal.Code); result.Refusal.Details != nil {
-			for _, cause := range result.Refusal.Details.Causes {
-				got += " " + cause.Field
+		words := []string{strconv.Itoa(int(result.Refusal.Code))}
+
+		if details := result.Refusal.Details; details != nil {
+			for _, cause := range details.Causes {
+				words = append(words, cause.Field)
 			}
 		}
+
+		got = strings.Join(words, " ")
 	}
 
 	if got != want {

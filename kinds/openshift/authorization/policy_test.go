@@ -26,7 +26,7 @@ func TestAPolicyWriteIsADiffInOneCommand(t *testing.T) {
 	root.expect("422 rules[0].verbs", "PUT policies/default", policyOf(entry("a", "list")+","+entry("z", "")))
 	root.expect("ok", "PUT policies/default", policyOf(entry("a", "get")+","+entry("b", "list")+","+entry("d", "get")))
 
-	var got []string
+	got := make([]string, 0, len(root.Log)-before)
 	for _, event := range root.Log[before:] {
 		got = append(got, fmt.Sprint(event.Type, " ", event.Name, " ", event.Last))
 	}

@@ -80,18 +80,18 @@ func deepCopies[T any, P interface {
 }
 
 // SwaggerDoc is what `oc explain` shows.
-func (Policy) SwaggerDoc() map[string]string { return explained("the roles of a namespace") }
+func (*Policy) SwaggerDoc() map[string]string { return explained("the roles of a namespace") }
 
 // SwaggerDoc is what `oc explain` shows.
-func (ClusterPolicy) SwaggerDoc() map[string]string { return explained("the cluster roles") }
+func (*ClusterPolicy) SwaggerDoc() map[string]string { return explained("the cluster roles") }
 
 // SwaggerDoc is what `oc explain` shows.
-func (PolicyBinding) SwaggerDoc() map[string]string {
+func (*PolicyBinding) SwaggerDoc() map[string]string {
 	return explained("a namespace's bindings to the roles of one policy")
 }
 
 // SwaggerDoc is what `oc explain` shows.
-func (ClusterPolicyBinding) SwaggerDoc() map[string]string {
+func (*ClusterPolicyBinding) SwaggerDoc() map[string]string {
 	return explained("the cluster role bindings")
 }
 

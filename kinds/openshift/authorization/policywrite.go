@@ -114,7 +114,9 @@ func (p *policy) diff(tx kinds.Transaction, object, old *kinds.Object) (changes 
 				errors.New("its member "+name+" has been deleted; apply your changes to the latest version and try again"))
 		case was == nil:
 			member.ResourceVersion = ""
-			changes = append(changes, change{"create", kind.Key(member.Namespace, ""), func() error { return tx.Create(kind, member) }})
+			changes = append(changes, change{"create", kind.Key(member.Namespace, ""), func() error {
+				return tx.Create(kind, member)
+			}})
 		case !isSame(member, was):
 			changes = append(changes, change{"update", kind.Key(member.Namespace, name), func() error {
 				return tx.Update(kind, member, was, intentOf(tx))
@@ -191,7 +193,8 @@ func namespaceIn(object *kinds.Object, reference string) string {
 func isSame(a, b *kinds.Object) bool {
 	settable := func(object *kinds.Object) metav1.ObjectMeta {
 		return metav1.ObjectMeta{
-			Labels: object.Labels, Annotations: object.Annotations, Finalizers: object.Finalizers, OwnerReferences: object.OwnerReferences,
+			Labels: object.Labels, Annotations: object.Annotations,
+			Finalizers: object.Finalizers, OwnerReferences: object.OwnerReferences,
 		}
 	}
 

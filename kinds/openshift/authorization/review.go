@@ -145,7 +145,8 @@ func accessOf(ctx kinds.Context, action authorizationv1.Action) (kinds.Access, e
 	resource, subresource, _ := strings.Cut(strings.ToLower(action.Resource), "/")
 
 	return review.AsRequested(ctx, field.NewPath("resourceName"), kinds.Access{
-		Verb: action.Verb, Group: cmp.Or(action.Group, groupOf(ctx.Registry(), resource)), Resource: resource, Subresource: subresource,
+		Verb: action.Verb, Group: cmp.Or(action.Group, groupOf(ctx.Registry(), resource)),
+		Resource: resource, Subresource: subresource,
 		Namespace: cmp.Or(local, action.Namespace), Name: action.ResourceName,
 	})
 }

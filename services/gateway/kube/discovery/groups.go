@@ -83,7 +83,9 @@ func Subresources(kind *kinds.Kind) (subresources []apidiscovery.APISubresourceD
 	add := func(name string, shows metav1.GroupVersionKind) {
 		verbs := slices.DeleteFunc([]string{"create", "get", "patch", "update"},
 			func(verb string) bool { return !kind.Offers(verb, name) })
-		subresources = append(subresources, apidiscovery.APISubresourceDiscovery{Subresource: name, ResponseKind: &shows, Verbs: verbs})
+		subresources = append(subresources, apidiscovery.APISubresourceDiscovery{
+			Subresource: name, ResponseKind: &shows, Verbs: verbs,
+		})
 	}
 
 	if kind.Scale != nil {
