@@ -19,7 +19,7 @@ const (
 	// Mint stores a token that an authenticated subject asks for. Its payload is a [Minting].
 	Mint events.Action = "mint"
 	// ChangePassword replaces a password, and revokes what logins with the old one were given. Its payload is a
-	// [PasswordChange]. The sender repeats it until it answers true.
+	// [PasswordChange]. The sender repeats it until the answer's "done" is true.
 	ChangePassword events.Action = "change-password"
 
 	// maxRevokedAtOnce keeps a command within its limits.
@@ -43,6 +43,11 @@ type PasswordChange struct {
 	Hash string `json:"hash"`
 	// Current is what the caller's current password matched, if it had to give that.
 	Current *PasswordProof `json:"current,omitzero"`
+}
+
+type passwordStep struct {
+	Kind string `json:"kind"`
+	Done bool   `json:"done"`
 }
 
 // IsInPerson reports whether a subject is the named user, with nothing lent and nothing held back. Only such a
@@ -126,7 +131,7 @@ func changePassword(tx kinds.Transaction, change *PasswordChange) error {
 		return err
 	}
 
-	return answer(tx, done)
+	return answer(tx, passwordStep{Kind: "PasswordStep", Done: done})
 }
 
 // revoke deletes the chosen among a user's codes and tokens. If it is not done, the command is full.

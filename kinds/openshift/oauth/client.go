@@ -1,10 +1,12 @@
 package oauth
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	oauthv1 "github.com/openshift/api/oauth/v1"
@@ -40,8 +42,12 @@ func clientKind() *kinds.Kind {
 		Initial: func() []*kinds.Object { return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient)} },
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
-			kinds.TextColumn("WWW-Challenge", "Whether it logs in by HTTP Basic.", "respondWithChallenges", "false"),
-			kinds.TextColumn("Token-Max-Age", "How many seconds its tokens last.", "accessTokenMaxAgeSeconds", "default"),
+			kinds.StringColumn("WWW-Challenge", "Whether it logs in by HTTP Basic.", func(client *kinds.Record) string {
+				return strconv.FormatBool(client.Get("respondWithChallenges").Bool())
+			}),
+			kinds.StringColumn("Token-Max-Age", "How many seconds its tokens last.", func(client *kinds.Record) string {
+				return cmp.Or(client.Get("accessTokenMaxAgeSeconds").Raw, "default")
+			}),
 			kinds.ListColumn("Redirect URIs", "Where its codes and tokens may be sent.", "redirectURIs"),
 		},
 	}

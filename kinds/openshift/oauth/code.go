@@ -117,7 +117,7 @@ func redeem(tx kinds.Transaction, request *Redemption) error {
 			return err
 		}
 
-		return answer(tx, Issued{Replayed: true})
+		return answerIssued(tx, Issued{Replayed: true})
 	}
 
 	record := tx.Get(events.Key{Resource: codes, Name: request.CodeName})

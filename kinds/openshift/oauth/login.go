@@ -45,6 +45,7 @@ type PasswordProof struct {
 
 // Issued describes the token that a command stored.
 type Issued struct {
+	Kind      string   `json:"kind"`
 	Scopes    []string `json:"scopes"`
 	ExpiresIn int64    `json:"expiresIn"`
 	// Replayed means that none was: the code had been used before, and the token from then is now revoked.
@@ -125,7 +126,7 @@ func grant(tx kinds.Transaction, client *Client, account *kinds.Record, token *o
 		return err
 	}
 
-	return answer(tx, Issued{Scopes: token.Scopes, ExpiresIn: token.ExpiresIn})
+	return answerIssued(tx, Issued{Scopes: token.Scopes, ExpiresIn: token.ExpiresIn})
 }
 
 func issueCode(tx kinds.Transaction, client *Client, account *kinds.Record, login *Login, provider string) error {
@@ -139,7 +140,13 @@ func issueCode(tx kinds.Transaction, client *Client, account *kinds.Record, logi
 		return err
 	}
 
-	return answer(tx, Issued{})
+	return answerIssued(tx, Issued{})
+}
+
+func answerIssued(tx kinds.Transaction, issued Issued) error {
+	issued.Kind = "Issued"
+
+	return answer(tx, issued)
 }
 
 func answer[Reply any](tx kinds.Transaction, reply Reply) error {

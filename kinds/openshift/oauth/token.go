@@ -31,6 +31,8 @@ const (
 	Prefix = "sha256~"
 	// SecretBytes is how much randomness a token holds.
 	SecretBytes = 32
+	// MaxScopeBytes bounds a token's scopes, which are gone through on each of its requests.
+	MaxScopeBytes = 2048
 
 	// DefaultLifetime and MaxLifetime are those of an access token. None lasts for ever.
 	DefaultLifetime = 24 * time.Hour
@@ -134,6 +136,7 @@ func validateAccessToken(token, _ *oauthv1.OAuthAccessToken) field.ErrorList {
 	return slices.Concat(
 		validateParties(token.ClientName, token.UserName, token.UserUID),
 		validateLifetime(field.NewPath("expiresIn"), token.ExpiresIn),
+		typed.If(len(strings.Join(token.Scopes, " ")) > MaxScopeBytes, field.TooLong(field.NewPath("scopes"), "", MaxScopeBytes)),
 		typed.If(token.RefreshToken != "", field.Forbidden(field.NewPath("refreshToken"), "refresh tokens are not supported")),
 		typed.If(token.InactivityTimeoutSeconds != 0,
 			field.Forbidden(field.NewPath("inactivityTimeoutSeconds"), "inactivity timeouts are not supported")),

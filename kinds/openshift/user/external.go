@@ -98,35 +98,29 @@ func freeName(view kinds.View, login string) string {
 
 // Record stores the login under the name that [External.UserName] gave, and replaces that user's groups.
 func (e *External) Record(tx kinds.Transaction, userName string) error {
-	if err := Link(tx, e.Provider, e.providerUser(), userName); err != nil {
-		return err
-	}
+	return linkAndEdit(tx, e.Provider, e.providerUser(), userName, Vouched, e.describeUser, e.describeIdentity)
+}
 
-	err := typed.Put(tx, e.identityKey(), Vouched, func(identity *userv1.Identity) {
-		if identity.Extra == nil {
-			identity.Extra = map[string]string{}
-		}
-
-		identity.Extra["issuer"], identity.Extra["subject"], identity.Extra["login"] = e.Issuer, e.Subject, e.Login
-
-		if e.FullName != "" {
-			identity.Extra["name"] = e.FullName
-		}
-	})
-	if err != nil {
-		return err
-	}
+func (e *External) describeUser(user *userv1.User) {
+	typed.Fill(&user.FullName, e.FullName)
 
 	// Sorted, so that a login that brings the same groups in another order is no change.
 	groups := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(e.Groups))), isReservedGroup)
+	if !slices.Equal(user.Groups, groups) {
+		user.Groups = groups
+	}
+}
 
-	return typed.Put(tx, rbac.Account(userName), Vouched, func(user *userv1.User) {
-		typed.Fill(&user.FullName, e.FullName)
+func (e *External) describeIdentity(identity *userv1.Identity) {
+	if identity.Extra == nil {
+		identity.Extra = map[string]string{}
+	}
 
-		if !slices.Equal(user.Groups, groups) {
-			user.Groups = groups
-		}
-	})
+	identity.Extra["issuer"], identity.Extra["subject"], identity.Extra["login"] = e.Issuer, e.Subject, e.Login
+
+	if e.FullName != "" {
+		identity.Extra["name"] = e.FullName
+	}
 }
 
 func isReservedGroup(name string) bool {

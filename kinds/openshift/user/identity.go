@@ -97,6 +97,14 @@ func Of(view kinds.View, identityName string) *kinds.Record {
 
 // Link makes an identity log in as a user and no other, and creates whichever of the two is missing.
 func Link(tx kinds.Transaction, provider, providerUser, userName string) error {
+	return linkAndEdit(tx, provider, providerUser, userName, Mapped, func(*userv1.User) {}, func(*userv1.Identity) {})
+}
+
+// linkAndEdit is [Link] with further changes, since a command can write each object only once.
+func linkAndEdit(
+	tx kinds.Transaction, provider, providerUser, userName string,
+	intent events.Type, editUser func(*userv1.User), editIdentity func(*userv1.Identity),
+) error {
 	identityName, userKey := provider+":"+providerUser, events.Key{Resource: rbac.Users, Name: userName}
 
 	if previous := Of(tx, identityName); previous != nil && previous.Key != userKey {
@@ -105,17 +113,20 @@ func Link(tx kinds.Transaction, provider, providerUser, userName string) error {
 		}
 	}
 
-	err := typed.Put(tx, userKey, Mapped, func(user *userv1.User) {
+	err := typed.Put(tx, userKey, intent, func(user *userv1.User) {
 		if !slices.Contains(user.Identities, identityName) {
 			user.Identities = append(user.Identities, identityName)
 		}
+
+		editUser(user)
 	})
 	if err != nil {
 		return err
 	}
 
-	return typed.Put(tx, events.Key{Resource: Identities, Name: identityName}, Mapped, func(identity *userv1.Identity) {
+	return typed.Put(tx, events.Key{Resource: Identities, Name: identityName}, intent, func(identity *userv1.Identity) {
 		identity.ProviderName, identity.ProviderUserName = provider, providerUser
 		identity.User = referenceTo(tx.Get(userKey))
+		editIdentity(identity)
 	})
 }

@@ -78,12 +78,12 @@ func (s *server) changePassword(call *pipeline.Call) error {
 	}
 
 	for {
-		done, err := submit(call, oauth.ChangePassword, rbac.AccessTokens, change)
+		step, err := submit(call, oauth.ChangePassword, rbac.AccessTokens, change)
 		if err != nil {
 			return err
 		}
 
-		if done.Get("@this").Bool() {
+		if step.Get("done").Bool() {
 			return call.NoContent(http.StatusNoContent)
 		}
 	}

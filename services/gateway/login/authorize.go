@@ -23,11 +23,8 @@ const (
 	wantsToken = "token"
 )
 
-// These keep a request small enough to travel in an address.
-const (
-	maxStateBytes = 2048
-	maxScopeBytes = 2048
-)
+// maxStateBytes keeps a request small enough to travel in an address.
+const maxStateBytes = 2048
 
 // request is what a client asks of /oauth/authorize.
 type request struct {
@@ -80,7 +77,7 @@ func (s *server) serve(c echo.Context, asked request, step func(*authorization) 
 		return apierrors.NewBadRequest("client_id names no OAuth client")
 	}
 
-	if len(asked.State) > maxStateBytes || len(asked.Scope) > maxScopeBytes {
+	if len(asked.State) > maxStateBytes || len(asked.Scope) > oauth.MaxScopeBytes {
 		return apierrors.NewBadRequest("state or scope is too long")
 	}
 
@@ -189,7 +186,8 @@ func (s *server) logIn(c echo.Context, a *authorization, userName string, login 
 func denied(c echo.Context, reason error, details ...any) error {
 	logFailure(c, reason.Error(), details...)
 
-	return &protocolError{"access_denied", reason.Error()}
+	// OAuth allows no double quote in a description.
+	return &protocolError{"access_denied", strings.ReplaceAll(reason.Error(), `"`, "'")}
 }
 
 // respond sends the user back to the client. A token goes in the fragment, which browsers keep from servers.
