@@ -38,7 +38,7 @@ func (t *transaction) Delete(key events.Key) error {
 		return err
 	}
 
-	return t.deleteObject(kind, object, nil)
+	return t.deleteObject(kind, object, t.propagation)
 }
 
 // deleteSelected is one step of a deletecollection. The reply lists the objects as they were.
@@ -94,7 +94,7 @@ func (t *transaction) delete(kind *kinds.Kind, record *kinds.Record, options met
 	}
 
 	if kind.Virtual != nil {
-		return t.deleteVirtual(kind, object)
+		return t.deleteVirtual(kind, object, options.PropagationPolicy)
 	}
 
 	if options.PropagationPolicy == nil && kind.OrphansByDefault && !record.Deleting &&

@@ -211,3 +211,18 @@ spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web
 	expectNames(t, world, "replicationcontrollers")
 	expectNames(t, world, configMaps, "kept")
 }
+
+func TestADeleteThroughAViewIsADeleteOfWhatItShows(t *testing.T) {
+	world := newWorld(t)
+	owner := world.Must(world.Create("roles.rbac.authorization.k8s.io", "default", `metadata: {name: owner}`))
+	world.Must(world.Create(configMaps, "default", `metadata: {name: kept, ownerReferences: [`+ownedBy(owner, true)+`]}`))
+
+	view := events.Key{Resource: "roles.authorization.openshift.io", Namespace: "default", Name: "owner"}
+	if result := deleteWith(world, view, `{"propagationPolicy":"Orphan"}`); result.Err != nil || result.Removed {
+		t.Errorf("a role that is still held gave %+v", result)
+	}
+
+	world.Collect()
+	expectNames(t, world, "roles.rbac.authorization.k8s.io")
+	expectNames(t, world, configMaps, "kept")
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -33,6 +34,8 @@ type transaction struct {
 	random   *rand.Rand
 	// sealed means that the payload may hold secrets.
 	sealed bool
+	// propagation is the policy of a delete through a view, which holds for the objects behind it.
+	propagation *metav1.DeletionPropagation
 
 	written      []events.Event
 	writtenBytes int

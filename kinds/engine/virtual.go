@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"slices"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -32,12 +35,16 @@ func (t *transaction) writeVirtual(kind *kinds.Kind, object, old *kinds.Object) 
 	return t.Show(kind, object)
 }
 
-func (t *transaction) deleteVirtual(kind *kinds.Kind, object *kinds.Object) error {
+func (t *transaction) deleteVirtual(kind *kinds.Kind, object *kinds.Object, policy *metav1.DeletionPropagation) error {
+	t.propagation = policy
+
 	if err := kind.Virtual.Write(t, nil, object); err != nil {
 		return err
 	}
 
-	t.outcome.Created, t.outcome.Removed = false, true
+	// A project is reported as deleted at once, though its namespace lingers.
+	held := slices.ContainsFunc(t.written, func(event events.Event) bool { return event.Type == events.DeletionRequested })
+	t.outcome.Created, t.outcome.Removed = false, kind.IsNamespace || !held && object.DeletionTimestamp == nil
 
 	return t.showAs(kind, object)
 }

@@ -40,7 +40,10 @@ func definitions(t *testing.T, server *servers.Endpoint) map[string]definition {
 			Schemas map[string]definition `json:"schemas"`
 		} `json:"components"`
 	}
-	for _, path := range []string{"api/v1", "apis/apps/v1", "apis/coordination.k8s.io/v1", "apis/discovery.k8s.io/v1"} {
+	for _, path := range []string{
+		"api/v1", "apis/apps/v1", "apis/coordination.k8s.io/v1", "apis/discovery.k8s.io/v1",
+		"apis/rbac.authorization.k8s.io/v1", "apis/authentication.k8s.io/v1", "apis/authorization.k8s.io/v1",
+	} {
 		reply, err := server.Do(t.Context(), servers.Request{Method: http.MethodGet, Path: "/openapi/v3/" + path})
 		must(t, err)
 		must(t, json.Unmarshal(reply.Body, &document)) // each adds to the map
