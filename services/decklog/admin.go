@@ -64,16 +64,10 @@ func runReset(ctx context.Context, o *options, out io.Writer) error {
 		defer socket.Close()
 		o.databaseURL = socket.URL
 
-		// Holding the lock keeps an `up` from starting with one new file and one old.
-		lock, err := local.Lock(string(o.dataDir))
-		if err == nil {
-			defer lock.Close()
-			if _, err := replace(); err != nil {
-				return err
-			}
+		switch err := whileStopped(o, replace); {
+		case err == nil:
 			return report("`decklog up` is not running, so they take effect when it next starts.")
-		}
-		if !errors.Is(err, local.ErrLocked) {
+		case !errors.Is(err, local.ErrLocked):
 			return err
 		}
 	}
@@ -82,6 +76,18 @@ func runReset(ctx context.Context, o *options, out io.Writer) error {
 		return err
 	}
 	return report("They work now. The administrator's other tokens and old password do not.")
+}
+
+// whileStopped fails with [local.ErrLocked] if `up` is running, and otherwise keeps one from starting with one
+// new file and one old.
+func whileStopped(o *options, replace func() (login.Administrator, error)) error {
+	lock, err := local.Lock(string(o.dataDir))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	_, err = replace()
+	return err
 }
 
 // enrolBeside brings its own handler and NATS, so it needs nothing of the running services but their Postgres.

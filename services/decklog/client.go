@@ -49,7 +49,8 @@ func (o *clientOptions) dial() (*client, error) {
 
 // open sends a request to path, which is escaped already and may have a query. Any status is a response.
 func (c *client) open(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.server.String(), "/")+path, bytes.NewReader(body))
+	address := strings.TrimSuffix(c.server.String(), "/") + path
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("make a request: %w", err)
 	}
@@ -90,8 +91,8 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) ([]
 func (c *client) explain(refused refusal) error {
 	switch {
 	case refused.code == http.StatusUnauthorized:
-		return fmt.Errorf("%s refuses these credentials: %w.\nLog in again, or run `decklog admin reset` on the server's machine.\n%s",
-			c.server, refused, c.advice)
+		return fmt.Errorf("%s refuses these credentials: %w.\n"+
+			"Log in again, or run `decklog admin reset` on the server's machine.\n%s", c.server, refused, c.advice)
 	case refused.message == "":
 		return fmt.Errorf("%s answers %w, and may not be decklog.\n%s", c.server, refused, c.advice)
 	default:

@@ -20,7 +20,8 @@ func (o *options) addOIDC(flags *pflag.FlagSet) {
 	flags.StringVar(&o.oidc.GroupsClaim, "oidc-groups-claim", "groups", "the `claim` that lists a user's groups")
 	flags.StringSliceVar(&o.oidc.Scopes, "oidc-scopes", []string{"profile", "email"},
 		"`scopes` to ask for beside openid, separated by commas")
-	flags.StringVar(&o.oidcCAFile, "oidc-ca-file", "", "PEM `file` of the authorities that verify the provider; the system's if unset")
+	flags.StringVar(&o.oidcCAFile, "oidc-ca-file", "",
+		"PEM `file` of the authorities that verify the provider; the system's if unset")
 }
 
 // loginConfig checks what can be checked without reaching the provider.

@@ -62,7 +62,8 @@ func (c *client) openEvents(ctx context.Context, after uint64) (io.ReadCloser, e
 		return nil, fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", c.server, eventsPath, c.advice)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// A Kubernetes cluster, too, says this of a path that it does not have.
-		return nil, fmt.Errorf("%s refuses these credentials, or is not decklog: %w.\n%s", c.server, readRefusal(response), c.advice)
+		return nil, fmt.Errorf("%s refuses these credentials, or is not decklog: %w.\n%s",
+			c.server, readRefusal(response), c.advice)
 	default:
 		return nil, fmt.Errorf("%s answers %w", c.server, readRefusal(response))
 	}

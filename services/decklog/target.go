@@ -12,7 +12,8 @@ import (
 )
 
 // findsServer ends the help of each command that works through the API.
-const findsServer = "It finds the server as kubectl does. With no kubeconfig, or with --data-dir, it uses the local `decklog up`."
+const findsServer = "It finds the server as kubectl does.\n" +
+	"With no kubeconfig, or with --data-dir, it uses the local `decklog up`."
 
 // clientOptions are the flags of a command that works through the API.
 type clientOptions struct {

@@ -85,7 +85,8 @@ func userPasswdCommand() *cobra.Command {
 			request := login.PasswordRequest{Password: given.chosen, CurrentPassword: given.current}
 			_, err = send(command.Context(), server, http.MethodPut, login.PasswordsPath+url.PathEscape(name), request)
 			if given.current == "" && isRefused(err, http.StatusForbidden) {
-				return fmt.Errorf("%w\nTo change your own password, give the current one too; see `%s --help`", err, command.CommandPath())
+				return fmt.Errorf("%w\nTo change your own password, give the current one too; see `%s --help`",
+					err, command.CommandPath())
 			}
 			if err != nil {
 				return err

@@ -47,7 +47,7 @@ func TestAPasswordIsReadAsPeopleSaveIt(t *testing.T) {
 		"pé\r\n\r\n":                        {chosen: "pé"},
 		"\ufeffpé\r\n":                      {chosen: "pé"},
 		"\xff\xfep\x00\xe9\x00\r\x00\n\x00": {chosen: "pé"},
-		" spaced \n":                        {chosen: " spaced "},
+		"\ufeff spaced \n":                  {chosen: " spaced "},
 		"\ufeffold\r\nnew\r\n":              {current: "old", chosen: "new"},
 	} {
 		got, err := parsePasswords([]byte(input))

@@ -66,7 +66,7 @@ func run() error {
 
 func parseFlags() (settings, error) {
 	var chosen settings
-	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications and projects to store; the other loads scale with it")
+	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications and projects to store; other loads scale with it")
 	flag.DurationVar(&chosen.duration, "duration", 3*time.Second, "length of the loads that have no natural end, such as gets")
 	flag.StringVar(&chosen.only, "only", "", "measure one `server`: decklog or peer")
 	pattern := flag.String("rows", "", "measure only the rows whose names match this `regexp`")
@@ -118,7 +118,9 @@ func measurePeer(ctx context.Context, chosen settings) (results, error) {
 	return figures, errors.Join(err, server.Stop())
 }
 
-func measure(ctx context.Context, server string, administrator *servers.Endpoint, processIDs []int, chosen settings) (results, error) {
+func measure(
+	ctx context.Context, server string, administrator *servers.Endpoint, processIDs []int, chosen settings,
+) (results, error) {
 	t, err := newTarget(ctx, administrator, processIDs, chosen)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"slices"
 
 	"github.com/decklog/decklog/tests/servers"
@@ -35,6 +36,7 @@ func getRateAmong(projects int) func(*target, context.Context) (float64, error) 
 				return 0, err
 			}
 		}
+		log.Printf("gets/s in each round: %.0f", rates)
 		return slices.Sorted(slices.Values(rates[1:]))[getRounds/2], nil
 	}
 }

@@ -50,13 +50,15 @@ func (e *Endpoint) Member(ctx context.Context, dir, role string, namespaces ...s
 // Binding is the request that gives a user a cluster role in a namespace.
 func Binding(namespace, role, user string) Request {
 	return Request{Method: http.MethodPost, Path: rbacAPI + "/namespaces/" + namespace + "/rolebindings", Body: fmt.Appendf(nil,
-		`{"metadata":{"name":%q},"roleRef":{"kind":"ClusterRole","name":%q},"subjects":[{"kind":"User","name":%[1]q}]}`, user, role)}
+		`{"metadata":{"name":%q},"roleRef":{"kind":"ClusterRole","name":%q},"subjects":[{"kind":"User","name":%[1]q}]}`,
+		user, role)}
 }
 
 // issueMemberToken has decklog make a token, and the user too unless an earlier call has.
 func (e *Endpoint) issueMemberToken(ctx context.Context) (string, error) {
 	_, err := e.Do(ctx, Request{
-		Method: http.MethodPost, Path: "/apis/user.openshift.io/v1/users", Body: []byte(`{"metadata":{"name":"` + MemberName + `"}}`),
+		Method: http.MethodPost, Path: "/apis/user.openshift.io/v1/users",
+		Body: []byte(`{"metadata":{"name":"` + MemberName + `"}}`),
 	})
 	if err != nil {
 		return "", err
@@ -104,7 +106,8 @@ func (p *Peer) aggregateRoles(ctx context.Context) error {
 			return fmt.Errorf("encode the rules of %s: %w", name, err)
 		}
 		_, err = p.Expect(ctx, http.StatusOK, Request{
-			Method: http.MethodPatch, Path: rbacAPI + "/clusterroles/" + name, ContentType: "application/merge-patch+json", Body: body,
+			Method: http.MethodPatch, Path: rbacAPI + "/clusterroles/" + name,
+			ContentType: "application/merge-patch+json", Body: body,
 		})
 		if err != nil {
 			return err
