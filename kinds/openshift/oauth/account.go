@@ -27,7 +27,8 @@ const (
 )
 
 // ErrWrongPassword refuses a change of one's own password.
-var ErrWrongPassword = apierrors.NewForbidden(userv1.Resource("users/password"), "", errors.New("the current password is wrong"))
+var ErrWrongPassword = apierrors.NewForbidden(userv1.Resource("users/password"), "",
+	errors.New("the current password is wrong"))
 
 // Minting asks for a token. All but its name may be left out.
 type Minting struct {

@@ -25,9 +25,11 @@ func consentKind() *kinds.Kind {
 	return &kinds.Kind{
 		GroupVersionKind: oauthv1.GroupVersion.WithKind("OAuthClientAuthorization"),
 		Plural:           "oauthclientauthorizations",
-		Schema:           typed.New(typed.Rules[oauthv1.OAuthClientAuthorization]{Prepare: nameConsent, Validate: validateConsent}),
-		ValidateName:     kinds.PathSegmentName,
-		Fields:           kinds.OwnPaths("clientName", userNamePath, "userUID"),
+		Schema: typed.New(typed.Rules[oauthv1.OAuthClientAuthorization]{
+			Prepare: nameConsent, Validate: validateConsent,
+		}),
+		ValidateName: kinds.PathSegmentName,
+		Fields:       kinds.OwnPaths("clientName", userNamePath, "userUID"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("User Name", "Who agreed.", userNamePath, ""),

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	oauthv1 "github.com/openshift/api/oauth/v1"
+	userv1 "github.com/openshift/api/user/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,6 +64,13 @@ func enrol(tx kinds.Transaction, credentials *Enrolment) error {
 	// Whoever holds the old credentials may be the reason for the new ones.
 	if done, err := revoke(tx, rbac.Administrator, func(*kinds.Record) bool { return true }); !done {
 		return err
+	}
+
+	// A User that a finalizer keeps from going can neither log in nor come back, so it goes now.
+	if account := tx.Get(rbac.Account(rbac.Administrator)); account != nil && account.Deleting {
+		if err := typed.Put(tx, account.Key, Enrolled, func(held *userv1.User) { held.Finalizers = nil }); err != nil {
+			return err
+		}
 	}
 
 	if err := user.SetPassword(tx, rbac.Administrator, credentials.PasswordHash); err != nil {

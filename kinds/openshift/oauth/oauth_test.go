@@ -253,3 +253,21 @@ func TestRoleScopeRestrictions(t *testing.T) {
 		}
 	}
 }
+
+func TestEnrolmentReplacesAnAdministratorThatIsHalfDeleted(t *testing.T) {
+	w, administrator := newWorld(t), rbac.Account(rbac.Administrator)
+	enrol := func(id string) {
+		w.Must(w.Do(command(t, oauth.Enrol, rbac.AccessTokens, oauth.Enrolment{ID: id, TokenName: oauth.ObjectName(id), PasswordHash: id})))
+	}
+
+	enrol("first")
+	w.Must(w.Patch(administrator, `{"metadata":{"finalizers":["example.com/hold"]}}`))
+	w.Must(w.Delete(administrator))
+	enrol("second")
+	w.Collect()
+
+	_, err := rbac.Identify(w, &events.Credential{Token: oauth.ObjectName("second")}, time.Now())
+	if hash := user.PasswordHash(w, rbac.Administrator); err != nil || hash != "second" || w.tokens() != 1 {
+		t.Errorf("got %v, the hash %q and %d tokens", err, hash, w.tokens())
+	}
+}

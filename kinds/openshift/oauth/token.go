@@ -34,9 +34,10 @@ const (
 	// MaxScopeBytes bounds a token's scopes, which are gone through on each of its requests.
 	MaxScopeBytes = 2048
 
-	// DefaultLifetime and MaxLifetime are those of an access token. None lasts for ever.
+	// DefaultLifetime is that of an access token for which none is asked.
 	DefaultLifetime = 24 * time.Hour
-	MaxLifetime     = 366 * 24 * time.Hour
+	// MaxLifetime bounds them all: none lasts for ever.
+	MaxLifetime = 366 * 24 * time.Hour
 
 	userNamePath = "userName"
 	codePath     = "authorizeToken"

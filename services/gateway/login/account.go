@@ -125,7 +125,9 @@ func readJSON[Body any](call *pipeline.Call, fields string) (body Body, err erro
 }
 
 // submit sends a command as the caller, and returns its answer or the object that it wrote last.
-func submit[Payload any](call *pipeline.Call, action events.Action, resource string, payload Payload) (*kinds.Record, error) {
+func submit[Payload any](
+	call *pipeline.Call, action events.Action, resource string, payload Payload,
+) (*kinds.Record, error) {
 	command, err := newCommand(action, resource, payload)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func (s *server) mint(t *testing.T, body string, headers ...string) string {
 
 func TestAddingUsers(t *testing.T) {
 	s := serve(t, login.Config{})
-	token := s.logIn(t, "member", password)
+	token := s.logInMember(t, password)
 
 	for body, code := range map[string]int{
 		`{"name":"member","password":"12345678"}`:                       http.StatusConflict,
@@ -48,7 +48,7 @@ func TestAddingUsers(t *testing.T) {
 	s.Expect(t, http.StatusCreated, addUser, valid)
 	s.expectUser(t, token, "")
 	s.Expect(t, http.StatusUnauthorized, "GET "+challenge+"token", "", basic("member", password))
-	s.expectUser(t, s.logIn(t, "member", "12345678"), "member")
+	s.expectUser(t, s.logInMember(t, "12345678"), "member")
 }
 
 func TestChangingAPassword(t *testing.T) {
@@ -58,7 +58,7 @@ func TestChangingAPassword(t *testing.T) {
 	)
 
 	s := serve(t, login.Config{})
-	presented, stolen := s.logIn(t, "member", password), s.logIn(t, "member", password)
+	presented, stolen := s.logInMember(t, password), s.logInMember(t, password)
 	derived, given := s.mint(t, `{}`, bearer(stolen)), s.mint(t, `{"user":"member"}`)
 	code := sentBack(t, s.Do(t, "GET "+challenge+"code"+pkce, "", basic("member", password))).Get("code")
 
@@ -78,11 +78,11 @@ func TestChangingAPassword(t *testing.T) {
 
 	expect(t, "an old code", s.exchange(t, code, "&code_verifier="+verifier, oauth.ChallengingClient, "").Get("error"), "invalid_grant")
 	s.Expect(t, http.StatusUnauthorized, "GET "+challenge+"token", "", basic("member", password))
-	s.expectUser(t, s.logIn(t, "member", "second-password"), "member")
+	s.expectUser(t, s.logInMember(t, "second-password"), "member")
 
 	s.Expect(t, http.StatusNoContent, change+"member", `{"password":"third-password"}`)
 	s.expectUser(t, presented, "")
-	s.expectUser(t, s.logIn(t, "member", "third-password"), "member")
+	s.expectUser(t, s.logInMember(t, "third-password"), "member")
 }
 
 func TestWhoMayMakeWhichToken(t *testing.T) {
@@ -129,12 +129,12 @@ func TestUsersSeeAndRevokeOnlyTheirOwnTokens(t *testing.T) {
 	const own = oauthAPI + "useroauthaccesstokens"
 
 	s := serve(t, login.Config{})
-	first := s.logIn(t, "member", password)
+	first := s.logInMember(t, password)
 	list := s.Expect(t, http.StatusOK, "GET "+own, "", bearer(first))
 	expect(t, "the list", list.Get("items.#.metadata.name"), `["`+oauth.ObjectName(first)+`"]`)
 
 	s.mint(t, `{}`)
-	second := s.logIn(t, "member", password)
+	second := s.logInMember(t, password)
 
 	s.Expect(t, http.StatusNotFound, "GET "+own+"/"+oauth.ObjectName(s.Token), "", bearer(first))
 	s.Expect(t, http.StatusNotFound, "DELETE "+own+"/"+oauth.ObjectName(s.Token), "", bearer(first))
@@ -151,7 +151,7 @@ func TestServiceAccountTokens(t *testing.T) {
 	s := serve(t, login.Config{})
 	s.Expect(t, http.StatusNotFound, request, `{}`)
 	s.Expect(t, http.StatusCreated, "POST "+accounts, servicetest.Named("robot"))
-	s.Expect(t, http.StatusForbidden, request, `{}`, bearer(s.logIn(t, "member", password)))
+	s.Expect(t, http.StatusForbidden, request, `{}`, bearer(s.logInMember(t, password)))
 
 	for _, spec := range []string{`{"audiences":["vault"]}`, `{"boundObjectRef":{"kind":"Secret","name":"a"}}`, `{"expirationSeconds":0}`} {
 		s.Expect(t, http.StatusUnprocessableEntity, request, `{"spec":`+spec+`}`)

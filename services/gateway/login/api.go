@@ -3,6 +3,8 @@ package login
 import "time"
 
 // The calls behind `decklog user` and `decklog token`. They take and give JSON, and fail with a Status.
+//
+//nolint:gosec // paths, not credentials
 const (
 	// UsersPath takes a POST of a [UserRequest], and answers 201.
 	UsersPath = "/login/v1/users"

@@ -193,5 +193,5 @@ func TestAFloodOfGuessesIsRefusedAndLocksNobodyOut(t *testing.T) {
 		t.Error("every guess was checked")
 	}
 
-	s.expectUser(t, s.logIn(t, "member", password), "member")
+	s.expectUser(t, s.logInMember(t, password), "member")
 }

@@ -45,7 +45,8 @@ func (c Config) Validate() error {
 
 	switch {
 	case !providerName.MatchString(settings.Name) || settings.Name == user.LocalProvider:
-		return fmt.Errorf("the OIDC provider's name must be up to 63 letters, digits, dots and dashes, and not %q", user.LocalProvider)
+		return fmt.Errorf("the OIDC provider's name must be up to 63 letters, digits, dots and dashes, and not %q",
+			user.LocalProvider)
 	case !isProtected(settings.Issuer):
 		return errors.New("the OIDC issuer must be an https URL, or an http one on loopback")
 	case settings.ClientID == "":

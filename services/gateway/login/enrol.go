@@ -94,7 +94,9 @@ func enrol(ctx context.Context, commands *bus.Bus, administrator Administrator) 
 }
 
 func warnIfDead(ctx context.Context, snapshot *state.Snapshot, administrator Administrator) {
-	if _, err := rbac.Identify(snapshot, &events.Credential{Token: oauth.ObjectName(administrator.Token)}, time.Now()); err != nil {
+	credential := &events.Credential{Token: oauth.ObjectName(administrator.Token)}
+
+	if _, err := rbac.Identify(snapshot, credential, time.Now()); err != nil {
 		slog.WarnContext(ctx, "admin.token has expired or been revoked; `decklog admin reset` makes a new one")
 	}
 }

@@ -132,10 +132,10 @@ func sentBack(t *testing.T, r reply) url.Values {
 	return values
 }
 
-func (s *server) logIn(t *testing.T, name, secret string) string {
+func (s *server) logInMember(t *testing.T, secret string) string {
 	t.Helper()
 
-	return sentBack(t, s.Do(t, "GET "+challenge+"token", "", basic(name, secret))).Get("access_token")
+	return sentBack(t, s.Do(t, "GET "+challenge+"token", "", basic("member", secret))).Get("access_token")
 }
 
 // expectUser checks who a token acts as. No name means that it must not work.

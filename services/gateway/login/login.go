@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,7 +25,6 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
-	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -86,7 +87,7 @@ func describe(c echo.Context) error {
 		ChallengeMethods []string `json:"code_challenge_methods_supported"`
 	}{
 		Issuer: issuer(c), Authorization: issuer(c) + authorizePath, Token: issuer(c) + exchangePath,
-		Scopes:           []string{rbac.ScopeCheckAccess, rbac.ScopeFull, rbac.ScopeInfo, rbac.ScopeProjects, rbac.ScopeScopedProjects},
+		Scopes:           slices.Sorted(maps.Keys(scopeMeanings)),
 		ResponseTypes:    []string{wantsCode, wantsToken},
 		GrantTypes:       []string{"authorization_code", "implicit"},
 		ClientProofs:     []string{"client_secret_basic", "client_secret_post", "none"},

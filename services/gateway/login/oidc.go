@@ -94,7 +94,9 @@ func (s *server) leaveForProvider(c echo.Context, a *authorization) error {
 		return err
 	}
 
-	return redirect(c, s.provider.flow(c, discovered).AuthCodeURL(state, oidc.Nonce(t.Nonce), oauth2.S256ChallengeOption(t.Verifier)))
+	flow := s.provider.flow(c, discovered)
+
+	return redirect(c, flow.AuthCodeURL(state, oidc.Nonce(t.Nonce), oauth2.S256ChallengeOption(t.Verifier)))
 }
 
 // callback takes a browser back from the provider.

@@ -57,7 +57,7 @@ func handleCredentials(t *testing.T, s *server, p *provider) []string {
 	exchanged := s.exchange(t, code, "&code_verifier="+verifier, "app", clientSecret).Get("access_token")
 	s.exchange(t, code, "&code_verifier="+verifier, "app", clientSecret)
 
-	token := s.logIn(t, "member", password)
+	token := s.logInMember(t, password)
 	s.Expect(t, http.StatusForbidden, "PUT "+login.PasswordsPath+"~", `{"password":"`+second+`","currentPassword":"`+wrong+`"}`, bearer(token))
 	s.Expect(t, http.StatusNoContent, "PUT "+login.PasswordsPath+"~", `{"password":"`+second+`","currentPassword":"`+password+`"}`, bearer(token))
 
@@ -96,7 +96,7 @@ func TestNoCredentialReachesPostgresTheBusOrTheLog(t *testing.T) {
 
 	// Postgres holds bodies compressed. A client's secret is the one that is there at all, sealed.
 	for _, event := range s.Events(t, 0) {
-		if !event.Sealed || event.Key.Resource != oauth.Clients {
+		if !event.Sealed || event.Resource != oauth.Clients {
 			fmt.Fprintf(&bodies, "%s\n", event.Body)
 		}
 	}

@@ -74,7 +74,9 @@ func networkOf(remote string) netip.Prefix {
 }
 
 // attempt runs check when it is the turn of a user at a remote address, and notes the result.
-func (t *throttle) attempt(ctx context.Context, remote, user string, check func(context.Context) (bool, error)) (bool, error) {
+func (t *throttle) attempt(
+	ctx context.Context, remote, user string, check func(context.Context) (bool, error),
+) (bool, error) {
 	waiting, cancel := context.WithTimeout(ctx, maxDelay)
 	defer cancel()
 
