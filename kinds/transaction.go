@@ -43,7 +43,7 @@ type Transaction interface {
 	// Create conforms and stores a new object.
 	Create(kind *Kind, object *Object) error
 	// Update conforms an object and replaces old, which must have been decoded from this transaction's view.
-	// Changing nothing writes nothing.
+	// Changing nothing writes nothing. A command cannot update what it has itself written, which has no version yet.
 	Update(kind *Kind, object, old *Object, intent events.Type) error
 	// Delete deletes an object, if it exists.
 	Delete(key events.Key) error

@@ -86,6 +86,11 @@ func (t *transaction) reportStrays(duplicates, unknown []string) error {
 func (t *transaction) place(kind *kinds.Kind, object *kinds.Object) error {
 	target := t.command.Target
 
+	// A request that is posted to an object need not repeat its name.
+	if kind.Unstored {
+		object.Name = cmp.Or(object.Name, target.Name)
+	}
+
 	if target.Name != "" && object.Name != target.Name {
 		return apierrors.NewBadRequest(fmt.Sprintf(
 			"the name of the object (%s) does not match the name on the URL (%s)", object.Name, target.Name))

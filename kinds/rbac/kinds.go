@@ -37,7 +37,10 @@ func Kinds() []*kinds.Kind {
 		return kind
 	}
 
-	clusterRole := declare("ClusterRole", typed.New(typed.Rules[rbacv1.ClusterRole]{Validate: validateClusterRole}))
+	clusterRole := declare("ClusterRole", typed.New(typed.Rules[rbacv1.ClusterRole]{
+		Default:  func(role *rbacv1.ClusterRole) { defaultRules(&role.Rules) },
+		Validate: validateClusterRole,
+	}))
 	clusterRole.Initial = initialRoles
 
 	clusterBinding := declare("ClusterRoleBinding", typed.New(typed.Rules[rbacv1.ClusterRoleBinding]{
@@ -52,6 +55,7 @@ func Kinds() []*kinds.Kind {
 		clusterRole,
 		clusterBinding,
 		declare("Role", typed.New(typed.Rules[rbacv1.Role]{
+			Default:  func(role *rbacv1.Role) { defaultRules(&role.Rules) },
 			Validate: func(role, _ *rbacv1.Role) field.ErrorList { return validateRules(role.Rules, true) },
 		})),
 		declare("RoleBinding", typed.New(typed.Rules[rbacv1.RoleBinding]{
@@ -82,6 +86,13 @@ func bindingColumns() []kinds.Column {
 		subjects("Users", rbacv1.UserKind),
 		subjects("Groups", rbacv1.GroupKind),
 		subjects("ServiceAccounts", rbacv1.ServiceAccountKind),
+	}
+}
+
+// defaultRules spells no rules one way, as kube-apiserver does.
+func defaultRules(rules *[]rbacv1.PolicyRule) {
+	if len(*rules) == 0 {
+		*rules = nil
 	}
 }
 

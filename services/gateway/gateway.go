@@ -35,7 +35,6 @@ type Config struct {
 	Administrator login.Administrator
 	Login         login.Config
 	// Key seals what a login leaves with the browser, so that any gateway can finish what another began.
-	// Without one, a gateway can finish only its own.
 	Key *seal.Key
 	// Version is decklog's own.
 	Version string
@@ -54,12 +53,7 @@ const (
 
 // Run serves until ctx ends. Then it ends the watches, and waits for other requests.
 func Run(ctx context.Context, config Config) error {
-	err := config.Login.Validate()
-	if err == nil && config.Key == nil {
-		config.Key, err = seal.Parse(seal.Generate())
-	}
-
-	if err != nil {
+	if err := config.Login.Validate(); err != nil {
 		return err
 	}
 

@@ -58,11 +58,11 @@ func binding(role, subjectKind, subject string) string {
 		role, subject, subjectKind)
 }
 
-// grant binds a user to a cluster role in a project, and returns the binding's path.
-func (s *server) grant(t *testing.T, project, role, user string) string {
+// grant binds a user to a cluster role in a project.
+func (s *server) grant(t *testing.T, project, role, user string) {
 	t.Helper()
 
-	return bindingsPath(project) + "/" + s.create(t, bindingsPath(project), binding(role, "User", user)).Get("metadata.name")
+	s.create(t, bindingsPath(project), binding(role, "User", user))
 }
 
 func (s *server) refused(t *testing.T, line, body string, headers ...string) reply {

@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/services/controller"
 	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
+	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/handler"
 	"github.com/decklog/decklog/services/projector"
 )
@@ -27,6 +28,8 @@ import (
 type Cluster struct {
 	DatabaseURL, NATSURL string
 	NATS                 *localtest.Broker
+	// Login is the setting of the gateways that are started from here on.
+	Login login.Config
 
 	tb          testing.TB
 	key         *seal.Key

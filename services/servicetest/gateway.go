@@ -56,6 +56,7 @@ func (c *Cluster) StartingGateway() *Gateway {
 	started.Process = c.Start(func(ctx context.Context, p *Process) error {
 		return gateway.Run(ctx, gateway.Config{
 			Listener: listener, Certificate: certificate, Administrator: administrator, Version: "v0.0.0-test",
+			Login: c.Login, Key: c.key,
 			Log: p.Log, Store: p.Store, Bus: p.Bus,
 		})
 	})

@@ -13,7 +13,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
@@ -35,10 +34,17 @@ func TokenRequestKind() *kinds.Kind {
 
 // requestToken puts the token in the answer only, which is sealed like every outcome.
 func requestToken(tx kinds.Transaction, kind *kinds.Kind) error {
-	request, err := readTokenRequest(tx.Command())
+	input, err := tx.Input(kind)
 	if err != nil {
-		return apierrors.NewBadRequest("the body cannot be handled as a TokenRequest: " + err.Error())
+		return err
 	}
+
+	request, err := typed.Load[authenticationv1.TokenRequest](input)
+	if err != nil {
+		return err
+	}
+
+	typed.Fill(&request.Spec.ExpirationSeconds, new(int64(time.Hour.Seconds())))
 
 	account, err := findAccount(tx, tx.Command().Target)
 	if err != nil {
@@ -74,33 +80,6 @@ func requestToken(tx kinds.Transaction, kind *kinds.Kind) error {
 	}
 
 	return answer(tx, request)
-}
-
-// readTokenRequest stands in for [kinds.Transaction.Input], which would have the body repeat the account's name.
-func readTokenRequest(command *events.Command) (*authenticationv1.TokenRequest, error) {
-	parsed, err := document.Parse(command.MediaType, command.Payload, &authenticationv1.TokenRequest{})
-	if err != nil {
-		return nil, err
-	}
-
-	tree, err := parsed.Tree()
-	if err != nil {
-		return nil, err
-	}
-
-	object, _, err := kinds.FromTree(tree)
-	if err != nil {
-		return nil, err
-	}
-
-	request, err := typed.Load[authenticationv1.TokenRequest](object)
-	if err != nil {
-		return nil, err
-	}
-
-	typed.Fill(&request.Spec.ExpirationSeconds, new(int64(time.Hour.Seconds())))
-
-	return request, nil
 }
 
 func validateTokenRequest(spec *authenticationv1.TokenRequestSpec) field.ErrorList {

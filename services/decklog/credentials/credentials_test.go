@@ -230,3 +230,18 @@ func TestKubeconfigAloneReachesTheServerAtItsLatestAddress(t *testing.T) {
 		t.Errorf("the client presented %q, not the admin token", got)
 	}
 }
+
+func TestOneOfTheAdministratorsFilesIsNeverReplacedAlone(t *testing.T) {
+	for _, name := range []string{tokenFile, passwordFile} {
+		dir := Dir(t.TempDir())
+		if _, err := dir.Initialise(false); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.Remove(dir.Path(name)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := dir.Initialise(true); err == nil || !strings.Contains(err.Error(), "admin reset") {
+			t.Errorf("without %s: %v", name, err)
+		}
+	}
+}

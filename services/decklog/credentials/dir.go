@@ -84,6 +84,12 @@ func (d Dir) Initialise(databaseHasKey bool) (*seal.Key, error) {
 	if err := d.createAuthority(); err != nil {
 		return nil, err
 	}
+	// The two are enrolled as a pair, so a new one would bring the other back from being revoked or changed.
+	_, noToken := os.Stat(d.Path(tokenFile))
+	_, noPassword := os.Stat(d.Path(passwordFile))
+	if databaseHasKey && (noToken == nil) != (noPassword == nil) {
+		return nil, fmt.Errorf("%s has only one of %s and %s; `decklog admin reset` makes a new pair", d, tokenFile, passwordFile)
+	}
 	return key, d.createAdministrator()
 }
 
@@ -129,7 +135,7 @@ func (d Dir) readLine(name string) (string, error) {
 	}
 	line := string(bytes.TrimSpace(content))
 	if line == "" {
-		return "", fmt.Errorf("%s is empty; remove it, and `decklog up` or `decklog init` makes a new one", d.Path(name))
+		return "", fmt.Errorf("%s is empty; `decklog admin reset` makes a new one", d.Path(name))
 	}
 	return line, nil
 }

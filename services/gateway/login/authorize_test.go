@@ -30,7 +30,7 @@ func TestLoggingInAsOcDoes(t *testing.T) {
 	const client = "openshift-challenging-client"
 
 	s := serve(t, login.Config{})
-	other := s.another(t)
+	other := s.another()
 
 	if got := s.Do(t, "HEAD /", "", anonymous).Header.Get("Content-Type"); strings.Contains(got, "html") {
 		t.Errorf("the root is %s", got)
@@ -144,7 +144,7 @@ func TestAnApplicationLogsInThroughThePage(t *testing.T) {
 	expect(t, "cancelling", sentBack(t, b.submit(http.StatusSeeOther, s, page, "choice=cancel")).Get("error"), "access_denied")
 
 	again := b.submit(http.StatusUnauthorized, s, page, "username=member&password=wrong")
-	granted := sentBack(t, b.submit(http.StatusSeeOther, s.another(t), again, credentials))
+	granted := sentBack(t, b.submit(http.StatusSeeOther, s.another(), again, credentials))
 	code := granted.Get("code")
 
 	expect(t, "the redirect", granted.Get("app")+granted.Get("state"), "1kept")

@@ -1,25 +1,17 @@
 package login_test
 
 import (
-	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"html"
 	"io"
-	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/decklog/decklog/events/seal"
-	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
-	"github.com/decklog/decklog/services/gateway"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/servicetest"
 )
@@ -49,9 +41,6 @@ type server struct {
 	*servicetest.Gateway
 
 	cluster *servicetest.Cluster
-	dir     credentials.Dir
-	key     *seal.Key
-	config  login.Config
 }
 
 func serve(t *testing.T, config login.Config) *server {
@@ -63,49 +52,17 @@ func serve(t *testing.T, config login.Config) *server {
 func serveIn(t *testing.T, cluster *servicetest.Cluster, config login.Config) *server {
 	t.Helper()
 
-	dir := credentials.Dir(t.TempDir())
-	key, err := dir.Initialise(false)
-	servicetest.Check(t, err)
+	cluster.Login = config
 	cluster.Handler()
 
-	s := (&server{cluster: cluster, dir: dir, key: key, config: config}).another(t)
+	s := &server{cluster.Gateway(), cluster}
 	s.Expect(t, http.StatusCreated, "POST "+login.UsersPath, `{"name":"member","password":"`+password+`"}`)
 
 	return s
 }
 
 // another starts a further gateway.
-func (s *server) another(t *testing.T) *server {
-	t.Helper()
-
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	servicetest.Check(t, err)
-	certificate, err := s.dir.ServingCertificate(nil)
-	servicetest.Check(t, err)
-	administrator, err := s.dir.Administrator()
-	servicetest.Check(t, err)
-	authority, err := os.ReadFile(s.dir.Path("ca.crt"))
-	servicetest.Check(t, err)
-
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(authority)
-
-	next := *s
-	next.Gateway = &servicetest.Gateway{
-		URL: "https://" + listener.Addr().String(), Token: administrator.Token,
-		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
-		Process: s.cluster.Start(func(ctx context.Context, p *servicetest.Process) error {
-			return gateway.Run(ctx, gateway.Config{
-				Listener: listener, Certificate: certificate, Administrator: administrator, Login: s.config, Key: s.key,
-				Log: p.Log, Store: p.Store, Bus: p.Bus,
-			})
-		}),
-	}
-	t.Cleanup(next.Transport.CloseIdleConnections)
-	servicetest.Poll(t, "the gateway", func() bool { return next.Do(t, "GET /api", "").Code == http.StatusOK })
-
-	return &next
-}
+func (s *server) another() *server { return &server{s.cluster.Gateway(), s.cluster} }
 
 func basic(name, secret string) string {
 	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+secret))

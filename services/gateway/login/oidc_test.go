@@ -32,7 +32,7 @@ func TestALoginMayEndOnAnotherGateway(t *testing.T) {
 	callback := p.approve(t, b.leave(s), p.key, claims{"sub": "1"})
 
 	// Gateways behind one address see the same Host.
-	request := s.another(t).Request(t, "GET "+callback, "", anonymous)
+	request := s.another().Request(t, "GET "+callback, "", anonymous)
 	request.Host = strings.TrimPrefix(s.URL, "https://")
 	request.AddCookie(b.client.Jar.Cookies(request.URL)[0])
 

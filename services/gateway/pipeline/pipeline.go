@@ -70,7 +70,8 @@ func (p *Pipeline) Handle(handle func(*Call) error) echo.HandlerFunc {
 			err = handle(call)
 		}
 
-		if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		// oc knocks at the root, without a token, before every login.
+		if (apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)) && c.Request().URL.Path != "/" {
 			call.Audit("refused a request", "reason", redact(err.Error()))
 		}
 
