@@ -24,7 +24,7 @@ type Virtual struct {
 
 // Mirror returns a virtual kind that has an object for each of a source's, under the same name. show may return
 // nil to leave one out.
-func Mirror(source string, show func(Reader, *Record) *Record, write func(tx Transaction, object, old *Object) error) *Virtual {
+func Mirror(source string, show func(Reader, *Record) *Record, write func(Transaction, *Object, *Object) error) *Virtual {
 	return &Virtual{
 		Sources: []string{source},
 		Get: func(reader Reader, key events.Key) *Record {

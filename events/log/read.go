@@ -64,7 +64,8 @@ const (
 	// Whatever reads bodies stops after 4 MiB of them, counted as they are once decoded.
 	selectWithinBudget = `
 		select ` + eventColumns + `,
-		       case when encoding <> '` + encodingSnappy + `' then (select data_key from data_keys k where k.position = e.position) end
+		       case when encoding <> '` + encodingSnappy + `' then
+		       	(select data_key from data_keys k where k.position = e.position) end
 		from (select *, sum(size) over (order by place) - size as bytes_before from candidates) as e
 		where bytes_before < 4194304 order by place`
 

@@ -129,7 +129,9 @@ func roleOf(view kinds.View, binding *kinds.Record) *kinds.Record {
 
 // visitRole yields a role's rules, and then those of the roles that it aggregates. Working that out on each use,
 // rather than copying rules, is what makes removing an aggregated role take effect at once.
-func visitRole(view kinds.View, role *kinds.Record, since events.Position, seen map[string]bool, yield func(grant) bool) bool {
+func visitRole(
+	view kinds.View, role *kinds.Record, since events.Position, seen map[string]bool, yield func(grant) bool,
+) bool {
 	if role == nil || seen[role.Key.Name] {
 		return true
 	}

@@ -17,7 +17,7 @@ import (
 
 // The resources that identities come from.
 const (
-	AccessTokens    = "oauthaccesstokens.oauth.openshift.io" //nolint:gosec // a name, not a credential
+	AccessTokens    = "oauthaccesstokens.oauth.openshift.io"
 	Users           = "users.user.openshift.io"
 	Groups          = "groups.user.openshift.io"
 	ServiceAccounts = "serviceaccounts"

@@ -38,7 +38,7 @@ func Kinds() []*kinds.Kind {
 	}
 
 	clusterRole := declare("ClusterRole", typed.New(typed.Rules[rbacv1.ClusterRole]{
-		Default:  func(role *rbacv1.ClusterRole) { defaultRules(&role.Rules) },
+		Prepare:  func(_ kinds.Context, role, _ *rbacv1.ClusterRole) field.ErrorList { return prepareRules(&role.Rules) },
 		Validate: validateClusterRole,
 	}))
 	clusterRole.Initial = initialRoles
@@ -55,7 +55,7 @@ func Kinds() []*kinds.Kind {
 		clusterRole,
 		clusterBinding,
 		declare("Role", typed.New(typed.Rules[rbacv1.Role]{
-			Default:  func(role *rbacv1.Role) { defaultRules(&role.Rules) },
+			Prepare:  func(_ kinds.Context, role, _ *rbacv1.Role) field.ErrorList { return prepareRules(&role.Rules) },
 			Validate: func(role, _ *rbacv1.Role) field.ErrorList { return validateRules(role.Rules, true) },
 		})),
 		declare("RoleBinding", typed.New(typed.Rules[rbacv1.RoleBinding]{
@@ -68,9 +68,11 @@ func Kinds() []*kinds.Kind {
 func bindingColumns() []kinds.Column {
 	subjects := func(heading, kind string) kinds.Column {
 		return kinds.StringColumn(heading, "The subjects of this kind.", func(record *kinds.Record) string {
-			var names []string
-			for _, subject := range record.Get(`subjects.#(kind=="` + kind + `")#`).Array() {
-				names = append(names, strings.Join(kinds.Strings(subject.Get("[namespace,name]")), "/"))
+			ofKind := record.Get(`subjects.#(kind=="` + kind + `")#`).Array()
+
+			names := make([]string, len(ofKind))
+			for i, subject := range ofKind {
+				names[i] = strings.Join(kinds.Strings(subject.Get("[namespace,name]")), "/")
 			}
 
 			return strings.Join(names, ", ")
@@ -89,11 +91,13 @@ func bindingColumns() []kinds.Column {
 	}
 }
 
-// defaultRules spells no rules one way, as kube-apiserver does.
-func defaultRules(rules *[]rbacv1.PolicyRule) {
+// prepareRules spells no rules one way, as kube-apiserver does.
+func prepareRules(rules *[]rbacv1.PolicyRule) field.ErrorList {
 	if len(*rules) == 0 {
 		*rules = nil
 	}
+
+	return nil
 }
 
 func validateClusterRole(role, _ *rbacv1.ClusterRole) field.ErrorList {
@@ -135,7 +139,8 @@ func validateRules(rules []rbacv1.PolicyRule, namespaced bool) field.ErrorList {
 		)
 	})
 
-	return append(problems, typed.If(permissions > maxPermissions, field.TooMany(field.NewPath("rules"), permissions, maxPermissions))...)
+	return append(problems,
+		typed.If(permissions > maxPermissions, field.TooMany(field.NewPath("rules"), permissions, maxPermissions))...)
 }
 
 func defaultBinding(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {

@@ -38,8 +38,8 @@ func (w world) login(name string, scopes ...string) *events.Credential {
 	return &events.Credential{Token: token}
 }
 
-func binding(kind, role, user string) string {
-	return fmt.Sprintf(`{metadata: {generateName: b-}, roleRef: {kind: %s, name: %s}, subjects: [{kind: User, name: %s}]}`, kind, role, user)
+func binding(role, user string) string {
+	return fmt.Sprintf(`{metadata: {generateName: b-}, roleRef: {kind: ClusterRole, name: %s}, subjects: [{kind: User, name: %s}]}`, role, user)
 }
 
 func role(name, verbs, group, resources string) string {
@@ -68,9 +68,9 @@ func TestNobodyGrantsWhatTheyDoNotHold(t *testing.T) {
 	w := newWorld(t)
 	owner, steward, root := w.login("owner"), w.login("steward"), w.login("admin", "'role:admin:default:!'")
 
-	w.Must(w.Create(rbac.RoleBindings, "default", binding("ClusterRole", "admin", "owner")))
+	w.Must(w.Create(rbac.RoleBindings, "default", binding("admin", "owner")))
 	w.Must(w.Create(rbac.ClusterRoles, "", role("steward", "create, patch", "rbac.authorization.k8s.io", "clusterroles")))
-	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "steward", "steward")))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("steward", "steward")))
 	w.Must(w.Create(rbac.ClusterRoles, "", role("mighty", "'*'", "", "'*'")))
 	w.Must(w.Create(rbac.RoleBindings, "default",
 		`{metadata: {name: mighty}, roleRef: {kind: ClusterRole, name: mighty}, subjects: [{kind: User, name: other}]}`))
@@ -86,18 +86,18 @@ func TestNobodyGrantsWhatTheyDoNotHold(t *testing.T) {
 		"a role within one's own":    {create(owner, rbac.Roles, "default", role("a", "get", "", "secrets")), 0},
 		"a role with a wildcard":     {create(owner, rbac.Roles, "default", role("b", "'*'", "", "secrets")), 403},
 		"a role on another resource": {create(owner, rbac.Roles, "default", role("c", "update", "", "namespaces")), 403},
-		"binding a lesser role":      {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "edit", "x")), 0},
-		"binding one's own role":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "admin", "x")), 0},
-		"binding a greater role":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "cluster-admin", "owner")), 403},
-		"binding a role to come":     {create(owner, rbac.RoleBindings, "default", binding("ClusterRole", "later", "owner")), 404},
-		"binding elsewhere":          {create(owner, rbac.RoleBindings, "argocd", binding("ClusterRole", "view", "owner")), 403},
+		"binding a lesser role":      {create(owner, rbac.RoleBindings, "default", binding("edit", "x")), 0},
+		"binding one's own role":     {create(owner, rbac.RoleBindings, "default", binding("admin", "x")), 0},
+		"binding a greater role":     {create(owner, rbac.RoleBindings, "default", binding("cluster-admin", "owner")), 403},
+		"binding a role to come":     {create(owner, rbac.RoleBindings, "default", binding("later", "owner")), 404},
+		"binding elsewhere":          {create(owner, rbac.RoleBindings, "argocd", binding("view", "owner")), 403},
 		"joining a greater binding": {patch(owner, events.Key{Resource: rbac.RoleBindings, Namespace: "default", Name: "mighty"},
 			`{"subjects":[{"kind":"User","name":"owner"}]}`), 403},
 		"aggregating": {create(steward, rbac.ClusterRoles, "", `{metadata: {name: d}, aggregationRule: {clusterRoleSelectors: [{}]}}`), 403},
 		"labelling a greater role for aggregation": {patch(steward, events.Key{Resource: rbac.ClusterRoles, Name: "mighty"},
 			`{"metadata":{"labels":{"rbac.authorization.k8s.io/aggregate-to-view":"true"}}}`), 403},
-		"within a token's scope": {create(root, rbac.RoleBindings, "default", binding("ClusterRole", "edit", "x")), 0},
-		"beyond a token's scope": {create(root, rbac.RoleBindings, "default", binding("ClusterRole", "cluster-admin", "x")), 403},
+		"within a token's scope": {create(root, rbac.RoleBindings, "default", binding("edit", "x")), 0},
+		"beyond a token's scope": {create(root, rbac.RoleBindings, "default", binding("cluster-admin", "x")), 403},
 	} {
 		var code int32
 		if result := w.Do(test.command); result.Refusal != nil {
@@ -158,7 +158,7 @@ rules:
 metadata: {name: b, labels: {ring: b}}
 aggregationRule: {clusterRoleSelectors: [{matchLabels: {ring: a}}]}
 rules: [{verbs: [get], apiGroups: [""], resources: [services]}]`))
-	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "a", "member")))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("a", "member")))
 
 	for access, want := range map[kinds.Access]bool{
 		{Verb: "get", Resource: "secrets", Name: "mine"}:                               true,
@@ -196,7 +196,7 @@ func TestNoStoredNameCanPassForASystemOne(t *testing.T) {
 func TestADecisionDoesNotOutliveTheRightsThatItReliedOn(t *testing.T) {
 	w := newWorld(t)
 	member := w.login("member")
-	granted := w.Must(w.Create(rbac.RoleBindings, "default", binding("ClusterRole", "edit", "member")))
+	granted := w.Must(w.Create(rbac.RoleBindings, "default", binding("edit", "member")))
 
 	command := enginetest.Issue(create(member, "configmaps", "default", "metadata: {name: a}"))
 
@@ -216,7 +216,7 @@ func TestClientsCannotSendWhatOnlyDecklogMay(t *testing.T) {
 	w := newWorld(t)
 	patcher := w.login("patcher")
 	w.Must(w.Create(rbac.ClusterRoles, "", role("patcher", "patch", "", "configmaps")))
-	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("ClusterRole", "patcher", "patcher")))
+	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("patcher", "patcher")))
 
 	for _, action := range []events.Action{events.Bootstrap, events.Collect, oauth.Enrol} {
 		command := events.Command{Credential: w.login("admin"), Action: action, Target: events.Key{Resource: rbac.AccessTokens}}

@@ -69,7 +69,9 @@ func (s *Store) Past(ctx context.Context, snapshot *Snapshot, at events.Position
 func (p *Past) Err() error { return p.err }
 
 func (p *Past) search(key events.Key) (int, bool) {
-	return slices.BinarySearchFunc(p.undone, key, func(entry earlier, key events.Key) int { return compareKeys(&entry.key, &key) })
+	return slices.BinarySearchFunc(p.undone, key, func(entry earlier, key events.Key) int {
+		return compareKeys(&entry.key, &key)
+	})
 }
 
 // Get implements [kinds.View].

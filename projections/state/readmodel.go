@@ -247,7 +247,9 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 const recordsPerRead = 500
 
 // readSome returns the objects that the events at the first of some positions left: as many as make up a page.
-func readSome(ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position) ([]*kinds.Record, error) {
+func readSome(
+	ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position,
+) ([]*kinds.Record, error) {
 	found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,8 @@ func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 	}
 
 	name := request.Name
-	if prefix, _, _ := strings.Cut(name, "-"); prefix == "openshift" || name != prefix && (prefix == "kube" || prefix == "kubernetes") {
+	if prefix, _, hasMore := strings.Cut(name, "-"); prefix == "openshift" ||
+		hasMore && (prefix == "kube" || prefix == "kubernetes") {
 		return apierrors.NewForbidden(projectv1.Resource("projects"), name,
 			errors.New(`cannot request a project named "openshift", or starting with "openshift-", "kube-" or "kubernetes-"`))
 	}

@@ -164,7 +164,7 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		return err
 	}
 
-	if err := r.AdmitToPast(r.access, from.Position); err != nil {
+	if err := r.AdmitToPast(r.Request().Context(), r.access, from.Position); err != nil {
 		return err
 	}
 

@@ -56,7 +56,9 @@ func (w *watcher) appendVirtualEvents(ctx context.Context, selected []event, cha
 	return selected, nil
 }
 
-func (w *watcher) touchedAt(ctx context.Context, touched events.Key, at events.Position) (map[events.Key]*kinds.Record, error) {
+func (w *watcher) touchedAt(
+	ctx context.Context, touched events.Key, at events.Position,
+) (map[events.Key]*kinds.Record, error) {
 	past, err := w.Store.Past(ctx, w.Store.Current(), at, w.kind.Sources("")...)
 	if err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 		version = w.Snapshot.Position
 	}
 
-	if err := w.AdmitToPast(w.access, version); err != nil {
+	if err := w.AdmitToPast(ctx, w.access, version); err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -17,7 +18,7 @@ const resumable = 5 * time.Minute
 
 // AdmitToPast is the one gate to any state but the present. The caller has been allowed a read, and asks to make
 // it as of an earlier position. A refusal is a 410, which clients answer by starting again from the present.
-func (c *Call) AdmitToPast(read kinds.Access, position events.Position) error {
+func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position events.Position) error {
 	if position >= c.Snapshot.Position {
 		return nil
 	}
@@ -44,7 +45,7 @@ func (c *Call) AdmitToPast(read kinds.Access, position events.Position) error {
 		return nil
 	}
 
-	superseded, err := c.Store.SupersededAt(c.Request().Context(), position)
+	superseded, err := c.Store.SupersededAt(ctx, position)
 	if err == nil && time.Since(superseded) > resumable {
 		return tooOld("going back further than 5 minutes takes the " + kinds.HistoryVerb + " verb")
 	}

@@ -75,7 +75,9 @@ func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Com
 	return c.bus.Submit(ctx, command)
 }
 
-func (c *Call) records(ctx context.Context, kind *kinds.Kind, outcome *events.Outcome, dryRun bool) ([]*kinds.Record, error) {
+func (c *Call) records(
+	ctx context.Context, kind *kinds.Kind, outcome *events.Outcome, dryRun bool,
+) ([]*kinds.Record, error) {
 	if outcome.Preview != nil {
 		record, err := c.unstored(ctx, outcome, dryRun)
 
