@@ -12,6 +12,8 @@ type Subject struct {
 
 	UID    string
 	Groups []string
+	// Token is the stored name of the token that the subject presented. It is empty under impersonation.
+	Token string
 	// Scopes narrow what the subject may do. None means no narrowing.
 	Scopes []string
 	// Expires is when the credential does.

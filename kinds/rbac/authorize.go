@@ -3,6 +3,7 @@ package rbac
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -22,24 +23,42 @@ func Allows(reader kinds.Reader, access kinds.Access) bool {
 		return true
 	}
 
-	for held := range grantsOf(reader, access.Namespace) {
-		if anyAllows(held.rules, access) {
-			return isInScope(reader, access)
-		}
+	for range allowing(reader, access) {
+		return scopesOf(reader).cover(access)
 	}
 
 	return false
 }
 
-// givesUpOwnToken is logging out, which takes no rule.
+// allowing yields the reader's grants that allow an access. It reads a role's rules once, however often it is bound.
+func allowing(reader kinds.Reader, access kinds.Access) iter.Seq[grant] {
+	return func(yield func(grant) bool) {
+		verdicts := map[*kinds.Record]bool{}
+
+		for held := range grantsOf(reader, access.Namespace) {
+			allows, known := verdicts[held.role]
+			if !known {
+				allows = anyAllows(held.rules, access)
+				verdicts[held.role] = allows
+			}
+
+			if allows && !yield(held) {
+				return
+			}
+		}
+	}
+}
+
+// givesUpOwnToken is logging out, which takes no rule. A narrowed token can give up only itself.
 func givesUpOwnToken(reader kinds.Reader, access kinds.Access) bool {
 	if access.Verb != "delete" || access.Resource != "oauthaccesstokens" || access.Group != "oauth.openshift.io" {
 		return false
 	}
 
-	token := reader.Get(events.Key{Resource: AccessTokens, Name: access.Name})
+	subject, token := reader.Subject(), reader.Get(events.Key{Resource: AccessTokens, Name: access.Name})
 
-	return token != nil && kinds.Parsed[storedToken](token).UserName == reader.Subject().Name
+	return token != nil && kinds.Parsed[storedToken](token).UserName == subject.Name &&
+		(access.Name == subject.Token || !IsNarrowed(subject))
 }
 
 // Authorize returns nil if the reader may do something, and otherwise the 403 that says what it may not.
@@ -61,7 +80,7 @@ func Authorize(reader kinds.Reader, access kinds.Access) error {
 			subject.Name, access.Verb, fullResource(access), access.Group, where)
 	}
 
-	if !isInScope(reader, access) {
+	if !scopesOf(reader).cover(access) {
 		reason += fmt.Sprintf(": the token's scopes %v prevent it", subject.Scopes)
 	}
 
@@ -79,10 +98,8 @@ func Since(reader kinds.Reader, access kinds.Access) events.Position {
 func grantedSince(reader kinds.Reader, access kinds.Access) events.Position {
 	earliest := events.Position(math.MaxInt64)
 
-	for held := range grantsOf(reader, access.Namespace) {
-		if anyAllows(held.rules, access) {
-			earliest = min(earliest, held.since)
-		}
+	for held := range allowing(reader, access) {
+		earliest = min(earliest, held.since)
 	}
 
 	return earliest
@@ -101,7 +118,7 @@ func Rules(reader kinds.Reader, namespace string) (rules []rbacv1.PolicyRule) {
 func WhoCan(view kinds.View, access kinds.Access) (users, groups []string) {
 	for _, scope := range bindingScopes(access.Namespace) {
 		for binding := range view.Scan(kinds.Query{Scope: scope}) {
-			if anyAllows(RulesOfRole(view, roleOf(view, binding)), access) {
+			if !binding.Deleting && anyAllows(RulesOfRole(view, roleOf(view, binding)), access) {
 				named, namedGroups := holders(binding)
 				users, groups = append(users, named...), append(groups, namedGroups...)
 			}

@@ -61,9 +61,9 @@ func guardBinding(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Object
 		return nil
 	}
 
-	// A role that does not exist yet could come to hold anything.
+	// A role that does not exist yet, or is on its way out, could come to hold anything.
 	record := ctx.Get(role)
-	if record == nil {
+	if record == nil || record.Deleting {
 		return apierrors.NewNotFound(resource, role.Name)
 	}
 
@@ -71,18 +71,21 @@ func guardBinding(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Object
 }
 
 func mustHold(reader kinds.Reader, kind *kinds.Kind, key events.Key, granted []rbacv1.PolicyRule) error {
-	var held []rbacv1.PolicyRule
-	for grant := range grantsOf(reader, key.Namespace) {
-		held = append(held, grant.rules...)
-	}
+	held, within := holdingsOf(reader, key.Namespace), scopesOf(reader)
 
 	for _, whole := range granted {
 		for _, part := range validation.BreakdownRule(whole) {
-			covered, _ := validation.Covers(held, []rbacv1.PolicyRule{part})
-
-			if access := accessOf(part, key.Namespace); !covered || !isInScope(reader, access) {
-				return apierrors.NewForbidden(kind.GroupResource(), key.Name, errors.New(notHeld(reader.Subject(), access)))
+			access := accessOf(part, key.Namespace)
+			if held.covers(part) && within.cover(access) {
+				continue
 			}
+
+			reason := notHeld(reader.Subject(), access)
+			if held.partial {
+				reason += fmt.Sprintf(" (only the first %d permissions that it holds here count)", maxHeld)
+			}
+
+			return apierrors.NewForbidden(kind.GroupResource(), key.Name, errors.New(reason))
 		}
 	}
 

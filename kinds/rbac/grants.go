@@ -31,6 +31,7 @@ type storedBinding struct {
 
 // grant is the rules of one role, held through one binding.
 type grant struct {
+	role  *kinds.Record
 	rules []rbacv1.PolicyRule
 	// since is the latest change to the binding and the roles.
 	since events.Position
@@ -71,7 +72,8 @@ func indexHolders(binding *kinds.Record) []kinds.Term {
 	return terms
 }
 
-// bindingsOf yields the bindings of a scope that name the reader or one of its groups.
+// bindingsOf yields the bindings of a scope that name the reader or one of its groups. Here and throughout, what
+// has been deleted grants nothing, since its holder may be able to keep it in being with a finalizer.
 func bindingsOf(reader kinds.Reader, scope events.Scope) iter.Seq[*kinds.Record] {
 	return func(yield func(*kinds.Record) bool) {
 		subject := reader.Subject()
@@ -83,7 +85,7 @@ func bindingsOf(reader kinds.Reader, scope events.Scope) iter.Seq[*kinds.Record]
 			}
 
 			for binding := range reader.Scan(kinds.Query{Scope: scope, Term: term}) {
-				if !yield(binding) {
+				if !binding.Deleting && !yield(binding) {
 					return
 				}
 			}
@@ -132,7 +134,7 @@ func roleOf(view kinds.View, binding *kinds.Record) *kinds.Record {
 func visitRole(
 	view kinds.View, role *kinds.Record, since events.Position, seen map[string]bool, yield func(grant) bool,
 ) bool {
-	if role == nil || seen[role.Key.Name] {
+	if role == nil || role.Deleting || seen[role.Key.Name] {
 		return true
 	}
 
@@ -142,7 +144,7 @@ func visitRole(
 
 	stored, since := kinds.Parsed[storedRole](role), max(since, role.Position)
 
-	if more := yield(grant{stored.Rules, since}); !more || stored.AggregationRule == nil {
+	if more := yield(grant{role, stored.Rules, since}); !more || stored.AggregationRule == nil {
 		return more
 	}
 

@@ -90,7 +90,7 @@ func Identify(view kinds.View, credential *events.Credential, now time.Time) (*k
 	}
 
 	holder := Named(view, token.UserName)
-	holder.Scopes, holder.Expires = token.Scopes, Expiry(record)
+	holder.Token, holder.Scopes, holder.Expires = credential.Token, token.Scopes, Expiry(record)
 
 	if credential.As == "" {
 		return holder, nil
@@ -113,7 +113,9 @@ func Named(view kinds.View, name string) *kinds.Subject {
 	}
 
 	for group := range view.Scan(kinds.Query{Scope: events.Scope{Resource: Groups}, Term: kinds.FieldTerm(MembersPath, name)}) {
-		subject.Groups, subject.Since = append(subject.Groups, group.Key.Name), max(subject.Since, group.Position)
+		if !group.Deleting {
+			subject.Groups, subject.Since = append(subject.Groups, group.Key.Name), max(subject.Since, group.Position)
+		}
 	}
 
 	slices.Sort(subject.Groups)

@@ -2,6 +2,7 @@ package rbac_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -178,17 +179,50 @@ rules: [{verbs: [get], apiGroups: [""], resources: [services]}]`))
 	}
 }
 
-func TestNoStoredNameCanPassForASystemOne(t *testing.T) {
+func TestNoStoredNameCanPassForAnother(t *testing.T) {
 	w := newWorld(t)
 
 	for resource, bodies := range map[string][]string{
-		rbac.Users:  {`metadata: {name: "system:admin"}`, `metadata: {name: "~"}`, `{metadata: {name: a}, groups: ["system:cluster-admins"]}`},
+		rbac.Users: {
+			`metadata: {name: "system:admin"}`, `metadata: {name: "~"}`, `metadata: {name: " admin"}`, `metadata: {name: "ad\u200bmin"}`,
+			`{metadata: {name: a}, groups: ["system:cluster-admins"]}`,
+		},
 		rbac.Groups: {`metadata: {name: "system:cluster-admins"}`},
 	} {
 		for _, body := range bodies {
 			if err := w.Create(resource, "", body).Err; !apierrors.IsInvalid(err) {
 				t.Errorf("%s gave %v", body, err)
 			}
+		}
+	}
+}
+
+func TestAFinalizerKeepsNoRightAlive(t *testing.T) {
+	read := kinds.Access{Verb: "get", Resource: "secrets", Namespace: "default"}
+
+	for _, key := range []events.Key{
+		{Resource: rbac.Groups, Name: "crew"},
+		{Resource: rbac.ClusterRoles, Name: "peek"},
+		{Resource: rbac.RoleBindings, Namespace: "default", Name: "crew"},
+	} {
+		w := newWorld(t)
+		member := w.login("member")
+
+		w.Must(w.Create(rbac.Groups, "", `{metadata: {name: crew}, users: [member]}`))
+		w.Must(w.Create(rbac.ClusterRoles, "", role("peek", "get", "", "secrets")))
+		w.Must(w.Create(rbac.RoleBindings, "default",
+			`{metadata: {name: crew}, roleRef: {kind: ClusterRole, name: peek}, subjects: [{kind: Group, name: crew}]}`))
+		w.Must(w.Patch(key, `{"metadata":{"finalizers":["example.com/hold"]}}`))
+
+		before := w.allows(t, member, read)
+		w.Must(w.Delete(key))
+
+		if !before || w.Get(key) == nil || w.allows(t, member, read) {
+			t.Errorf("deleting %v did not end the access that it gave", key)
+		}
+
+		if _, groups := rbac.WhoCan(w, read); key.Resource != rbac.Groups && slices.Contains(groups, "crew") {
+			t.Errorf("after deleting %v, the groups that can are %v", key, groups)
 		}
 	}
 }

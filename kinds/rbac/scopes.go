@@ -61,19 +61,38 @@ func IsNarrowed(subject *kinds.Subject) bool {
 	return len(subject.Scopes) > 0 && !slices.Contains(subject.Scopes, ScopeFull)
 }
 
-func isInScope(reader kinds.Reader, access kinds.Access) bool {
-	if !IsNarrowed(reader.Subject()) || anyAllows(discoveryRules, access) {
-		return true
+// scopes are a token's scopes with their rules looked up. Nil covers everything.
+type scopes []resolvedScope
+
+type resolvedScope struct {
+	RoleScope
+
+	rules []rbacv1.PolicyRule
+}
+
+func scopesOf(reader kinds.Reader) scopes {
+	if !IsNarrowed(reader.Subject()) {
+		return nil
 	}
 
-	return slices.ContainsFunc(reader.Subject().Scopes, func(scope string) bool {
-		role, isRole := ParseRoleScope(scope)
-		if !isRole {
-			return anyAllows(userScopes[scope], access)
-		}
+	everywhere := RoleScope{Namespace: "*", Escalating: true}
+	resolved := scopes{{everywhere, discoveryRules}}
 
-		return (role.Namespace == "*" || role.Namespace == access.Namespace) && (role.Escalating || !escalates(access)) &&
-			anyAllows(RulesOfRole(reader, reader.Get(events.Key{Resource: ClusterRoles, Name: role.Role})), access)
+	for _, scope := range reader.Subject().Scopes {
+		if role, isRole := ParseRoleScope(scope); isRole {
+			resolved = append(resolved, resolvedScope{role, RulesOfRole(reader, reader.Get(events.Key{Resource: ClusterRoles, Name: role.Role}))})
+		} else {
+			resolved = append(resolved, resolvedScope{everywhere, userScopes[scope]})
+		}
+	}
+
+	return resolved
+}
+
+func (s scopes) cover(access kinds.Access) bool {
+	return s == nil || slices.ContainsFunc(s, func(scope resolvedScope) bool {
+		return (scope.Namespace == "*" || scope.Namespace == access.Namespace) && (scope.Escalating || !escalates(access)) &&
+			anyAllows(scope.rules, access)
 	})
 }
 
@@ -95,13 +114,14 @@ func escalates(access kinds.Access) bool {
 // narrowed returns the parts of rules that the reader's scopes cover. A wildcard that a scope covers only in
 // part is left out, so the result can fall short of what is allowed, and never exceeds it.
 func narrowed(reader kinds.Reader, namespace string, rules []rbacv1.PolicyRule) (kept []rbacv1.PolicyRule) {
-	if !IsNarrowed(reader.Subject()) {
+	within := scopesOf(reader)
+	if within == nil {
 		return rules
 	}
 
 	for _, whole := range rules {
 		for _, part := range validation.BreakdownRule(whole) {
-			if isInScope(reader, accessOf(part, namespace)) {
+			if within.cover(accessOf(part, namespace)) {
 				kept = append(kept, part)
 			}
 		}

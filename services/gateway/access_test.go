@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -54,6 +55,33 @@ func TestARevocationAtOneGatewayEndsAccessAtAnother(t *testing.T) {
 	}
 }
 
+func TestAReadThatWaitsForAVersionIsAuthorizedInIt(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	member := s.newUser(t, "member")
+	s.create(t, projectsPath, servicetest.Named("shop"))
+	s.create(t, shopSecrets, servicetest.Named("a"))
+
+	const rounds = 5 // in case the revocation overtakes the reads
+
+	for round := range rounds {
+		s.grant(t, "shop", "edit", "member")
+
+		rotation := "resourceVersion=" + (s.Latest(t).Position + 2).String()
+		reads := []string{"/a?", "?", "?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&"}
+
+		servicetest.Concurrently(t, len(reads)+1, func(i int) {
+			if i < len(reads) {
+				member.refused(t, "GET "+shopSecrets+reads[i]+rotation, "")
+			} else {
+				s.delete(t, bindingsPath("shop")+"/edit-member")
+				s.patch(t, shopSecrets+"/a", fmt.Sprintf(`{"stringData":{"pin":"%d"}}`, round))
+			}
+		})
+	}
+}
+
 func TestAnExpiredTokenEndsItsWatchAndIsCollected(t *testing.T) {
 	t.Parallel()
 
@@ -83,6 +111,11 @@ func TestATokenDiesWithItsUser(t *testing.T) {
 	// The stored name of a token is no token, and only its holder may give it up.
 	s.holding(oauth.ObjectName(second.Token)).Expect(t, http.StatusUnauthorized, "GET /api", "")
 	second.refused(t, "DELETE "+tokensPath+"/"+oauth.ObjectName(s.Token), "")
+
+	narrow := s.newToken(t, "mate", 3600, rbac.ScopeInfo)
+	narrow.refused(t, "DELETE "+tokensPath+"/"+oauth.ObjectName(second.Token), "")
+	narrow.delete(t, tokensPath+"/"+oauth.ObjectName(narrow.Token))
+
 	second.delete(t, tokensPath+"/"+oauth.ObjectName(second.Token))
 	second.Expect(t, http.StatusUnauthorized, "GET /api", "")
 }
@@ -121,6 +154,11 @@ func TestProjectsAreListedAndWatchedByAccess(t *testing.T) {
 
 	owner.delete(t, bindingsPath("shop")+"/view-crew")
 	watch.expect(t, "DELETED shop")
+
+	then := projectsPath + "?resourceVersionMatch=Exact&resourceVersion=" + renamed.Version()
+	if got := names(owner.get(t, then)) + "|" + names(guest.get(t, then)); got != "shop|" {
+		t.Errorf("of the past, the owner and the former guest see %q", got)
+	}
 
 	expectFields(t, owner.delete(t, projectsPath+"/shop"), fields{"kind": "Status", "status": "Success"})
 	expectFields(t, s.get(t, "/api/v1/namespaces/shop"), fields{"status.phase": "Terminating"})

@@ -195,12 +195,14 @@ func TestRefusalsAndSecretReadsAreLoggedWithTheirUser(t *testing.T) {
 
 	s.create(t, secrets, servicetest.Named("login"))
 	s.get(t, secrets+"/login")
+	s.Expect(t, http.StatusUnprocessableEntity, "PATCH "+secrets+"/login", `{"metadata":{"labels":{"a":"!"}}}`)
 	stranger.refused(t, "GET "+secrets, "")
 	stranger.refused(t, "GET "+secrets, "", "Impersonate-User: admin")
 	stranger.refused(t, "GET "+tokensPath+"/"+s.Token+"?token="+s.Token, "")
 
 	for line, count := range map[string]int{
 		`msg="read secrets" user=admin method=GET path=` + secrets + "/login": 1,
+		`msg="read secrets" user=admin method=PATCH`:                          1,
 		`msg="refused a request" user=stranger method=GET path=` + secrets:    2,
 		`msg="read secrets" user=stranger`:                                    0,
 		s.Token:                                                               0,

@@ -78,7 +78,7 @@ func validateCode(code, _ *oauthv1.OAuthAuthorizeToken) field.ErrorList {
 		typed.If(code.CodeChallenge != "" && !IsChallenge(code.CodeChallenge),
 			field.Invalid(field.NewPath("codeChallenge"), code.CodeChallenge, "must be an unpadded base64url SHA-256")),
 		typed.OneOf(field.NewPath("codeChallengeMethod"), code.CodeChallengeMethod, ChallengeMethod),
-		validateScopes(field.NewPath("scopes"), code.Scopes),
+		validateTokenScopes(code.Scopes),
 	)
 }
 

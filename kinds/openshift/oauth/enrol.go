@@ -4,6 +4,7 @@ import (
 	oauthv1 "github.com/openshift/api/oauth/v1"
 	userv1 "github.com/openshift/api/user/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -96,7 +97,7 @@ func restoreRights(tx kinds.Transaction) error {
 		return nil
 	}
 
-	if err := restore(tx, tx.Registry().Must(rbac.ClusterRoles), rbac.AdministratorRole()); err != nil {
+	if err := restoreRole(tx, tx.Registry().Must(rbac.ClusterRoles), rbac.AdministratorRole()); err != nil {
 		return err
 	}
 
@@ -109,9 +110,15 @@ func restoreRights(tx kinds.Transaction) error {
 	return tx.Create(tx.Registry().Must(rbac.ClusterRoleBindings), binding)
 }
 
-func restore(tx kinds.Transaction, kind *kinds.Kind, wanted *kinds.Object) error {
+func restoreRole(tx kinds.Transaction, kind *kinds.Kind, wanted *kinds.Object) error {
 	record := tx.Get(kind.Key("", wanted.Name))
-	if record == nil {
+	if record != nil && record.Deleting {
+		if err := typed.Put(tx, record.Key, Enrolled, func(held *rbacv1.ClusterRole) { held.Finalizers = nil }); err != nil {
+			return err
+		}
+	}
+
+	if record == nil || record.Deleting {
 		return tx.Create(kind, wanted)
 	}
 

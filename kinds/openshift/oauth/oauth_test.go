@@ -261,12 +261,20 @@ func TestEnrolmentReplacesAnAdministratorThatIsHalfDeleted(t *testing.T) {
 	}
 
 	enrol("first")
-	w.Must(w.Patch(administrator, `{"metadata":{"finalizers":["example.com/hold"]}}`))
-	w.Must(w.Delete(administrator))
+
+	for _, key := range []events.Key{administrator, {Resource: rbac.ClusterRoles, Name: "cluster-admin"}} {
+		w.Must(w.Patch(key, `{"metadata":{"finalizers":["example.com/hold"]}}`))
+		w.Must(w.Delete(key))
+	}
+
 	enrol("second")
 	w.Collect()
 
-	_, err := rbac.Identify(w, &events.Credential{Token: oauth.ObjectName("second")}, time.Now())
+	subject, err := rbac.Identify(w, &events.Credential{Token: oauth.ObjectName("second")}, time.Now())
+	if err == nil {
+		err = rbac.Authorize(kinds.ReadAs(subject, w), kinds.Access{Verb: "*", Group: "*", Resource: "*"})
+	}
+
 	if hash := user.PasswordHash(w, rbac.Administrator); err != nil || hash != "second" || w.tokens() != 1 {
 		t.Errorf("got %v, the hash %q and %d tokens", err, hash, w.tokens())
 	}

@@ -141,7 +141,7 @@ func validateAccessToken(token, _ *oauthv1.OAuthAccessToken) field.ErrorList {
 		typed.If(token.RefreshToken != "", field.Forbidden(field.NewPath("refreshToken"), "refresh tokens are not supported")),
 		typed.If(token.InactivityTimeoutSeconds != 0,
 			field.Forbidden(field.NewPath("inactivityTimeoutSeconds"), "inactivity timeouts are not supported")),
-		validateScopes(field.NewPath("scopes"), token.Scopes),
+		validateTokenScopes(token.Scopes),
 	)
 }
 
@@ -156,6 +156,18 @@ func validateParties(clientName, userName, userUID string) field.ErrorList {
 func validateLifetime(path *field.Path, seconds int64) field.ErrorList {
 	return typed.If(seconds < 1 || seconds > int64(MaxLifetime.Seconds()),
 		field.Invalid(path, seconds, "must be between 1 second and 366 days"))
+}
+
+// maxScopes bounds what each request with a token has to look up.
+const maxScopes = 64
+
+func validateTokenScopes(scopes []string) field.ErrorList {
+	path := field.NewPath("scopes")
+	if len(scopes) > maxScopes {
+		return field.ErrorList{field.TooMany(path, len(scopes), maxScopes)}
+	}
+
+	return validateScopes(path, scopes)
 }
 
 func validateScopes(path *field.Path, scopes []string) field.ErrorList {

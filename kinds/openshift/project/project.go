@@ -49,19 +49,19 @@ func Kinds() []*kinds.Kind {
 			Sources: []string{
 				namespaces, rbac.RoleBindings, rbac.Roles, rbac.ClusterRoleBindings, rbac.ClusterRoles, rbac.Groups, rbac.Users,
 			},
-			Get: get, Keys: keys, Touched: touched, Write: write,
+			Get: get, Hides: hides, Keys: keys, Touched: touched, Write: write,
 		},
 	}, requestKind()}
 }
 
-func mayGet(reader kinds.Reader, namespace string) bool {
-	return rbac.Allows(reader, kinds.Access{Verb: "get", Resource: namespaces, Namespace: namespace, Name: namespace})
+func hides(reader kinds.Reader, key events.Key) bool {
+	return !rbac.Allows(reader, kinds.Access{Verb: "get", Resource: namespaces, Namespace: key.Name, Name: key.Name})
 }
 
 // get returns the namespace's own record: the two kinds have the same fields.
 func get(reader kinds.Reader, key events.Key) *kinds.Record {
 	namespace := reader.Get(events.Key{Resource: namespaces, Name: key.Name})
-	if namespace == nil || !mayGet(reader, key.Name) {
+	if namespace == nil || hides(reader, key) {
 		return nil
 	}
 

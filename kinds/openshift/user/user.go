@@ -4,6 +4,7 @@ package user
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	userv1 "github.com/openshift/api/user/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -26,6 +27,11 @@ func ValidateName(name string, isPrefix bool) []string {
 
 	if strings.Contains(name, ":") {
 		problems = append(problems, `may not contain ":"`)
+	}
+
+	// In a record of who did what, nobody could tell such a name from another.
+	if strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		problems = append(problems, "may not begin or end with a space, or contain a character that does not print")
 	}
 
 	if name == "~" {

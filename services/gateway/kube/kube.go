@@ -35,7 +35,7 @@ type request struct {
 	// watchPath means that the path itself asks for a watch, in the form that predates ?watch=true.
 	watchPath bool
 	stopping  <-chan struct{}
-	// access is what a list or a watch was authorized as.
+	// access is what a read was authorized as.
 	access kinds.Access
 }
 
@@ -155,20 +155,20 @@ func (r *request) pathSuitsKind() bool {
 }
 
 // authorizeRead refuses a read that the kind does not offer or the caller may not make, and logs one of secrets.
-func (r *request) authorizeRead(verb, name string) (kinds.Access, error) {
+func (r *request) authorizeRead(verb, name string) error {
 	if !r.kind.Offers(verb, r.subresource) {
-		return kinds.Access{}, apierrors.NewMethodNotSupported(r.kind.GroupResource(), verb)
+		return apierrors.NewMethodNotSupported(r.kind.GroupResource(), verb)
 	}
 
-	access := r.kind.Access(verb, r.key, r.subresource)
-	access.Name = name
+	r.access = r.kind.Access(verb, r.key, r.subresource)
+	r.access.Name = name
 
-	err := r.Authorize(access)
+	err := r.Authorize(r.access)
 	if err == nil && r.kind.Sealed {
 		r.Audit("read secrets", "verb", verb, "name", name)
 	}
 
-	return access, err
+	return err
 }
 
 // Clients and proxies limit the size of headers.

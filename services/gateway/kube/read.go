@@ -23,7 +23,7 @@ import (
 const futureWait = 3 * time.Second
 
 func (r *request) get() error {
-	if _, err := r.authorizeRead("get", r.key.Name); err != nil {
+	if err := r.authorizeRead("get", r.key.Name); err != nil {
 		return err
 	}
 
@@ -62,7 +62,7 @@ func (r *request) awaitVersion(text string) (events.Position, error) {
 
 	version := events.Position(number)
 
-	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; r.Snapshot = r.Store.Current() {
+	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; {
 		select {
 		case <-r.Snapshot.Superseded():
 		case <-time.After(time.Until(deadline)):
@@ -73,6 +73,15 @@ func (r *request) awaitVersion(text string) (events.Position, error) {
 			}
 
 			return 0, tooLarge
+		}
+
+		// What was waited for may include the caller's revocation.
+		if err := r.MoveTo(r.Store.Current()); err != nil {
+			return 0, err
+		}
+
+		if err := r.Authorize(r.access); err != nil {
+			return 0, err
 		}
 	}
 
@@ -119,7 +128,7 @@ func (r *request) listOrWatch() error {
 		verb = "watch"
 	}
 
-	if r.access, err = r.authorizeRead(verb, selection.Name()); err != nil {
+	if err := r.authorizeRead(verb, selection.Name()); err != nil {
 		return err
 	}
 
@@ -179,6 +188,10 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 	)
 
 	for record := range selection.In(r.kind.View(kinds.ReadAs(r.Subject(), past)), from.After) {
+		if from.Position < r.Snapshot.Position && r.kind.Hides(r.Reader(), record.Key) {
+			continue
+		}
+
 		if options.Limit <= 0 || int64(len(items)) < options.Limit {
 			items = append(items, record)
 		} else if remaining++; !selection.Everything() {

@@ -123,8 +123,8 @@ func (r *request) submit(command events.Command) (pipeline.Result, error) {
 	command.Subresource = r.subresource
 
 	result, err := r.Submit(r.kind, command)
-	if err == nil && r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
-		// The reply holds more than the caller sent.
+	if r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
+		// The reply holds more than the caller sent, and so can a refusal that quotes what a patch has moved.
 		r.Audit("read secrets", "verb", command.Action, "name", r.key.Name)
 	}
 

@@ -84,12 +84,18 @@ func (p *Pipeline) admit(call *Call) (err error) {
 		return err
 	}
 
-	if call.Snapshot, err = p.Latest(call.Request().Context()); err != nil {
+	snapshot, err := p.Latest(call.Request().Context())
+	if err != nil {
 		return err
 	}
 
-	call.revoked = call.Snapshot.Revoked()
-	call.subject, err = call.Identify(call.Snapshot)
+	return call.MoveTo(snapshot)
+}
+
+// MoveTo makes a snapshot the call's, and identifies the caller in it. What was authorized before must be again.
+func (c *Call) MoveTo(snapshot *state.Snapshot) (err error) {
+	c.Snapshot, c.revoked = snapshot, snapshot.Revoked()
+	c.subject, err = c.Identify(snapshot)
 
 	return err
 }
