@@ -33,6 +33,7 @@ type Registry struct {
 
 	mutex   sync.Mutex
 	defined map[string]definition
+	past    *Registry
 }
 
 // definition remembers the kinds that one version of a definition declares.
@@ -54,8 +55,15 @@ func NewRegistry(builtIn ...*Kind) *Registry {
 		}
 	}
 
+	registry.past = &Registry{
+		builtIn: builtIn, byResource: registry.byResource, definer: registry.definer, defined: map[string]definition{},
+	}
+
 	return registry
 }
+
+// ForThePast returns the same registry with a memory of its own, so that old definitions do not push out today's.
+func (r *Registry) ForThePast() *Registry { return r.past }
 
 func (k *Kind) complete() {
 	k.Singular = cmp.Or(k.Singular, strings.ToLower(k.Kind))

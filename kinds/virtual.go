@@ -13,9 +13,8 @@ type Virtual struct {
 	Sources []string
 	// Get returns an object, or nil if there is none or the reader is not to know of it.
 	Get func(reader Reader, key events.Key) *Record
-	// Hides, if set, reports whether the reader is not to know of an object, whether or not it exists. Asked of the
-	// present, it keeps from a list of the past what the reader could see then.
-	Hides func(reader Reader, key events.Key) bool
+	// Hides, if set, reports whether a reader of the present is to be kept from an object that it could once see.
+	Hides func(reader Reader, earlier *Record) bool
 	// Keys yields, in order, every key of a namespace (or of all) for which Get may return an object.
 	Keys func(reader Reader, namespace string) iter.Seq[events.Key]
 	// Touched returns the key that a change to a source's object may affect. One without a name stands for all
@@ -116,7 +115,7 @@ func (k *Kind) Sources(namespace string) []events.Scope {
 	return scopes
 }
 
-// Hides reports whether a reader who may list the kind is not to know of one of its objects.
-func (k *Kind) Hides(reader Reader, key events.Key) bool {
-	return k.Virtual != nil && k.Virtual.Hides != nil && k.Virtual.Hides(reader, key)
+// Hides reports whether a reader who may list the kind is to be kept from an object of the past.
+func (k *Kind) Hides(reader Reader, earlier *Record) bool {
+	return k.Virtual != nil && k.Virtual.Hides != nil && k.Virtual.Hides(reader, earlier)
 }

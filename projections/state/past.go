@@ -15,26 +15,17 @@ import (
 // happened since undone. Bodies that memory no longer holds are read from the log as they are needed, a few at a
 // time, so check [Past.Err] after using it. It is for one goroutine.
 type Past struct {
+	bodies
+
 	snapshot *Snapshot
 	// undone lists, in key order, what each key that has changed since held then.
 	undone []earlier
-	read   func(positions []events.Position) ([]*kinds.Record, error)
-	err    error
-}
-
-// earlier is what a key held: nothing if position is zero, and otherwise record if that is at hand.
-type earlier struct {
-	key      events.Key
-	position events.Position
-	record   *kinds.Record
 }
 
 // Past returns disjoint scopes as they stood at a position no later than the snapshot. Its cost depends on how
 // much has changed since, not on their size.
 func (s *Store) Past(ctx context.Context, snapshot *Snapshot, at events.Position, scopes ...events.Scope) (*Past, error) {
-	past := &Past{snapshot: snapshot, read: func(positions []events.Position) ([]*kinds.Record, error) {
-		return readSome(ctx, s.log.ForThePast(), s.registry, positions)
-	}}
+	past := &Past{bodies: s.bodies(ctx), snapshot: snapshot}
 
 	if at == snapshot.Position {
 		return past, nil
@@ -64,9 +55,6 @@ func (s *Store) Past(ctx context.Context, snapshot *Snapshot, at events.Position
 
 	return past, nil
 }
-
-// Err returns the failure, if any, that left an answer of the view incomplete.
-func (p *Past) Err() error { return p.err }
 
 func (p *Past) search(key events.Key) (int, bool) {
 	return slices.BinarySearchFunc(p.undone, key, func(entry earlier, key events.Key) int {
@@ -121,47 +109,6 @@ func (p *Past) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 		for ; more && yield(former); former, more = next() { //nolint:revive // the condition does the work
 		}
 	}
-}
-
-// records yields what entries held, if the query selects it. It keeps no body that it has passed.
-func (p *Past) records(entries []earlier, query kinds.Query) iter.Seq[*kinds.Record] {
-	wanted := func(entry earlier) bool { return entry.position != 0 && query.Contains(entry.key) }
-
-	return func(yield func(*kinds.Record) bool) {
-		var ahead []*kinds.Record
-
-		for i, entry := range entries {
-			if !wanted(entry) {
-				continue
-			}
-
-			if entry.record == nil && len(ahead) == 0 {
-				if ahead, p.err = p.read(unread(entries[i:], wanted)); p.err != nil {
-					return
-				}
-			}
-
-			if entry.record == nil {
-				entry.record, ahead = ahead[0], ahead[1:]
-			}
-
-			if (query.Term == "" || slices.Contains(entry.record.Terms, query.Term)) && !yield(entry.record) {
-				return
-			}
-		}
-	}
-}
-
-func unread(entries []earlier, wanted func(earlier) bool) (positions []events.Position) {
-	for _, entry := range entries {
-		if entry.record == nil && wanted(entry) {
-			if positions = append(positions, entry.position); len(positions) == recordsPerRead {
-				break
-			}
-		}
-	}
-
-	return positions
 }
 
 // superseded returns what each key that a span changed held before it, if memory goes back that far.

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -38,10 +39,53 @@ func TestPastIsWhatWasListedThen(t *testing.T) {
 			fromLog, err := loaded.Past(t.Context(), ofLoaded, events.Position(at), scope)
 			check(t, err)
 			then.expect(t, "from the log", fromLog, scope)
+
+			lookedUp := loaded.At(t.Context(), ofLoaded, events.Position(at))
+			then.expect(t, "looked up", lookedUp, scope)
+			check(t, lookedUp.Err())
 		}
 
 		replay(history).expect(t, "the snapshot that was undone", ofWriter, events.Scope{})
 	})
+}
+
+func TestThenGoesOnPastAPageOfKeys(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+	history := db.commit(t, numbered("ab", 2100, 0))
+	db.commit(t, numbered("ab", 2200, 1))
+
+	replay(history).expect(t, "looked up", db.writer.At(t.Context(), db.writer.Current(), history[2099].Position), events.Scope{})
+}
+
+func TestATimeStandsForTheLastWholeCommandBeforeIt(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+
+	var ends []events.Event
+
+	for count := range 9 {
+		written := db.commit(t, numbered("ab", 1+count%3, count))
+		ends = append(ends, written[len(written)-1])
+	}
+
+	var before events.Position
+
+	for _, end := range ends {
+		for offset, want := range map[time.Duration]events.Position{-time.Microsecond: before, 0: end.Position} {
+			if got, err := db.writer.PositionAt(t.Context(), db.writer.Current(), end.Time.Add(offset)); got != want || err != nil {
+				t.Errorf("%v after event %d gave %d and %v", offset, end.Position, got, err)
+			}
+		}
+
+		if got, err := db.writer.CommandEnd(t.Context(), end.Position-1); got != before || err != nil {
+			t.Errorf("the command before event %d ends at %d: %v", end.Position, got, err)
+		}
+
+		before = end.Position
+	}
 }
 
 func TestVersionFindsWhatAnyEventLeft(t *testing.T) {

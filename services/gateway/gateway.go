@@ -99,7 +99,7 @@ func Run(ctx context.Context, config Config) error {
 func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	router := echo.New()
 	router.HTTPErrorHandler = sendError
-	router.Pre(rootPaths)
+	router.Pre(rootPaths, pipeline.Travel)
 	router.Use(recoverPanics)
 
 	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}

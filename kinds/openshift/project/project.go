@@ -54,14 +54,24 @@ func Kinds() []*kinds.Kind {
 	}, requestKind()}
 }
 
-func hides(reader kinds.Reader, key events.Key) bool {
-	return !rbac.Allows(reader, kinds.Access{Verb: "get", Resource: namespaces, Namespace: key.Name, Name: key.Name})
+// mayGet asks by the bindings of a namespace, or by cluster-wide ones alone if within is empty.
+func mayGet(reader kinds.Reader, name, within string) bool {
+	return rbac.Allows(reader, kinds.Access{Verb: "get", Resource: namespaces, Namespace: within, Name: name})
+}
+
+// hides lets a project's own bindings show only that project, and no earlier one of the same name.
+func hides(reader kinds.Reader, earlier *kinds.Record) bool {
+	if today := get(reader, earlier.Key); today != nil && today.UID == earlier.UID {
+		return false
+	}
+
+	return !mayGet(reader, earlier.Key.Name, "")
 }
 
 // get returns the namespace's own record: the two kinds have the same fields.
 func get(reader kinds.Reader, key events.Key) *kinds.Record {
 	namespace := reader.Get(events.Key{Resource: namespaces, Name: key.Name})
-	if namespace == nil || hides(reader, key) {
+	if namespace == nil || !mayGet(reader, key.Name, key.Name) {
 		return nil
 	}
 

@@ -85,11 +85,19 @@ func get(call *pipeline.Call) error {
 
 	key := events.Key{Resource: argocd.Applications, Namespace: namespaceOf(call), Name: call.Param("name")}
 
-	if err := call.Authorize(applications(call).Access("get", key, "")); err != nil {
+	read := applications(call).Access("get", key, "")
+	if err := call.Authorize(read); err != nil {
 		return err
 	}
 
-	switch record := call.Snapshot.Get(key); {
+	state, err := call.StateAt(call.Position(), applications(call), read)
+	if err != nil {
+		return err
+	}
+
+	switch record := state.Get(key); {
+	case state.Err() != nil:
+		return state.Err()
 	case record != nil && isInProjects(record, projects):
 		return pipeline.Send(call, http.StatusOK, document.JSON, opening, record.Untyped())
 	case len(projects) == 0:
@@ -113,16 +121,23 @@ func list(call *pipeline.Call) error {
 		return err
 	}
 
+	read := kind.Access("list", events.Key{Namespace: selection.Namespace}, "")
+
+	state, err := call.StateAt(call.Position(), kind, read)
+	if err != nil {
+		return err
+	}
+
 	var (
 		projects, repository = projectsOf(call), call.QueryParam("repo")
 
-		mayList = call.Authorize(kind.Access("list", events.Key{Namespace: selection.Namespace}, "")) == nil
+		mayList = call.Authorize(read) == nil
 
 		items []*kinds.Record
 		size  int
 	)
 
-	for record := range selection.In(call.Snapshot, events.Key{}) {
+	for record := range selection.In(state, events.Key{}) {
 		// Argo CD leaves out what the caller may not see, rather than refusing the list.
 		if isInProjects(record, projects) && (repository == "" || firstRepository(record) == repository) &&
 			(mayList || call.Authorize(kind.Access("get", record.Key, "")) == nil) {
@@ -130,8 +145,12 @@ func list(call *pipeline.Call) error {
 		}
 	}
 
+	if err := state.Err(); err != nil {
+		return err
+	}
+
 	return pipeline.Stream(call, document.JSON, size, func(out *bufio.Writer) error {
-		writeList(out, call.Snapshot.Position, items)
+		writeList(out, call.Position(), items)
 
 		return nil
 	})

@@ -42,7 +42,8 @@ type request struct {
 // Register adds the routes, and takes every path and method that no other dialect has. Routes cannot name the
 // kinds, which come and go with their definitions.
 func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
-	publisher := openapi.New(config.Version)
+	// Each keeps the documents of one set of kinds.
+	publisher, pastPublisher := openapi.New(config.Version), openapi.New(config.Version)
 
 	router.RouteNotFound("/*", front.Handle(func(call *pipeline.Call) error {
 		segments := strings.Split(strings.Trim(call.Request().URL.Path, "/"), "/")
@@ -54,6 +55,8 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 			return serveObjects(call, config, segments[1], segments[2], segments[3:])
 		case root == "api" || root == "apis":
 			return describe(call, discovery.Serve)
+		case root == "openapi" && call.Travels():
+			return describe(call, pastPublisher.Serve)
 		case root == "openapi":
 			return describe(call, publisher.Serve)
 		default:
@@ -71,7 +74,7 @@ func describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request
 		return err
 	}
 
-	served, err := call.Store.Registry().All(call.Snapshot)
+	served, err := pipeline.Kinds(call, (*kinds.Registry).All)
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,10 @@ func (r *request) resolve(group, version string, path []string) (err error) {
 	copy(parts[:], path)
 	r.key.Resource, r.key.Name, r.subresource = strings.TrimSuffix(parts[0]+"."+group, "."), parts[1], parts[2]
 
-	if r.kind, err = r.Store.Registry().Find(r.Snapshot, r.key.Resource, version); err != nil {
+	r.kind, err = pipeline.Kinds(r.Call, func(registry *kinds.Registry, view kinds.View) (*kinds.Kind, error) {
+		return registry.Find(view, r.key.Resource, version)
+	})
+	if err != nil {
 		return err
 	}
 

@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/base64"
 	"fmt"
+	"iter"
 	"net/http"
 	"strconv"
 	"time"
@@ -36,9 +37,20 @@ func (r *request) get() error {
 		return err
 	}
 
-	record := r.kind.View(r.Reader()).Get(r.key)
+	state, err := r.StateAt(r.Position(), r.kind, r.access)
+	if err != nil {
+		return err
+	}
+
+	reader := kinds.ReadAs(r.Subject(), state)
+
+	record := r.kind.View(reader).Get(r.key)
 	if r.key.Name == "~" && r.kind.Self != nil {
-		record = r.kind.Self(r.Reader(), r.kind)
+		record = r.kind.Self(reader, r.kind)
+	}
+
+	if err := state.Err(); err != nil {
+		return err
 	}
 
 	if record == nil {
@@ -61,6 +73,10 @@ func (r *request) awaitVersion(text string) (events.Position, error) {
 	}
 
 	version := events.Position(number)
+
+	if r.Travels() && version > r.Position() {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("resource version %d is later than this moment, which is %d", version, r.Position()))
+	}
 
 	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; {
 		select {
@@ -173,11 +189,7 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		return err
 	}
 
-	if err := r.AdmitToPast(r.Request().Context(), r.access, from.Position); err != nil {
-		return err
-	}
-
-	past, err := r.Store.Past(r.Request().Context(), r.Snapshot, from.Position, r.kind.Sources(selection.Namespace)...)
+	past, err := r.StateAt(from.Position, r.kind, r.access)
 	if err != nil {
 		return err
 	}
@@ -187,11 +199,7 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		remaining int64
 	)
 
-	for record := range selection.In(r.kind.View(kinds.ReadAs(r.Subject(), past)), from.After) {
-		if from.Position < r.Snapshot.Position && r.kind.Hides(r.Reader(), record.Key) {
-			continue
-		}
-
+	for record := range r.visible(selection, past, from) {
 		if options.Limit <= 0 || int64(len(items)) < options.Limit {
 			items = append(items, record)
 		} else if remaining++; !selection.Everything() {
@@ -219,6 +227,17 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 	return r.sendList(form, meta, items)
 }
 
+// visible yields what a selection holds in the state of a page, less what today's policy hides.
+func (r *request) visible(selection *kinds.Selection, state kinds.View, from page) iter.Seq[*kinds.Record] {
+	return func(yield func(*kinds.Record) bool) {
+		for record := range selection.In(r.kind.View(kinds.ReadAs(r.Subject(), state)), from.After) {
+			if hidden := from.Position < r.Snapshot.Position && r.kind.Hides(r.Reader(), record); !hidden && !yield(record) {
+				return
+			}
+		}
+	}
+}
+
 func (r *request) firstPage(options *metav1.ListOptions, version events.Position) (from page, err error) {
 	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact ||
 		options.ResourceVersionMatch == "" && options.Limit > 0 && version > 0
@@ -227,7 +246,7 @@ func (r *request) firstPage(options *metav1.ListOptions, version events.Position
 	case options.Continue == "" && exact:
 		return page{Position: version}, nil
 	case options.Continue == "":
-		return page{Position: r.Snapshot.Position}, nil
+		return page{Position: r.Position()}, nil
 	case version > 0:
 		return from, apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
 	}
@@ -237,7 +256,7 @@ func (r *request) firstPage(options *metav1.ListOptions, version events.Position
 		return from, apierrors.NewBadRequest("the continue token is not one that was issued for this list")
 	}
 
-	if from.Position > r.Snapshot.Position {
+	if from.Position > r.Position() {
 		return from, apierrors.NewResourceExpired("the continue token is from a part of the log that is gone; list again")
 	}
 

@@ -71,7 +71,14 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	}
 
 	if withState || version == 0 {
-		version = w.Snapshot.Position
+		version = w.Position()
+	}
+
+	w.permit = w.Permit(w.access)
+	defer w.permit.Close()
+
+	if w.Travels() {
+		return w.standStill(ctx, version, withState)
 	}
 
 	if err := w.AdmitToPast(ctx, w.access, version); err != nil {
@@ -82,9 +89,6 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	if w.kind.Virtual != nil {
 		scope = events.Scope{}
 	}
-
-	w.permit = w.Permit(w.access)
-	defer w.permit.Close()
 
 	cursor := w.Store.Watch(w.Snapshot, scope, version)
 	defer cursor.Close()
@@ -108,26 +112,41 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 }
 
 func (w *watcher) sendState() error {
+	shown, err := w.StateAt(w.Position(), w.kind, w.access)
+	if err != nil {
+		return err
+	}
+
 	var existing []event
-	for record := range w.selection.In(w.kind.View(w.Reader()), events.Key{}) {
+	for record := range w.visible(w.selection, shown, page{Position: w.Position()}) {
 		existing = append(existing, event{watch.Added, record})
+	}
+
+	if err := shown.Err(); err != nil {
+		return err
 	}
 
 	if err := w.send(existing); err != nil || w.options.SendInitialEvents == nil {
 		return err
 	}
 
-	return w.bookmark(w.Snapshot.Position, `,"annotations":{"`+metav1.InitialEventsAnnotationKey+`":"true"}`)
+	return w.bookmark(w.Position(), `,"annotations":{"`+metav1.InitialEventsAnnotationKey+`":"true"}`)
+}
+
+// timeout never delivers unless the client asked for one.
+func (w *watcher) timeout() <-chan time.Time {
+	if seconds := w.options.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		return time.After(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
+	}
+
+	return nil
 }
 
 func (w *watcher) follow(ctx context.Context, cursor *state.Cursor, definition *kinds.Record) error {
 	bookmarks := time.NewTicker(bookmarkInterval)
 	defer bookmarks.Stop()
 
-	var timeout <-chan time.Time
-	if seconds := w.options.TimeoutSeconds; seconds != nil && *seconds > 0 {
-		timeout = time.After(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
-	}
+	timeout := w.timeout()
 
 	redefined, stopLooking := w.redefinition(ctx, definition)
 	defer stopLooking()

@@ -105,6 +105,10 @@ func (c *Call) Audit(message string, details ...any) {
 		line = append(line, "impersonator", actor.Impersonator)
 	}
 
+	if c.Travels() {
+		line = append(line, "at", *c.at)
+	}
+
 	slog.Info(message, append(line, details...)...)
 }
 

@@ -16,11 +16,47 @@ import (
 // resume, and for a list to be paged through.
 const resumable = 5 * time.Minute
 
-// AdmitToPast is the one gate to any state but the present. The caller has been allowed a read, and asks to make
-// it as of an earlier position. A refusal is a 410, which clients answer by starting again from the present.
+// AdmitToPast is the one gate to any state but the present. The caller asks to make a read as of an earlier
+// position. If it may make it only later, the refusal is a 410, which clients answer by starting again.
 func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position events.Position) error {
 	if position >= c.Snapshot.Position {
 		return nil
+	}
+
+	if err := c.Authorize(read); err != nil {
+		return err
+	}
+
+	floor, refusal := c.HistoryFloor(read)
+	if refusal != nil {
+		floor = rbac.Since(c.Reader(), read)
+	}
+
+	if position < floor {
+		return tooOld(position, "the access that you have now began or changed later")
+	}
+
+	if refusal == nil {
+		return nil
+	}
+
+	superseded, err := c.Store.SupersededAt(ctx, position)
+	if err == nil && time.Since(superseded) > resumable {
+		return tooOld(position, "going back further than 5 minutes takes the "+kinds.HistoryVerb+" verb")
+	}
+
+	return err
+}
+
+func tooOld(position events.Position, why string) error {
+	return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d: %s", position, why))
+}
+
+// HistoryFloor returns the earliest position whose state the caller may read, or the 403 for a caller that lacks
+// the read or the history verb for it.
+func (c *Call) HistoryFloor(read kinds.Access) (events.Position, error) {
+	if err := c.Authorize(read); err != nil {
+		return 0, err
 	}
 
 	history := read
@@ -30,25 +66,8 @@ func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position even
 	everywhere.Namespace = ""
 
 	if rbac.Allows(c.Reader(), everywhere) {
-		return nil
+		return 0, nil
 	}
 
-	tooOld := func(why string) error {
-		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d: %s", position, why))
-	}
-
-	if position < rbac.Since(c.Reader(), read) {
-		return tooOld("the access that you have now began or changed later")
-	}
-
-	if rbac.Allows(c.Reader(), history) {
-		return nil
-	}
-
-	superseded, err := c.Store.SupersededAt(ctx, position)
-	if err == nil && time.Since(superseded) > resumable {
-		return tooOld("going back further than 5 minutes takes the " + kinds.HistoryVerb + " verb")
-	}
-
-	return err
+	return rbac.Since(c.Reader(), read), c.Authorize(history)
 }

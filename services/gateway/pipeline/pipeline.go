@@ -46,6 +46,8 @@ type Call struct {
 	// revoked is that of the snapshot in which the caller was identified.
 	revoked <-chan struct{}
 	bus     *bus.Bus
+	// at is where a call under /at/ looks.
+	at *events.Position
 }
 
 // Latest returns the state for a request that has just arrived.
@@ -89,7 +91,11 @@ func (p *Pipeline) admit(call *Call) (err error) {
 		return err
 	}
 
-	return call.MoveTo(snapshot)
+	if err := call.MoveTo(snapshot); err != nil {
+		return err
+	}
+
+	return call.arrive()
 }
 
 // MoveTo makes a snapshot the call's, and identifies the caller in it. What was authorized before must be again.

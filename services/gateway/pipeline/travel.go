@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+)
+
+const momentKey = "moment"
+
+// travelling lists the first segments of the paths that have a past. Logins, probes and the history do not.
+var travelling = []string{"api", "apis", "openapi", "version"}
+
+// Travel takes /at/MOMENT off the front of a path before it is routed, and leaves the moment for the [Call].
+func Travel(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		target := c.Request().URL
+
+		if rest, ok := strings.CutPrefix(target.Path, "/at/"); ok {
+			moment, path, _ := strings.Cut(rest, "/")
+
+			if root, _, _ := strings.Cut(path, "/"); slices.Contains(travelling, root) {
+				c.Set(momentKey, moment)
+				target.Path, target.RawPath = "/"+path, ""
+			}
+		}
+
+		return next(c)
+	}
+}
+
+// arrive resolves the moment of a call that is made under /at/.
+func (c *Call) arrive() error {
+	moment, travels := c.Get(momentKey).(string)
+	if !travels {
+		return nil
+	}
+
+	if method := c.Request().Method; method != http.MethodGet && method != http.MethodHead {
+		return Failure(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
+			"the past is read-only: take /at/ and its moment off the server's address to write")
+	}
+
+	position, err := c.Moment(moment)
+	c.at = &position
+
+	return err
+}
+
+// Travels reports whether the call is made under /at/. Its Snapshot is the present all the same, since today's
+// policy decides what it may see.
+func (c *Call) Travels() bool { return c.at != nil }
+
+// Position returns the position that the call takes for the latest.
+func (c *Call) Position() events.Position {
+	if c.Travels() {
+		return *c.at
+	}
+
+	return c.Snapshot.Position
+}
+
+// State is a view that may read the log as it is used, so check Err afterwards.
+type State interface {
+	kinds.View
+	Err() error
+}
+
+type present struct{ kinds.View }
+
+func (present) Err() error { return nil }
+
+// StateAt returns what a read of a kind may look at, as of a position no later than [Call.Position]. It
+// guards the past only: the present is the dialect's to authorize.
+func (c *Call) StateAt(position events.Position, kind *kinds.Kind, read kinds.Access) (State, error) {
+	ctx := c.Request().Context()
+
+	if position == c.Snapshot.Position {
+		return present{c.Snapshot}, nil
+	}
+
+	if err := c.AdmitToPast(ctx, read, position); err != nil {
+		if c.Travels() && apierrors.IsResourceExpired(err) {
+			// Starting again, which a 410 asks for, would lead to the same moment.
+			err = Failure(http.StatusForbidden, metav1.StatusReasonForbidden, err.Error())
+		}
+
+		return nil, err
+	}
+
+	// A virtual kind asks many small questions, which are best answered from memory.
+	if c.Travels() && kind.Virtual == nil {
+		return c.Store.At(ctx, c.Snapshot, position), nil
+	}
+
+	namespace := read.Namespace
+	if !kind.Namespaced {
+		namespace = "" // a namespace is authorized as if it were inside itself
+	}
+
+	return c.Store.Past(ctx, c.Snapshot, position, kind.Sources(namespace)...)
+}
+
+// Kinds asks the registry about the definitions that the call sees. These pass no gate: discovery shows every
+// definition to every user, and a client cannot read the past without those of the past.
+func Kinds[T any](c *Call, ask func(*kinds.Registry, kinds.View) (T, error)) (T, error) {
+	if !c.Travels() {
+		return ask(c.Store.Registry(), c.Snapshot)
+	}
+
+	then := c.Store.At(c.Request().Context(), c.Snapshot, *c.at)
+
+	answer, err := ask(c.Store.Registry().ForThePast(), then)
+	if then.Err() != nil {
+		err = then.Err()
+	}
+
+	return answer, err
+}
