@@ -27,6 +27,8 @@ type client struct {
 	server *url.URL
 	http   http.Client
 	advice string
+	// namespace is that of the kubeconfig's context.
+	namespace string
 }
 
 func (o *clientOptions) dial() (*client, error) {
@@ -44,7 +46,10 @@ func (o *clientOptions) dial() (*client, error) {
 	}
 	// A redirect would carry the token, and any password in the body, to wherever it points.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client{server: server, http: http.Client{Transport: transport, CheckRedirect: stay}, advice: found.advice}, nil
+	return &client{
+		server: server, http: http.Client{Transport: transport, CheckRedirect: stay},
+		advice: found.advice, namespace: found.namespace,
+	}, nil
 }
 
 // open sends a request to path, which is escaped already and may have a query. Any status is a response.

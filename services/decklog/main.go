@@ -51,6 +51,7 @@ func rootCommand() *cobra.Command {
 		upCommand(), initCommand(),
 		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(),
 		userCommand(), tokenCommand(), adminCommand(),
+		logCommand(), blameCommand(), diffCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
 	)
 	return root

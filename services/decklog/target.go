@@ -34,6 +34,8 @@ func (o *clientOptions) addClient(flags *pflag.FlagSet) {
 // target is the server that a command talks to.
 type target struct {
 	config *rest.Config
+	// namespace is that of the kubeconfig's context.
+	namespace string
 	// advice says what to do if it turns out to be the wrong one.
 	advice string
 }
@@ -46,15 +48,15 @@ func (o *clientOptions) findTarget() (target, error) {
 		return o.localTarget()
 	}
 
-	config, err := loadKubeconfig(o.kubeconfig, o.context)
+	config, namespace, err := loadKubeconfig(o.kubeconfig, o.context)
 	if clientcmd.IsEmptyConfig(err) && !named {
 		return o.localTarget()
 	}
 	if err != nil {
 		return target{}, fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	return target{config, "That address came from your kubeconfig. Choose decklog's with --kubeconfig or --context, " +
-		"or a local `decklog up` with --data-dir " + shellQuote(string(o.dataDir))}, nil
+	return target{config, namespace, "That address came from your kubeconfig. Choose decklog's with --kubeconfig or " +
+		"--context, or a local `decklog up` with --data-dir " + shellQuote(string(o.dataDir))}, nil
 }
 
 func (o *clientOptions) localTarget() (target, error) {
@@ -62,22 +64,26 @@ func (o *clientOptions) localTarget() (target, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return target{}, fmt.Errorf("found no server: %s does not exist; start `decklog up`, or pass --kubeconfig", path)
 	}
-	config, err := loadKubeconfig(path, "")
+	config, namespace, err := loadKubeconfig(path, "")
 	if err != nil {
 		return target{}, fmt.Errorf("load %s: %w", path, err)
 	}
-	return target{config, "That address came from " + path + ". Is `decklog up` running there?"}, nil
+	return target{config, namespace, "That address came from " + path + ". Is `decklog up` running there?"}, nil
 }
 
 // loadKubeconfig, unlike client-go's deferred loader, never falls back to the
 // cluster that the process happens to be running in.
-func loadKubeconfig(path, contextName string) (*rest.Config, error) {
+func loadKubeconfig(path, contextName string) (config *rest.Config, namespace string, err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
 	rules.MigrationRules = nil
 	merged, err := rules.Load()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*merged, contextName, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	chosen := clientcmd.NewNonInteractiveClientConfig(*merged, contextName, &clientcmd.ConfigOverrides{}, rules)
+	if config, err = chosen.ClientConfig(); err == nil {
+		namespace, _, err = chosen.Namespace()
+	}
+	return config, namespace, err
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/history"
+	"github.com/decklog/decklog/services/gateway/history/changes"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -108,6 +109,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
 	history.Register(router, front, config.Log)
+	changes.Register(router, front, config.Log, stopping)
 	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})
 
 	return router

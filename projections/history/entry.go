@@ -1,0 +1,96 @@
+package history
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
+
+	"github.com/decklog/decklog/events"
+)
+
+// Stamp is who wrote an event, when and why.
+type Stamp struct {
+	Position events.Position `json:"position"`
+	Time     time.Time       `json:"time"`
+	Type     events.Type     `json:"type"`
+	Actor    events.Actor    `json:"actor"`
+	Reason   string          `json:"reason,omitempty"`
+}
+
+const changeCause = `metadata.annotations["kubernetes.io/change-cause"]`
+
+// stampOf takes the reason from the change-cause annotation if the event has none, and changed that.
+func stampOf(event *events.Event, before, after Version) Stamp {
+	stamp := Stamp{event.Position, event.Time, event.Type, event.Actor, event.Reason}
+
+	if cause := after.values[changeCause]; stamp.Reason == "" && !after.sealed && cause != before.values[changeCause] {
+		stamp.Reason = gjson.Parse(cause).Str
+	}
+
+	return stamp
+}
+
+// Entry is an event as a log shows it.
+type Entry struct {
+	Stamp
+	events.Key
+
+	UID     string          `json:"uid"`
+	Command uuid.UUID       `json:"command"`
+	Cause   events.Position `json:"cause,omitzero"`
+	// Sealed means that the changes have no values.
+	Sealed  bool     `json:"sealed,omitzero"`
+	Changes []Change `json:"changes,omitempty"`
+	// Causes is the chain of events that led to this one, nearest first, without their changes.
+	Causes []Entry `json:"causes,omitempty"`
+}
+
+// Envelope returns an event's entry with nothing from its body.
+func Envelope(event *events.Event) Entry {
+	return Entry{
+		Stamp: stampOf(event, Version{}, Version{}), Key: event.Key,
+		UID: event.UID, Command: event.Command, Cause: event.Cause, Sealed: event.Sealed,
+	}
+}
+
+// Entry describes an event, given the object's event before it, and reports whether it is of interest. One that
+// changed nothing but bookkeeping is: someone wrote, and only a controller's report of status is routine.
+func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
+	before, after := VersionOf(previous), VersionOf(event)
+	all := Compare(before, after)
+
+	entry := Envelope(event)
+	entry.Stamp, entry.Changes = stampOf(event, before, after), f.Apply(all)
+
+	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (len(all) == 0 || before.Exists() != after.Exists())
+}
+
+// Difference is how one object differs between two moments.
+type Difference struct {
+	events.Key
+
+	Op      Op       `json:"op"`
+	Sealed  bool     `json:"sealed,omitzero"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Difference compares what two events of one key left behind, and reports whether that is of interest. The first
+// is nil if there was no object.
+func (f Filter) Difference(first, last *events.Event) (Difference, bool) {
+	before, after := VersionOf(first), VersionOf(last)
+	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Changes: f.Apply(Compare(before, after))}
+
+	switch {
+	case !before.Exists() && !after.Exists():
+		return Difference{}, false
+	case !before.Exists():
+		difference.Op = Added
+	case !after.Exists():
+		difference.Op = Removed
+	case first.UID != last.UID:
+		difference.Op = Recreated
+	}
+
+	return difference, len(difference.Changes) > 0 || len(f.Fields) == 0 && difference.Op != Changed
+}

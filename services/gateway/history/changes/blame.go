@@ -1,0 +1,94 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/projections/history"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+func (r *request) blame(ctx context.Context) error {
+	if r.key.Name == "" {
+		return badRequest("blame is for one object: give a kind and a name")
+	}
+
+	trail, err := r.span("", "at")
+	if err != nil {
+		return err
+	}
+
+	if err := r.reach(ctx, trail.Through); err != nil {
+		return err
+	}
+
+	page, err := r.record.Latest(ctx, trail)
+	if err != nil {
+		return err
+	}
+
+	floor, _ := r.guard.bounds()
+
+	switch {
+	case len(page) == 0, page[0].Type == events.Deleted && page[0].Position <= floor:
+		return apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
+	case page[0].Type == events.Deleted:
+		return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+			"%s %q was deleted at position %d; blame it at %d to see how it last stood",
+			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1))
+	}
+
+	blame := r.filter.Blame(&page[0])
+	if err := r.attribute(ctx, blame, trail, page[1:]); err != nil {
+		return err
+	}
+
+	var warnings []string
+	if blame.Pending() != nil {
+		warnings = r.guard.omissions(0)
+	}
+
+	return r.answer(ctx, warnings, func(out reply) error {
+		for _, field := range blame.Fields {
+			if err := writeLine(out, field); err != nil {
+				return err
+			}
+		}
+
+		return nil
+	})
+}
+
+// attribute goes back through an object's events, of which page has the next, as far as the caller may see.
+func (r *request) attribute(ctx context.Context, blame *history.Blame, trail log.Trail, page []events.Event) (err error) {
+	floor, _ := r.guard.bounds()
+
+	for event := blame.Pending(); event != nil && event.Position > floor; event = blame.Pending() {
+		if event.Previous == 0 {
+			blame.Step(nil)
+
+			continue
+		}
+
+		if trail.Through = event.Previous; len(page) == 0 {
+			if page, err = r.record.Latest(ctx, trail); err != nil {
+				return err
+			}
+		}
+
+		if len(page) == 0 || page[0].Position != event.Previous {
+			return fmt.Errorf("the log lacks event %d", event.Previous)
+		}
+
+		blame.Step(&page[0])
+		page = page[1:]
+	}
+
+	return nil
+}

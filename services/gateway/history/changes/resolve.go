@@ -1,0 +1,149 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+const definitions = "customresourcedefinitions.apiextensions.k8s.io"
+
+// resolve works out the kind and the key. As in kubectl, a cluster-scoped kind ignores the namespace.
+func (r *request) resolve(ctx context.Context) (err error) {
+	r.key = events.Key{Namespace: r.query.Get("namespace"), Name: r.query.Get("name")}
+
+	if !r.query.Has("kind") {
+		if r.key.Name != "" {
+			return badRequest("a name needs a kind")
+		}
+
+		return nil
+	}
+
+	if r.kind, err = r.findKind(ctx, strings.ToLower(r.query.Get("kind"))); err != nil {
+		return err
+	}
+
+	switch r.key.Resource = r.kind.Resource(); {
+	case r.kind.Virtual != nil:
+		return badRequest("%s has no history of its own, since it is a view of what is stored as %s: ask for that",
+			r.key.Resource, strings.Join(r.kind.Virtual.Sources, " or "))
+	case !hasHistory(r.kind):
+		return badRequest("%s has no history, since no object of that kind is stored to be read", r.key.Resource)
+	case !r.kind.Namespaced:
+		r.key.Namespace = ""
+	case r.key.Name != "" && r.key.Namespace == "":
+		return badRequest("an object of %s cannot be found by name across all namespaces", r.key.Resource)
+	}
+
+	return nil
+}
+
+// hasHistory is false for a hidden kind, which offers no verb.
+func hasHistory(kind *kinds.Kind) bool {
+	return kind.IsStored() && kind.Offers("get", "") && kind.Offers("list", "")
+}
+
+// findKind prefers a stored kind to a view that has the same name, as OpenShift's roles do.
+func (r *request) findKind(ctx context.Context, spelling string) (*kinds.Kind, error) {
+	served, err := r.Store.Registry().All(r.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+
+	served = slices.DeleteFunc(served, func(kind *kinds.Kind) bool { return !answersTo(kind, spelling) })
+	if len(served) > 0 {
+		return served[max(0, slices.IndexFunc(served, hasHistory))], nil
+	}
+
+	if kind, err := r.formerKind(ctx, spelling); kind != nil || err != nil {
+		return kind, err
+	}
+
+	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+		"the server has no kind %q; for one whose definition is gone, give its plural and group, as in widgets.example.com",
+		spelling))
+}
+
+// answersTo takes kubectl's spellings: any of the kind's names, alone, with its group or with its version and group.
+func answersTo(kind *kinds.Kind, spelling string) bool {
+	name, group, qualified := strings.Cut(spelling, ".")
+	if qualified && group != kind.Group && group != kind.Version+"."+kind.Group {
+		return false
+	}
+
+	return name == kind.Plural || name == kind.Singular || name == strings.ToLower(kind.Kind) ||
+		slices.Contains(kind.ShortNames, name)
+}
+
+// formerKind returns a kind that was once defined, or nil. Only who may read its history learns that it was.
+func (r *request) formerKind(ctx context.Context, resource string) (*kinds.Kind, error) {
+	kind, err := kindOf(r.Call, resource)
+	if err != nil || kind.Hidden {
+		return nil, err
+	}
+
+	if _, err := r.HistoryFloor(readOf(kind, r.key)); err != nil {
+		return nil, unlessForbidden(err)
+	}
+
+	span := log.Span{Scope: events.Scope{Resource: definitions}, Through: r.Snapshot.Position}
+
+	found, err := r.record.Latest(ctx, log.Trail{Span: span, Name: resource})
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+
+	former := undefined(resource)
+	former.Namespaced = gjson.GetBytes(found[0].Body, "spec.scope").Str == string(apiextensionsv1.NamespaceScoped)
+
+	return former, nil
+}
+
+// kindOf returns the kind of an event's resource, whether or not it is still defined.
+func kindOf(call *pipeline.Call, resource string) (*kinds.Kind, error) {
+	kind, err := call.Store.Registry().Find(call.Snapshot, resource, "")
+	if kind == nil {
+		kind = undefined(resource)
+	}
+
+	return kind, err
+}
+
+// undefined is as much of a kind as policy needs.
+func undefined(resource string) *kinds.Kind {
+	plural, group, _ := strings.Cut(resource, ".")
+
+	return &kinds.Kind{GroupVersionKind: schema.GroupVersionKind{Group: group}, Plural: plural}
+}
+
+// names answers shell completion: the kinds whose history the caller may read or, given one, its live objects.
+func (r *request) names(context.Context) error {
+	names := []string{}
+
+	if r.kind == nil {
+		for _, kind := range r.guard.held {
+			names = append(names, kind.Resource())
+		}
+	} else {
+		for record := range r.Snapshot.Scan(kinds.Query{Scope: events.Scope{Resource: r.key.Resource, Namespace: r.key.Namespace}}) {
+			names = append(names, record.Key.Name)
+		}
+	}
+
+	slices.Sort(names)
+
+	return r.JSON(http.StatusOK, slices.Compact(names))
+}
