@@ -61,6 +61,9 @@ const (
 	Deleted Type = "Deleted"
 )
 
+// MaxReasonBytes bounds the Reason of an event.
+const MaxReasonBytes = 1024
+
 // Event is one change to one object. It carries the result, so replaying it runs no rule.
 type Event struct {
 	Position Position `json:"position"`

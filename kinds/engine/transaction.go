@@ -99,7 +99,7 @@ func (t *transaction) emit(kind *kinds.Kind, object *kinds.Object, intent events
 
 	t.written = append(t.written, events.Event{
 		Type: intent, Key: key, UID: string(object.UID), Sealed: kind.Sealed, Body: body,
-		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.command.Reason, Cause: t.command.Cause,
+		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.reasonFor(kind, object), Cause: t.command.Cause,
 	})
 	t.outcome.Objects, t.outcome.Preview = []events.Version{{Key: key}}, nil
 	t.outcome.Created, t.outcome.Removed = intent == events.Created, intent == events.Deleted

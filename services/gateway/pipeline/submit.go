@@ -16,10 +16,7 @@ import (
 	"github.com/decklog/decklog/kinds/engine"
 )
 
-const (
-	reasonHeader   = "Decklog-Reason"
-	maxReasonBytes = 1024
-)
+const reasonHeader = "Decklog-Reason"
 
 // Result is a command's outcome, with the objects that it refers to.
 type Result struct {
@@ -39,9 +36,9 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 	}
 
 	command.Credential, command.Version, command.Reason = c.credential, kind.Version, c.Request().Header.Get(reasonHeader)
-	if len(command.Reason) > maxReasonBytes || !utf8.ValidString(command.Reason) {
+	if len(command.Reason) > events.MaxReasonBytes || !utf8.ValidString(command.Reason) {
 		return Result{}, apierrors.NewBadRequest(
-			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, maxReasonBytes))
+			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, events.MaxReasonBytes))
 	}
 
 	if command.Options.FieldManager == "" {
