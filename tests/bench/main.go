@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"regexp"
@@ -93,6 +94,23 @@ func parseFlags() (settings, error) {
 }
 
 func measureDecklog(ctx context.Context, chosen settings) (results, error) {
+	all := results{}
+	for _, ownServer := range []bool{false, true} {
+		part := chosen
+		part.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.ownServer != ownServer })
+		if len(part.rows) == 0 {
+			continue
+		}
+		figures, err := measureOneDecklog(ctx, part)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, figures)
+	}
+	return all, nil
+}
+
+func measureOneDecklog(ctx context.Context, chosen settings) (results, error) {
 	server, err := servers.StartDecklog(ctx)
 	if err != nil {
 		return nil, err

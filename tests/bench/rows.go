@@ -13,6 +13,8 @@ type row struct {
 	unit        unit
 	measure     func(*target, context.Context) (float64, error)
 	decklogOnly bool
+	// ownServer rows are measured together on a second decklog, since they set the length of its log.
+	ownServer bool
 	// comparedWith takes the peer's place in the ratio of a row that only decklog serves.
 	comparedWith baseline
 }
@@ -27,7 +29,7 @@ type baseline struct {
 //
 // Every write before the memory row is a fixed count, so that both servers then hold the same
 // objects with the same history. Rows that store more belong after it.
-func rows(projects int) []row {
+func rows(objects int) []row {
 	const (
 		creates = "creates/s"
 		gets    = "consistent gets/s"
@@ -61,7 +63,7 @@ func rows(projects int) []row {
 		{name: "100 KB gets/s", unit: perSecond, measure: (*target).largeGetRate},
 		// It adds to the Applications, so it follows every row that counts them.
 		argo("creates/s", perSecond, (*target).argoCreateRate, creates),
-	}, projectRows(projects)...)
+	}, append(projectRows(objects), historyRows(objects)...)...)
 }
 
 // projectRows measure the same two things among a few projects and then among many.

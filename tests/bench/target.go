@@ -26,6 +26,7 @@ type target struct {
 	finished  map[string]timing
 	revisions int
 	projects  int
+	trail     *auditTrail
 }
 
 func newTarget(ctx context.Context, administrator *servers.Endpoint, processIDs []int, chosen settings) (*target, error) {

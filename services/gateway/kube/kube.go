@@ -8,7 +8,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -89,7 +88,7 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, pat
 	}
 
 	if r.kind.Deprecation != "" {
-		r.warn(r.kind.Deprecation)
+		r.Warn(r.kind.Deprecation)
 	}
 
 	switch method, named := call.Request().Method, r.key.Name != ""; {
@@ -175,18 +174,4 @@ func (r *request) authorizeRead(verb, name string) error {
 	}
 
 	return err
-}
-
-// Clients and proxies limit the size of headers.
-const maxWarningBytes = 256
-
-func (r *request) warn(message string) {
-	if len(message) > maxWarningBytes {
-		message = strings.ToValidUTF8(message[:maxWarningBytes], "") + "..."
-	}
-
-	// A message that a header cannot hold is dropped rather than mangled.
-	if header, err := utilnet.NewWarningHeader(299, "-", message); err == nil {
-		r.Response().Header().Add("Warning", header)
-	}
 }

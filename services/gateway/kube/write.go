@@ -129,7 +129,7 @@ func (r *request) submit(command events.Command) (pipeline.Result, error) {
 	}
 
 	for _, warning := range result.Warnings {
-		r.warn(warning)
+		r.Warn(warning)
 	}
 
 	return result, err

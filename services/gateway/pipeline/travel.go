@@ -49,6 +49,11 @@ func (c *Call) arrive() error {
 	}
 
 	position, err := c.Moment(moment)
+	if apierrors.IsBadRequest(err) {
+		// kubectl begins with discovery, where it drops the message of an error and shows only warnings.
+		c.Warn(err.Error())
+	}
+
 	c.at = &position
 
 	return err

@@ -1,0 +1,22 @@
+package pipeline
+
+import (
+	"strings"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+)
+
+// Clients and proxies limit the size of headers.
+const maxWarningBytes = 256
+
+// Warn adds a warning to the reply, which Kubernetes clients print.
+func (c *Call) Warn(message string) {
+	if len(message) > maxWarningBytes {
+		message = strings.ToValidUTF8(message[:maxWarningBytes], "") + "..."
+	}
+
+	// A message that a header cannot hold is dropped rather than mangled.
+	if header, err := utilnet.NewWarningHeader(299, "-", message); err == nil {
+		c.Response().Header().Add("Warning", header)
+	}
+}
