@@ -2,6 +2,7 @@ package log
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +27,8 @@ const (
 			where low < high
 		)
 		select max(low) from bounds`
+
+	selectNth = `select position, command from events order by position offset $1::bigint - 1 limit 1`
 
 	selectResources = `
 		with recursive found (resource) as (
@@ -72,6 +75,16 @@ func (l *Log) PositionAt(ctx context.Context, when time.Time, head events.Positi
 	}
 
 	return l.CommandEnd(ctx, position)
+}
+
+// Nth returns the mark of the log's nth event, counting from one, or none if it is shorter. It walks that far.
+func (l *Log) Nth(ctx context.Context, n uint64) (mark Mark, err error) {
+	err = l.pool.QueryRow(ctx, selectNth, n).Scan(&mark.Position, (*[16]byte)(&mark.Command))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Mark{}, nil
+	}
+
+	return mark, Failure("count events", err)
 }
 
 // Resources returns, sorted, every resource that has ever had an object.

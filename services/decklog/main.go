@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 
 	addCommands(root,
 		upCommand(), initCommand(),
-		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(),
+		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(),
 		userCommand(), tokenCommand(), adminCommand(),
 		logCommand(), blameCommand(), diffCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),

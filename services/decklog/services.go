@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/services/controller"
+	"github.com/decklog/decklog/services/feed"
 	"github.com/decklog/decklog/services/handler"
 	"github.com/decklog/decklog/services/projector"
 )
@@ -27,6 +28,12 @@ func (b *backend) projector() service {
 func (b *backend) controller() service {
 	return service{"controller", func(ctx context.Context) error {
 		return controller.Run(ctx, controller.Config{Store: b.store, Bus: b.bus})
+	}}
+}
+
+func (b *backend) feed() service {
+	return service{"feed", func(ctx context.Context) error {
+		return feed.Run(ctx, feed.Config{Log: b.log, Bus: b.bus})
 	}}
 }
 
@@ -62,6 +69,12 @@ func controllerCommand() *cobra.Command {
 func projectorCommand() *cobra.Command {
 	return workerCommand("projector", "Keep the read models up to date", func(_ context.Context, b *backend) ([]stage, error) {
 		return []stage{{b.projector()}}, nil
+	})
+}
+
+func feedCommand() *cobra.Command {
+	return workerCommand("feed", "Publish the log to a JetStream stream", func(_ context.Context, b *backend) ([]stage, error) {
+		return []stage{{b.feed()}}, nil
 	})
 }
 

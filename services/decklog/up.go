@@ -29,6 +29,7 @@ type upOptions struct {
 	options
 
 	postgresMirror string
+	feed           bool
 }
 
 func upCommand() *cobra.Command {
@@ -48,6 +49,7 @@ func upCommand() *cobra.Command {
 	o.addProfile(flags)
 	o.addOIDC(flags)
 	flags.StringVar(&o.postgresMirror, "postgres-mirror", "", "base `URL` to download Postgres from, if none is installed")
+	flags.BoolVar(&o.feed, "feed", false, "publish the log to a JetStream stream; needs --nats-url")
 	return command
 }
 
@@ -59,6 +61,9 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 	}
 	if _, err := o.loginConfig(); err != nil {
 		return err
+	}
+	if o.feed && o.natsURL == "" {
+		return errors.New("--feed needs --nats-url: the embedded NATS opens no port, so nobody could read the feed")
 	}
 	if err := o.dataDir.Create(); err != nil {
 		return err
@@ -95,16 +100,16 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 		defer broker.Stop()
 		natsOptions = append(natsOptions, broker.InProcess())
 	}
-	return runTogether(ctx, &o.options, natsOptions, out)
+	return runTogether(ctx, o, natsOptions, out)
 }
 
 // runTogether runs every service over one copy of the state.
-func runTogether(ctx context.Context, o *options, natsOptions []nats.Option, out io.Writer) error {
-	key, err := initialise(ctx, o)
+func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, out io.Writer) error {
+	key, err := initialise(ctx, &o.options)
 	if err != nil {
 		return err
 	}
-	b, err := connect(ctx, o, key, natsOptions...)
+	b, err := connect(ctx, &o.options, key, natsOptions...)
 	if err != nil {
 		return err
 	}
@@ -113,16 +118,21 @@ func runTogether(ctx context.Context, o *options, natsOptions []nats.Option, out
 	if err != nil {
 		return err
 	}
-	api, url, err := b.gateway(ctx, o)
+	api, url, err := b.gateway(ctx, &o.options)
 	if err != nil {
 		return err
+	}
+
+	projections := stage{b.projector(), follower}
+	if o.feed {
+		projections = append(projections, b.feed())
 	}
 
 	// Those who send commands stop first, while a handler is still there to answer them.
 	return runStages(ctx,
 		stage{api, b.controller(), welcome(o.dataDir, url, out)},
 		stage{b.handler()},
-		stage{b.projector(), follower},
+		projections,
 	)
 }
 

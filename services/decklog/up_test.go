@@ -13,7 +13,12 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/events/seal"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
+	"github.com/decklog/decklog/services/servicetest"
 )
 
 // installation is a data directory, and the environment that names it.
@@ -167,9 +172,25 @@ func TestUpNeedsTheOriginalKey(t *testing.T) {
 func TestUpUsesOutsideServersAndServesProfilesOnRequest(t *testing.T) {
 	t.Parallel()
 	site := newInstallation(t)
-	up, client := site.up(t, "--database-url", localtest.Database(t), "--nats-url", localtest.NATS(t).URL,
-		"--profile-listen", "127.0.0.1:0")
+	natsURL := localtest.NATS(t).URL
+	up, client := site.up(t, "--database-url", localtest.Database(t), "--nats-url", natsURL,
+		"--profile-listen", "127.0.0.1:0", "--feed")
 	check(t, client.create(t.Context(), "outside"))
+
+	consumer, err := nats.Connect(natsURL)
+	check(t, err)
+	defer consumer.Close()
+	jetStream, err := jetstream.New(consumer)
+	check(t, err)
+	servicetest.Poll(t, "the write to reach the feed", func() bool {
+		stream, err := jetStream.Stream(t.Context(), bus.FeedStream)
+		if err == nil {
+			_, err = stream.GetLastMsgForSubject(t.Context(), "decklog.feed.configmaps.default")
+		}
+		return err == nil
+	})
+	newInstallation(t).refuse(t, "--feed needs --nats-url", "up", "--feed")
+
 	for _, name := range []string{postgresDir, natsDir} {
 		if _, err := os.Stat(filepath.Join(site.dir, name)); !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("looking for a private %s: %v", name, err)

@@ -1,0 +1,109 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events"
+)
+
+const (
+	// FeedStream holds the feed. Its Nth message is the log's Nth event.
+	FeedStream = "DECKLOG_FEED"
+
+	feedPrefix = "decklog.feed."
+	feedBytes  = 1 << 30
+)
+
+// ErrFeedMoved means that the feed no longer ends where its publisher thought: another has added to it, or it is new.
+var ErrFeedMoved = errors.New("the feed has moved")
+
+// FeedEnd is where the feed stands.
+type FeedEnd struct {
+	// Count is how many messages it has ever taken.
+	Count uint64
+	// Last is the latest of them, or nil if it no longer holds that.
+	Last []byte
+}
+
+// FeedMessage is an event as consumers get it.
+type FeedMessage struct {
+	Key  events.Key
+	Data []byte
+}
+
+// FeedEnd returns where the feed stands, and creates its stream if there is none. One that an operator has made
+// or tuned is left as it is.
+func (b *Bus) FeedEnd(ctx context.Context) (FeedEnd, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	stream, err := b.jetStream.Stream(ctx, FeedStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = b.jetStream.CreateStream(ctx, jetstream.StreamConfig{
+			Name: FeedStream, Subjects: []string{feedPrefix + ">"}, MaxBytes: feedBytes, Discard: jetstream.DiscardOld,
+		})
+	}
+
+	if err != nil {
+		return FeedEnd{}, fmt.Errorf("open the stream %s: %w", FeedStream, err)
+	}
+
+	end := FeedEnd{Count: stream.CachedInfo().State.LastSeq}
+	if end.Count == 0 {
+		return end, nil
+	}
+
+	switch last, err := stream.GetMsg(ctx, end.Count); {
+	case err == nil:
+		end.Last = last.Data
+	case !errors.Is(err, jetstream.ErrMsgNotFound):
+		return FeedEnd{}, fmt.Errorf("read the end of the stream %s: %w", FeedStream, err)
+	}
+
+	return end, nil
+}
+
+// ExtendFeed adds messages to a feed that has taken count. NATS accepts each only in its own place, so any number
+// of publishers leave no gap and no repeat.
+func (b *Bus) ExtendFeed(ctx context.Context, count uint64, messages []FeedMessage) error {
+	pending := make([]jetstream.PubAckFuture, len(messages))
+
+	for i, message := range messages {
+		var err error
+
+		pending[i], err = b.jetStream.PublishMsgAsync(&nats.Msg{Subject: feedSubject(message.Key), Data: message.Data},
+			jetstream.WithExpectLastSequence(count+uint64(i)), jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return fmt.Errorf("publish to the feed: %w", err)
+		}
+	}
+
+	for _, future := range pending {
+		select {
+		case <-future.Ok():
+		case err := <-future.Err():
+			if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+				return ErrFeedMoved
+			}
+
+			return fmt.Errorf("publish to the feed: %w", err)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+
+	return nil
+}
+
+// feedSubject leaves out the object's name, which can be any text. Resources and namespaces are DNS names, in
+// which no underscore or wildcard occurs.
+func feedSubject(key events.Key) string {
+	return feedPrefix + strings.ReplaceAll(key.Resource, ".", "_") + "." + cmp.Or(key.Namespace, "_")
+}
