@@ -89,7 +89,8 @@ func (b *Bus) ExtendFeed(ctx context.Context, count uint64, messages []FeedMessa
 		select {
 		case <-future.Ok():
 		case err := <-future.Err():
-			if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+			refusal, ok := errors.AsType[*jetstream.APIError](err)
+			if ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 				return ErrFeedMoved
 			}
 

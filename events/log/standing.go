@@ -12,7 +12,8 @@ import (
 
 // Postgres cannot skip through an index by itself, so these queries recurse: one descent for each step.
 const (
-	selectCommandEnd = `select coalesce((select position from events where position <= $1 and last order by position desc limit 1), 0)`
+	selectCommandEnd = `
+		select coalesce((select position from events where position <= $1 and last order by position desc limit 1), 0)`
 
 	// Time never decreases along the log, so bisecting positions needs no index of its own.
 	selectPositionAt = `
@@ -69,7 +70,8 @@ func (l *Log) CommandEnd(ctx context.Context, position events.Position) (end eve
 }
 
 // PositionAt returns where the log ended at a time, looking no further than head.
-func (l *Log) PositionAt(ctx context.Context, when time.Time, head events.Position) (position events.Position, err error) {
+func (l *Log) PositionAt(ctx context.Context, when time.Time, head events.Position) (events.Position, error) {
+	var position events.Position
 	if err := l.pool.QueryRow(ctx, selectPositionAt, when, head).Scan(&position); err != nil {
 		return 0, Failure("find the position of a time", err)
 	}
@@ -104,7 +106,9 @@ func (l *Log) StandingOne(ctx context.Context, key events.Key, at events.Positio
 
 // Standing returns the next keys that a resource has ever had in a namespace, or in all, each with the version
 // that it had at a position, or zero. It returns none once there are no more.
-func (l *Log) Standing(ctx context.Context, namespace string, after events.Key, at events.Position) ([]events.Version, error) {
+func (l *Log) Standing(
+	ctx context.Context, namespace string, after events.Key, at events.Position,
+) ([]events.Version, error) {
 	rows, _ := l.pool.Query(ctx, selectStanding, at, after.Resource, namespace, after.Namespace, after.Name)
 	found, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (version events.Version, err error) {
 		version.Key.Resource = after.Resource

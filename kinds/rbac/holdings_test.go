@@ -3,6 +3,7 @@ package rbac_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func TestCheckingAGrantTakesBoundedWork(t *testing.T) {
 
 	names := make([]string, 40_000)
 	for i := range names {
-		names[i] = fmt.Sprint(i)
+		names[i] = strconv.Itoa(i)
 	}
 
 	hold := func(name string) {

@@ -80,7 +80,8 @@ func scopesOf(reader kinds.Reader) scopes {
 
 	for _, scope := range reader.Subject().Scopes {
 		if role, isRole := ParseRoleScope(scope); isRole {
-			resolved = append(resolved, resolvedScope{role, RulesOfRole(reader, reader.Get(events.Key{Resource: ClusterRoles, Name: role.Role}))})
+			record := reader.Get(events.Key{Resource: ClusterRoles, Name: role.Role})
+			resolved = append(resolved, resolvedScope{role, RulesOfRole(reader, record)})
 		} else {
 			resolved = append(resolved, resolvedScope{everywhere, userScopes[scope]})
 		}

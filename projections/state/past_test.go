@@ -64,11 +64,11 @@ func TestATimeStandsForTheLastWholeCommandBeforeIt(t *testing.T) {
 
 	db := newDatabase(t)
 
-	var ends []events.Event
+	ends := make([]events.Event, 9)
 
-	for count := range 9 {
+	for count := range ends {
 		written := db.commit(t, numbered("ab", 1+count%3, count))
-		ends = append(ends, written[len(written)-1])
+		ends[count] = written[len(written)-1]
 	}
 
 	var before events.Position

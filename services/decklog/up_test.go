@@ -12,11 +12,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/decklog/decklog/events/seal"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
 	"github.com/decklog/decklog/services/servicetest"
 )

@@ -32,7 +32,8 @@ const (
 )
 
 // ErrDiverged means that the stream was filled from another history, such as the one before a restore from backup.
-var ErrDiverged = errors.New("the stream " + bus.FeedStream + " holds events that the log does not; delete it to have it filled again")
+var ErrDiverged = errors.New(
+	"the stream " + bus.FeedStream + " holds events that the log does not; delete it to have it filled again")
 
 // Run keeps the stream close to the head until ctx ends. Any number may run at once.
 func Run(ctx context.Context, config Config) error {

@@ -84,7 +84,9 @@ func (t *target) growLog(ctx context.Context, length int) (err error) {
 }
 
 func (t *target) layTrail(ctx context.Context) (err error) {
-	namespace := func(int) servers.Request { return post("/api/v1/namespaces", []byte(`{"metadata":{"name":"audited"}}`)) }
+	namespace := func(int) servers.Request {
+		return post("/api/v1/namespaces", []byte(`{"metadata":{"name":"audited"}}`))
+	}
 	if _, err := creates(1, namespace).drive(ctx, t.administrator); err != nil {
 		return err
 	}

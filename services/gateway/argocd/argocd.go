@@ -90,7 +90,7 @@ func get(call *pipeline.Call) error {
 		return err
 	}
 
-	state, err := call.StateAt(call.Position(), applications(call), read)
+	state, err := call.StateAt(call.Request().Context(), call.Position(), applications(call), read)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func list(call *pipeline.Call) error {
 
 	read := kind.Access("list", events.Key{Namespace: selection.Namespace}, "")
 
-	state, err := call.StateAt(call.Position(), kind, read)
+	state, err := call.StateAt(call.Request().Context(), call.Position(), kind, read)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (r *request) get() error {
 		return err
 	}
 
-	state, err := r.StateAt(r.Position(), r.kind, r.access)
+	state, err := r.StateAt(r.Request().Context(), r.Position(), r.kind, r.access)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,8 @@ func (r *request) awaitVersion(text string) (events.Position, error) {
 	version := events.Position(number)
 
 	if r.Travels() && version > r.Position() {
-		return 0, apierrors.NewBadRequest(fmt.Sprintf("resource version %d is later than this moment, which is %d", version, r.Position()))
+		return 0, apierrors.NewBadRequest(
+			fmt.Sprintf("resource version %d is later than this moment, which is %d", version, r.Position()))
 	}
 
 	for deadline := time.Now().Add(futureWait); r.Snapshot.Position < version; {
@@ -189,7 +190,7 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 		return err
 	}
 
-	past, err := r.StateAt(from.Position, r.kind, r.access)
+	past, err := r.StateAt(r.Request().Context(), from.Position, r.kind, r.access)
 	if err != nil {
 		return err
 	}

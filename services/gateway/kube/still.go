@@ -16,7 +16,7 @@ func (w *watcher) standStill(ctx context.Context, version events.Position, withS
 	}
 
 	if withState {
-		err = w.sendState()
+		err = w.sendState(ctx)
 	}
 
 	w.Snapshot = nil

@@ -94,7 +94,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	defer cursor.Close()
 
 	if withState {
-		if err := w.sendState(); err != nil {
+		if err := w.sendState(ctx); err != nil {
 			return err
 		}
 	}
@@ -111,8 +111,8 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	return cursor.Err()
 }
 
-func (w *watcher) sendState() error {
-	shown, err := w.StateAt(w.Position(), w.kind, w.access)
+func (w *watcher) sendState(ctx context.Context) error {
+	shown, err := w.StateAt(ctx, w.Position(), w.kind, w.access)
 	if err != nil {
 		return err
 	}

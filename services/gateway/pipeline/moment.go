@@ -21,7 +21,8 @@ func (c *Call) Moment(text string) (events.Position, error) {
 
 	if number, err := strconv.ParseUint(text, 10, 63); err == nil {
 		if events.Position(number) > c.Snapshot.Position {
-			return 0, apierrors.NewBadRequest(fmt.Sprintf("position %d is yet to come: the log ends at %d", number, c.Snapshot.Position))
+			return 0, apierrors.NewBadRequest(
+				fmt.Sprintf("position %d is yet to come: the log ends at %d", number, c.Snapshot.Position))
 		}
 
 		return c.Store.CommandEnd(ctx, events.Position(number))

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -84,9 +85,7 @@ func (present) Err() error { return nil }
 
 // StateAt returns what a read of a kind may look at, as of a position no later than [Call.Position]. It
 // guards the past only: the present is the dialect's to authorize.
-func (c *Call) StateAt(position events.Position, kind *kinds.Kind, read kinds.Access) (State, error) {
-	ctx := c.Request().Context()
-
+func (c *Call) StateAt(ctx context.Context, position events.Position, kind *kinds.Kind, read kinds.Access) (State, error) {
 	if position == c.Snapshot.Position {
 		return present{c.Snapshot}, nil
 	}
