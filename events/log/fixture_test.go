@@ -63,7 +63,7 @@ func (db *database) reopen(t *testing.T) *database {
 func (db *database) exec(t *testing.T, statement string) {
 	t.Helper()
 
-	_, err := db.Pool().Exec(t.Context(), statement)
+	_, err := db.Pool().Exec(t.Context(), localtest.Unguarded(statement))
 	check(t, err)
 }
 

@@ -94,6 +94,9 @@ func (l *Log) ForThePast() *Log { return &Log{pool: l.past, past: l.past, key: l
 // Pool lends the connections to projections, which keep their read models in the same database.
 func (l *Log) Pool() *pgxpool.Pool { return l.pool }
 
+// Key lends the sealing key to projections, for what they must not store in the clear.
+func (l *Log) Key() *seal.Key { return l.key }
+
 // Ping reports whether Postgres answers.
 func (l *Log) Ping(ctx context.Context) error { return Failure("ping", l.pool.Ping(ctx)) }
 

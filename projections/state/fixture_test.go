@@ -155,7 +155,7 @@ func (db *database) load(t rapid.TB) *state.Store {
 func (db *database) exec(t rapid.TB, statement string) {
 	t.Helper()
 
-	_, err := db.Pool().Exec(db.test.Context(), statement)
+	_, err := db.Pool().Exec(db.test.Context(), localtest.Unguarded(statement))
 	check(t, err)
 }
 

@@ -17,6 +17,9 @@ import (
 // ErrSuperseded means that a generation has been dropped in favour of a later one.
 var ErrSuperseded = errors.New("another rebuild has replaced this generation of the read model")
 
+// ErrTruncated means that the log ends before the read model does.
+var ErrTruncated = errors.New("the log has lost event")
+
 // Generation is one copy of the read model in Postgres.
 type Generation int64
 
@@ -222,8 +225,8 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 
 	// Replaying instead would let the log grow past the checkpoint, and then these rows would be believed.
 	if len(last) == 0 {
-		return nil, fmt.Errorf("the log has lost event %d, which the read model reflects; "+
-			"restore the whole database, or run `decklog rebuild` to go on without it", checkpoint)
+		return nil, fmt.Errorf("%w %d, which the read model reflects; "+
+			"restore the whole database, or run `decklog rebuild` to go on without it", ErrTruncated, checkpoint)
 	}
 
 	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time

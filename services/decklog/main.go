@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 	addCommands(root,
 		upCommand(), initCommand(),
 		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(),
+		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(),
 		logCommand(), blameCommand(), diffCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/services/projector"
 )
 
@@ -21,7 +22,7 @@ func rebuildCommand() *cobra.Command {
 	var o options
 	command := &cobra.Command{
 		Use:   "rebuild",
-		Short: "Rebuild the read model from the log, while the service keeps answering",
+		Short: "Rebuild the read model and the ledger from the log, while the service keeps answering",
 		RunE: func(command *cobra.Command, _ []string) error {
 			if o.databaseURL == "" {
 				return rebuildBesideUp(command.Context(), &o, command.OutOrStdout())
@@ -65,15 +66,22 @@ func rebuild(ctx context.Context, o *options, out io.Writer) error {
 		reported time.Time
 		reached  events.Position
 	)
-	err = projector.Rebuild(ctx, record, func(done, total events.Position) {
-		reached = done
+	report := func(doing string, done, total events.Position) {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
-			fmt.Fprintf(out, "Rebuilding: position %d of %d (%d%%)\n", done, total, 100*done/max(total, 1))
+			fmt.Fprintf(out, "%s: position %d of %d (%d%%)\n", doing, done, total, 100*done/max(total, 1))
 		}
+	}
+	err = projector.Rebuild(ctx, record, func(done, total events.Position) {
+		reached = done
+		report("Rebuilding", done, total)
 	})
 	if err != nil {
 		return fmt.Errorf("rebuild: %w", err)
+	}
+	err = ledger.New(record).Rebuild(ctx, func(done, total events.Position) { report("Rebuilding the ledger", done, total) })
+	if err != nil {
+		return fmt.Errorf("the read model is rebuilt, but not the ledger: %w", err)
 	}
 	_, err = fmt.Fprintf(out, "Rebuilt to position %d in %s.\n", reached, time.Since(started).Round(time.Millisecond))
 	return err

@@ -1,16 +1,19 @@
-// Package projector keeps the read models in Postgres, and rebuilds them from the log. No request waits for it:
-// a read model only saves a starting process from replaying the whole log.
+// Package projector keeps the read model and the ledger in Postgres, and rebuilds them from the log. No request
+// waits for it: the read model only saves a starting process from replaying the whole log, and a gateway that
+// needs the ledger further on adds to it itself.
 package projector
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -26,22 +29,71 @@ const (
 	pollInterval = 5 * time.Second
 )
 
-// Run keeps the read models close to the head until ctx ends. Any number may run at once.
+// Run keeps the read model and the ledger close to the head until ctx ends. Any number may run at once.
 func Run(ctx context.Context, config Config) error {
-	heads := config.Bus.Heads(ctx)
+	var running sync.WaitGroup
+
+	// Each has a loop of its own, so that one which is stuck or far behind does not hold up the other.
+	running.Go(func() {
+		keep(ctx, config.Bus, "the read model", func() error { return updateState(ctx, config.Log) })
+	})
+
+	signer := &signer{record: config.Log, tree: ledger.New(config.Log)}
+	keep(ctx, config.Bus, "the ledger", func() error { return signer.update(ctx) })
+	running.Wait()
+
+	return nil
+}
+
+func updateState(ctx context.Context, record *log.Log) error {
+	for {
+		generation, err := state.Active(ctx, record)
+		if err == nil {
+			err = catchUp(ctx, record, generation, func(events.Position) {})
+		}
+
+		if !errors.Is(err, state.ErrSuperseded) {
+			return err
+		}
+	}
+}
+
+// signer keeps the ledger.
+type signer struct {
+	record *log.Log
+	tree   *ledger.Ledger
+	// beyondRepair keeps it from reading the whole log on every pass, once that has not helped.
+	beyondRepair bool
+}
+
+func (s *signer) update(ctx context.Context) error {
+	head, err := s.record.Head(ctx, log.Mark{})
+	if err != nil {
+		return err
+	}
+
+	_, err = s.tree.Advance(ctx, head.Position)
+	if errors.Is(err, ledger.ErrIncomplete) && !s.beyondRepair {
+		slog.WarnContext(ctx, "the ledger's tree lacks rows, so it is rebuilt from the events")
+
+		if err = s.tree.Rebuild(ctx, func(_, _ events.Position) {}); err == nil {
+			_, err = s.tree.Advance(ctx, head.Position)
+		}
+	}
+
+	s.beyondRepair = errors.Is(err, ledger.ErrInconsistent)
+
+	return err
+}
+
+// keep calls update whenever the log may have grown.
+func keep(ctx context.Context, messages *bus.Bus, what string, update func() error) {
+	heads := messages.Heads(ctx)
 
 	for failing := false; ; {
-		generation, err := state.Active(ctx, config.Log)
-		if err == nil {
-			err = catchUp(ctx, config.Log, generation, func(events.Position) {})
-		}
-
-		if errors.Is(err, state.ErrSuperseded) {
-			continue
-		}
-
+		err := update()
 		if err != nil && !failing && ctx.Err() == nil {
-			slog.ErrorContext(ctx, "cannot update the read model; will keep trying", "error", err)
+			slog.ErrorContext(ctx, "cannot update "+what+"; will keep trying", "error", err)
 		}
 
 		failing = err != nil
@@ -55,7 +107,7 @@ func Run(ctx context.Context, config Config) error {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil
+			return
 		}
 	}
 }

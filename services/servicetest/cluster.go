@@ -181,10 +181,10 @@ func (p *Process) Events(tb testing.TB, after events.Position) (found []events.E
 	}
 }
 
-// Exec runs SQL behind decklog's back.
+// Exec runs SQL behind decklog's back, and past the guard on events.
 func (p *Process) Exec(tb testing.TB, statement string) {
 	tb.Helper()
 
-	_, err := p.Log.Pool().Exec(tb.Context(), statement)
+	_, err := p.Log.Pool().Exec(tb.Context(), localtest.Unguarded(statement))
 	Check(tb, err)
 }

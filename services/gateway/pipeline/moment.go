@@ -28,7 +28,7 @@ func (c *Call) Moment(text string) (events.Position, error) {
 		return c.Store.CommandEnd(ctx, events.Position(number))
 	}
 
-	when, ok := timeOf(text, time.Now())
+	when, ok := TimeOf(text, time.Now())
 	if !ok {
 		return 0, apierrors.NewBadRequest(fmt.Sprintf("%.64q is no moment: expected a position (1042), "+
 			"an RFC 3339 time (2027-01-02T15:04:05Z), a date (2027-01-02) or an age (90m, 2h, 3d)", text))
@@ -37,8 +37,8 @@ func (c *Call) Moment(text string) (events.Position, error) {
 	return c.Store.PositionAt(ctx, c.Snapshot, when)
 }
 
-// timeOf reads a date as its first instant in UTC.
-func timeOf(text string, now time.Time) (time.Time, bool) {
+// TimeOf reads a moment that is not a position. A date is its first instant in UTC.
+func TimeOf(text string, now time.Time) (time.Time, bool) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if when, err := time.Parse(layout, text); err == nil {
 			return when, true

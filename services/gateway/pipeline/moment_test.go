@@ -18,7 +18,7 @@ func TestTimesDatesAndAges(t *testing.T) {
 
 		"": "", "d": "", "-2h": "", "2h3d": "", "1d2": "", "1.5d": "", "yesterday": "", "2027-01-02T15:04:05": "", "2027-13-01": "",
 	} {
-		if when, ok := timeOf(text, noon); ok != (want != "") || ok && when.UTC().Format(time.RFC3339Nano) != want {
+		if when, ok := TimeOf(text, noon); ok != (want != "") || ok && when.UTC().Format(time.RFC3339Nano) != want {
 			t.Errorf("%q gave %v, %t", text, when, ok)
 		}
 	}
@@ -30,8 +30,8 @@ func FuzzAnAgeIsNeverInTheFuture(f *testing.F) {
 	}
 
 	f.Fuzz(func(t *testing.T, text string) {
-		when, ok := timeOf(text, noon)
-		if later, _ := timeOf(text, noon.Add(time.Hour)); ok && !later.Equal(when) && when.After(noon) {
+		when, ok := TimeOf(text, noon)
+		if later, _ := TimeOf(text, noon.Add(time.Hour)); ok && !later.Equal(when) && when.After(noon) {
 			t.Errorf("%q gave %v", text, when)
 		}
 	})

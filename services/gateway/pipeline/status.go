@@ -64,6 +64,8 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 		return retryable(log.ErrUnavailable.Error())
 	case errors.Is(err, log.ErrUnknownEncoding):
 		return retryable(log.ErrUnknownEncoding.Error())
+	case errors.Is(err, state.ErrTruncated):
+		return apierrors.NewServiceUnavailable(err.Error())
 	case errors.Is(err, state.ErrRewound):
 		return apierrors.NewResourceExpired(state.ErrRewound.Error() + "; list again")
 	default:

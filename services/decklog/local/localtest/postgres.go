@@ -137,3 +137,9 @@ func check(tb testing.TB, action string, err error) {
 		tb.Fatalf("%s: %v", action, err)
 	}
 }
+
+// Unguarded returns SQL that runs statements as a superuser can, without the trigger that keeps events append-only.
+// The guard stays in force for every other transaction.
+func Unguarded(statements string) string {
+	return `select set_config('session_replication_role', 'replica', true); ` + statements
+}

@@ -1,0 +1,226 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/projections/ledger"
+)
+
+// maxProblems keeps a log that was rewritten wholesale from burying the first thing that is wrong.
+const maxProblems = 100
+
+type verifyOptions struct {
+	clientOptions
+
+	checkpoint, file, publicKey string
+}
+
+func verifyCommand() *cobra.Command {
+	var o verifyOptions
+	command := &cobra.Command{
+		Use:   "verify",
+		Short: "Check that the log has not been altered",
+		Long: "Recompute the log's Merkle tree from the events, check it against the signed checkpoints, and have the\n" +
+			"server compare its read model with a replay. It names what is wrong, and then exits with 1.\n" +
+			"With --file and --public-key it checks what `decklog replay` printed, and needs no server.\n" + findsServer,
+		Example: "  decklog verify --checkpoint monday.checkpoint\n" +
+			"  decklog verify --checkpoint monday.checkpoint --file log.jsonl --public-key ledger.pub",
+		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
+	}
+	o.addClient(command.Flags())
+	command.Flags().StringVar(&o.checkpoint, "checkpoint", "", "`file` of an earlier checkpoint, which the log must extend")
+	command.Flags().StringVar(&o.file, "file", "", "check this `export`, or - for standard input, instead of a server")
+	command.Flags().StringVar(&o.publicKey, "public-key", "", "the ledger's public `key`, or its file; the server's if unset")
+	return command
+}
+
+func (o *verifyOptions) run(command *cobra.Command) (err error) {
+	var (
+		ctx    = command.Context()
+		server *client
+	)
+	// An unset variable in a script must not turn the check into a weaker one that passes.
+	for _, name := range []string{"checkpoint", "file", "public-key"} {
+		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	if o.file == "" {
+		if server, err = o.dial(); err != nil {
+			return err
+		}
+	}
+	key, err := o.key(ctx, server)
+	if err != nil {
+		return err
+	}
+	kept, err := o.kept(key)
+	if err != nil {
+		return err
+	}
+
+	check := &verification{out: command.OutOrStdout(), progress: command.ErrOrStderr()}
+	check.tree = ledger.NewVerifier(key, kept, check.report)
+	if server != nil {
+		err = check.server(ctx, server)
+	} else {
+		err = check.export(command, o.file)
+	}
+	if err != nil {
+		return err
+	}
+	return check.conclude(key, kept, server != nil)
+}
+
+func (o *verifyOptions) key(ctx context.Context, server *client) (ledger.PublicKey, error) {
+	if o.publicKey == "" && server != nil {
+		return server.publicKey(ctx)
+	} else if o.publicKey == "" {
+		return ledger.PublicKey{}, errors.New("--file needs --public-key, which `decklog checkpoint --print-key` prints")
+	}
+	if key, err := ledger.ParsePublicKey([]byte(o.publicKey)); err == nil {
+		return key, nil
+	}
+	text, err := readNote(o.publicKey)
+	if err != nil {
+		return ledger.PublicKey{}, fmt.Errorf("--public-key is neither a key nor a file: %w", err)
+	}
+	key, err := ledger.ParsePublicKey(text)
+	if err != nil {
+		return key, fmt.Errorf("%s: %w; `decklog checkpoint --print-key` prints it", o.publicKey, err)
+	}
+	return key, nil
+}
+
+func (o *verifyOptions) kept(key ledger.PublicKey) (*ledger.Checkpoint, error) {
+	if o.checkpoint == "" {
+		return nil, nil //nolint:nilnil // None is needed.
+	}
+	text, err := readNote(o.checkpoint)
+	if err != nil {
+		return nil, fmt.Errorf("read the checkpoint: %w", err)
+	}
+	checkpoint, err := key.Open(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.checkpoint, err)
+	}
+	return &checkpoint, nil
+}
+
+func readNote(path string) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // The user chooses the file.
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxNote))
+}
+
+// verification is one run of `decklog verify`.
+type verification struct {
+	out, progress io.Writer
+	tree          *ledger.Verifier
+	problems      int
+}
+
+func (v *verification) report(problem string) {
+	if v.problems++; v.problems <= maxProblems {
+		fmt.Fprintln(v.out, printable(problem))
+	}
+}
+
+// read returns whether it reached the end of the events.
+func (v *verification) read(ctx context.Context, export io.Reader) (whole bool, err error) {
+	reported := time.Now()
+	for line, err := range ledger.Lines(export) {
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		} else if err != nil {
+			v.report(err.Error())
+			return false, nil
+		}
+		if v.tree.Add(line); time.Since(reported) >= progressInterval {
+			reported = time.Now()
+			fmt.Fprintf(v.progress, "Verifying: position %d\n", line.Position)
+		}
+	}
+	v.tree.Finish()
+	return true, nil
+}
+
+func (v *verification) export(command *cobra.Command, path string) error {
+	export, err := openExport(command, path)
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	_, err = v.read(command.Context(), export)
+	return err
+}
+
+func (v *verification) server(ctx context.Context, server *client) error {
+	whole, audit := false, "/audit"
+	response, err := server.openAs(ctx, eventsPath, jsonLines)
+	if err == nil {
+		defer response.Body.Close()
+		whole, err = v.read(ctx, response.Body)
+	} else if refused, ok := errors.AsType[refusal](err); ok && refused.code >= 500 {
+		// The fault may be in the first events, and then the audit names it.
+		v.report("the events cannot be read: " + refused.Error())
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	if _, position := v.tree.Progress(); !whole {
+		audit += "?after=" + position.String()
+	}
+
+	reply, err := server.readLedger(ctx, audit, "application/json")
+	if err != nil {
+		return err
+	}
+	var found struct {
+		Problems []string `json:"problems"`
+	}
+	if err := json.Unmarshal(reply, &found); err != nil {
+		return fmt.Errorf("read the server's audit: %w", err)
+	}
+	for _, problem := range found.Problems {
+		v.report(problem)
+	}
+	return nil
+}
+
+func (v *verification) conclude(key ledger.PublicKey, kept *ledger.Checkpoint, audited bool) error {
+	switch {
+	case v.problems > maxProblems:
+		return fmt.Errorf("verification failed: %d problems, of which the first %d are shown", v.problems, maxProblems)
+	case v.problems > 1:
+		return fmt.Errorf("verification failed: %d problems", v.problems)
+	case v.problems == 1:
+		return errors.New("verification failed: 1 problem")
+	}
+
+	count, position := v.tree.Progress()
+	lines := []string{fmt.Sprintf("Verified %d events, up to position %d, as signed by %s.", count, position, key.Origin())}
+	if audited {
+		lines = append(lines, "The read model agrees with a replay.")
+	}
+	if kept != nil {
+		lines = append(lines, fmt.Sprintf("The first %d are those of your checkpoint.", kept.N))
+	} else {
+		lines = append(lines, "Only --checkpoint can show that the log was not rolled back, or rewritten and signed again.")
+	}
+	_, err := fmt.Fprintln(v.out, strings.Join(lines, "\n"))
+	return err
+}

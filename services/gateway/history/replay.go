@@ -1,0 +1,96 @@
+package history
+
+import (
+	"bufio"
+	"errors"
+	"math"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/projections/ledger"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// throughHeader gives the position at which a stream ends, and after which a follower asks again.
+const throughHeader = "Decklog-Through"
+
+// replay streams events as JSON lines. Unless told to stop sooner, it ends with a checkpoint that covers every
+// write acknowledged before the request.
+func (n *notary) replay(call *pipeline.Call) error {
+	ctx := call.Request().Context()
+
+	span, err := requestedSpan(call)
+	if err != nil {
+		return err
+	}
+
+	head, err := n.head(call)
+	if err != nil && !errors.Is(err, log.ErrUnavailable) {
+		// A log that cannot be signed is the one that most needs reading. The audit says what is wrong.
+		head, err = n.tree.Head(ctx)
+	}
+
+	if err != nil && !errors.Is(err, ledger.ErrInconsistent) {
+		return err
+	}
+
+	if head != nil && head.Position > span.Through && call.QueryParam("to") == "" {
+		// What came after the call's snapshot may have taken the caller's access away.
+		if err := n.authorizeAgain(call); err != nil {
+			return err
+		}
+
+		span.Through = min(head.Position, call.Snapshot.Position)
+	}
+
+	call.Response().Header().Set(throughHeader, span.Through.String())
+
+	return pipeline.Stream(call, "application/x-ndjson", math.MaxInt, func(out *bufio.Writer) error {
+		return n.tree.Export(ctx, out, head, span)
+	})
+}
+
+func (n *notary) authorizeAgain(call *pipeline.Call) error {
+	snapshot, err := n.front.Latest(call.Request().Context())
+	if err != nil {
+		return err
+	}
+
+	if err := call.MoveTo(snapshot); err != nil {
+		return err
+	}
+
+	return call.Authorize(wholeLog)
+}
+
+// requestedSpan lets after narrow from, so that a request can be resumed by adding to it.
+func requestedSpan(call *pipeline.Call) (span log.Span, err error) {
+	span.Through = call.Snapshot.Position
+
+	if to := call.QueryParam("to"); to != "" {
+		if span.Through, err = call.Moment(to); err != nil {
+			return span, err
+		}
+	}
+
+	if from := call.QueryParam("from"); from != "" {
+		if span.After, err = call.Moment(from); err != nil {
+			return span, err
+		}
+	}
+
+	if span.After > span.Through {
+		return span, apierrors.NewBadRequest("from is later than to")
+	}
+
+	if call.QueryParam("after") == "" {
+		return span, nil
+	}
+
+	after, err := wholeNumber(call, "after")
+	span.After = max(span.After, events.Position(after))
+
+	return span, err
+}
