@@ -24,6 +24,8 @@ const (
 	Collect Action = "collect"
 	// Bootstrap creates the objects that exist from the start. It has no target.
 	Bootstrap Action = "bootstrap"
+	// Restore puts objects back as they once stood. It has no target: its payload names them.
+	Restore Action = "restore"
 )
 
 // Command is a request for change. It brings its own time and randomness, so that deciding it twice against

@@ -53,6 +53,8 @@ const (
 	Patched  Type = "Patched"
 	Applied  Type = "Applied"
 	Scaled   Type = "Scaled"
+	// Restored puts back an earlier state. With no previous event it creates the object, under a new uid.
+	Restored Type = "Restored"
 	// DeletionRequested marks an object that finalizers or contents still hold.
 	DeletionRequested Type = "DeletionRequested"
 	// Released is the garbage collector dropping an owner reference or a finalizer of its own.

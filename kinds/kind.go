@@ -39,6 +39,8 @@ type Kind struct {
 	// StatusMetadata lists the metadata that a write to that subresource sets too.
 	StatusMetadata []MetadataField
 	Scale          *Scale
+	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
+	Orders []string
 	// Actions are the kind's own commands. One may take the place of a command that every kind has.
 	Actions map[events.Action]*Action
 	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it.
@@ -170,6 +172,13 @@ var (
 
 // IsStored reports whether objects of the kind are in the log.
 func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtual == nil }
+
+// IsRestorable reports whether an object may be put back as it once stood. Not so a credential, nor anything else
+// that clients cannot plainly create and replace.
+func (k *Kind) IsRestorable() bool {
+	return k.IsStored() && k.Expires == nil && k.Offers("create", "") && k.Offers("update", "") &&
+		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil
+}
 
 // The subresources that a kind can declare.
 const (

@@ -38,6 +38,7 @@ func Kinds() []*kinds.Kind {
 		Schema:           structural.New(applicationSchema),
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
+		Orders:           []string{"operation"},
 		Actions:          map[events.Action]*kinds.Action{Upsert: {Verb: "create", Decide: upsert}},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),

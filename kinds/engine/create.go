@@ -76,7 +76,12 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		return t.writeVirtual(kind, object, nil)
 	}
 
-	object.UID, object.CreationTimestamp = t.newUID(), metav1.NewTime(t.Now())
+	return t.admitAs(kind, object, t.newUID(), events.Created)
+}
+
+// admitAs is the rest of [transaction.admitNew], for a stored object that has its name and may be in its containers.
+func (t *transaction) admitAs(kind *kinds.Kind, object *kinds.Object, uid types.UID, intent events.Type) error {
+	object.UID, object.CreationTimestamp = uid, metav1.NewTime(t.Now())
 	object.ResourceVersion, object.Generation = "", 0
 	object.DeletionTimestamp, object.DeletionGracePeriodSeconds = nil, nil
 
@@ -108,7 +113,7 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		return taken
 	}
 
-	return t.emitWithinLimit(kind, object, events.Created)
+	return t.emitWithinLimit(kind, object, intent)
 }
 
 // emitWithinLimit is for what clients write. The server's own changes are exempt, so that an object of the

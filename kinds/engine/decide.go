@@ -58,6 +58,8 @@ func (t *transaction) run() error {
 		return t.bootstrap()
 	case t.command.Action == events.Collect && t.subject.System:
 		return t.collect(t.command.Target)
+	case t.command.Action == events.Restore:
+		return t.restore()
 	}
 
 	kind, err := t.registry.Find(t, t.command.Target.Resource, t.command.Version)

@@ -95,6 +95,26 @@ func Since(reader kinds.Reader, access kinds.Access) events.Position {
 	return max(reader.Subject().Since, grantedSince(reader, access))
 }
 
+// HistoryFloor returns the earliest position whose state the reader may read, or the 403 for a reader that lacks
+// the read or the history verb for it.
+func HistoryFloor(reader kinds.Reader, read kinds.Access) (events.Position, error) {
+	if err := Authorize(reader, read); err != nil {
+		return 0, err
+	}
+
+	history := read
+	history.Verb = kinds.HistoryVerb
+
+	everywhere := history
+	everywhere.Namespace = ""
+
+	if Allows(reader, everywhere) {
+		return 0, nil
+	}
+
+	return Since(reader, read), Authorize(reader, history)
+}
+
 func grantedSince(reader kinds.Reader, access kinds.Access) events.Position {
 	earliest := events.Position(math.MaxInt64)
 

@@ -55,19 +55,5 @@ func tooOld(position events.Position, why string) error {
 // HistoryFloor returns the earliest position whose state the caller may read, or the 403 for a caller that lacks
 // the read or the history verb for it.
 func (c *Call) HistoryFloor(read kinds.Access) (events.Position, error) {
-	if err := c.Authorize(read); err != nil {
-		return 0, err
-	}
-
-	history := read
-	history.Verb = kinds.HistoryVerb
-
-	everywhere := history
-	everywhere.Namespace = ""
-
-	if rbac.Allows(c.Reader(), everywhere) {
-		return 0, nil
-	}
-
-	return rbac.Since(c.Reader(), read), c.Authorize(history)
+	return rbac.HistoryFloor(c.Reader(), read)
 }

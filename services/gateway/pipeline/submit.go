@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -35,10 +36,10 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 		return Result{}, err
 	}
 
-	command.Credential, command.Version, command.Reason = c.credential, kind.Version, c.Request().Header.Get(reasonHeader)
-	if len(command.Reason) > events.MaxReasonBytes || !utf8.ValidString(command.Reason) {
-		return Result{}, apierrors.NewBadRequest(
-			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, events.MaxReasonBytes))
+	command.Version = kind.Version
+
+	if err := c.sign(&command); err != nil {
+		return Result{}, err
 	}
 
 	if command.Options.FieldManager == "" {
@@ -60,6 +61,38 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 	}
 
 	return result, nil
+}
+
+// sign makes a command the caller's. A reason that the caller gives takes the place of the command's own.
+func (c *Call) sign(command *events.Command) error {
+	command.Credential, command.Reason = c.credential, cmp.Or(c.Request().Header.Get(reasonHeader), command.Reason)
+	if len(command.Reason) > events.MaxReasonBytes || !utf8.ValidString(command.Reason) {
+		return apierrors.NewBadRequest(
+			fmt.Sprintf("the %s header must be UTF-8 text of at most %d bytes", reasonHeader, events.MaxReasonBytes))
+	}
+
+	return nil
+}
+
+// SubmitAcross sends a command that is to no one kind, and leaves it to the handler to authorize. A refusal is in
+// the outcome.
+func (c *Call) SubmitAcross(command events.Command) (*events.Outcome, error) {
+	if err := c.sign(&command); err != nil {
+		return nil, err
+	}
+
+	return c.bus.Submit(c.Request().Context(), command.Issued(time.Now()))
+}
+
+// Rehearse returns what such a command would come to in the call's snapshot, and sends nothing.
+func (c *Call) Rehearse(command events.Command) (*engine.Decision, error) {
+	if err := c.sign(&command); err != nil {
+		return nil, err
+	}
+
+	decision := engine.Decide(c.Store.Registry(), command.Issued(time.Now()), c.Snapshot)
+
+	return decision, decision.Fault
 }
 
 func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Command) (*events.Outcome, error) {
