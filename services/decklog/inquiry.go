@@ -32,21 +32,31 @@ type inquiry struct {
 }
 
 func (q *inquiry) addTo(command *cobra.Command) {
+	q.addOutput(command, reportFormats)
+	q.addNamespace(command)
+	command.Flags().StringArrayVar(&q.fields, "field", nil,
+		"only the field at this `path` and those below it, such as spec.source.targetRevision; may be repeated")
+	command.Flags().BoolVar(&q.status, "status", false, "include the fields of status")
+	offer(command, "field", cobra.NoFileCompletions)
+}
+
+// addOutput adds the flags that find the server and shape its answer.
+func (q *inquiry) addOutput(command *cobra.Command, formats []string) {
 	flags := command.Flags()
 	q.addClient(flags)
-	flags.StringVarP(&q.namespace, "namespace", "n", "", "`name` of the namespace; the kubeconfig's if unset")
-	flags.StringVarP(&q.output, "output", "o", "text", "`format`: "+strings.Join(reportFormats, ", "))
+	flags.StringVarP(&q.output, "output", "o", "text", "`format`: "+strings.Join(formats, ", "))
 	flags.StringVar(&q.colour, "color", "auto", "`when` to use colour: "+strings.Join(colourChoices, ", "))
-	flags.StringArrayVar(&q.fields, "field", nil,
-		"only the field at this `path` and those below it, such as spec.source.targetRevision; may be repeated")
-	flags.BoolVar(&q.status, "status", false, "include the fields of status")
 
 	q.query = url.Values{}
+	offer(command, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	offer(command, "color", cobra.FixedCompletions(colourChoices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addNamespace is for a command that takes KIND/NAME.
+func (q *inquiry) addNamespace(command *cobra.Command) {
+	command.Flags().StringVarP(&q.namespace, "namespace", "n", "", "`name` of the namespace; the kubeconfig's if unset")
 	command.ValidArgsFunction = q.completeObject
 	offer(command, "namespace", q.completeNamespace)
-	offer(command, "output", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
-	offer(command, "color", cobra.FixedCompletions(colourChoices, cobra.ShellCompDirectiveNoFileComp))
-	offer(command, "field", cobra.NoFileCompletions)
 }
 
 func (q *inquiry) addAllNamespaces(command *cobra.Command) {

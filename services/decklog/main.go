@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(),
 		logCommand(), blameCommand(), diffCommand(),
+		restoreCommand(), revertCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
 	)
 	return root

@@ -110,6 +110,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	argocd.Register(router, front)
 	history.Register(router, front, config.Log)
 	changes.Register(router, front, config.Log, stopping)
+	changes.RegisterUndo(router, front, config.Log)
 	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})
 
 	return router

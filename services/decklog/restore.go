@@ -1,0 +1,158 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/services/gateway/history/changes"
+)
+
+var undoFormats = []string{"text", "json", "yaml"}
+
+// undoing holds the flags that restore and revert share.
+type undoing struct {
+	inquiry
+
+	reason        string
+	dryRun, force bool
+}
+
+func restoreCommand() *cobra.Command {
+	var (
+		u     undoing
+		prune bool
+	)
+	command := &cobra.Command{
+		Use:   "restore KIND[/NAME] --at MOMENT",
+		Short: "Put objects back as they stood at a moment",
+		Long: "Put back an object, even a deleted one; every object of a kind in a namespace; or, given namespace/NAME,\n" +
+			"a namespace with all that it held. It writes all of that or nothing, as new events, under today's rules\n" +
+			"and permissions. Status stays as it is, and no token or password comes back.\n" + aboutMoments + findsServer,
+		Example: "  decklog restore app/shop --at 2h --dry-run\n" +
+			"  decklog restore namespace/shop --at 1042 --prune --reason 'bad release'",
+		Args: arguments(1, 2, "KIND/NAME, or a KIND"),
+		RunE: func(command *cobra.Command, args []string) error {
+			if !u.query.Has("at") {
+				return errors.New("restore needs --at: a position, an RFC 3339 time, a date or an age such as 2h")
+			}
+			server, out, err := u.begin(command, args)
+			if err != nil {
+				return err
+			}
+			u.setIf("prune", prune)
+			return u.run(command, server, out, changes.RestorePath)
+		},
+	}
+	u.addTo(command)
+	u.addNamespace(command)
+	u.addParameter(command, "at", "the `moment` to go back to")
+	command.Flags().BoolVar(&prune, "prune", false, "delete the objects that did not exist then")
+	return command
+}
+
+func revertCommand() *cobra.Command {
+	var u undoing
+	command := &cobra.Command{
+		Use:   "revert POSITION",
+		Short: "Undo one command, and keep later changes",
+		Long: "Undo the command that wrote the event at a position, as `decklog log` shows it, and keep later changes.\n" +
+			"If they overlap, it writes nothing and names the fields.\n" + findsServer,
+		Example:           "  decklog revert 1042 --dry-run",
+		Args:              arguments(1, 1, "a POSITION"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			if _, err := strconv.ParseUint(args[0], 10, 63); err != nil {
+				return errors.New("revert takes the position of an event, as `decklog log` shows it")
+			}
+			server, out, err := u.begin(command, nil)
+			if err != nil {
+				return err
+			}
+			u.query.Del("namespace")
+			u.query.Set("position", args[0])
+			out.namespaces = true
+			return u.run(command, server, out, changes.RevertPath)
+		},
+	}
+	u.addTo(command)
+	return command
+}
+
+func (u *undoing) addTo(command *cobra.Command) {
+	u.addOutput(command, undoFormats)
+	flags := command.Flags()
+	flags.StringVar(&u.reason, "reason", "", "`text` that says why, recorded with each event")
+	flags.BoolVar(&u.dryRun, "dry-run", false, "show what would change, and write nothing")
+	flags.BoolVar(&u.force, "force", false, "write into a namespace that has since been deleted and created again")
+	offer(command, "reason", cobra.NoFileCompletions)
+}
+
+func (u *undoing) begin(command *cobra.Command, args []string) (*client, *report, error) {
+	if !slices.Contains(undoFormats, u.output) {
+		return nil, nil, fmt.Errorf("--output must be one of: %s", strings.Join(undoFormats, ", "))
+	}
+	if strings.ContainsFunc(u.reason, unicode.IsControl) {
+		return nil, nil, errors.New("--reason must be one line of text")
+	}
+	return u.inquiry.begin(command, args)
+}
+
+func (u *undoing) run(command *cobra.Command, server *client, out *report, path string) error {
+	u.setIf("dryRun", u.dryRun)
+	u.setIf("force", u.force)
+	server.http.Transport = reasoned{server.http.Transport, u.reason}
+
+	reply, err := server.call(command.Context(), http.MethodPost, path+"?"+u.query.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	var undone changes.Undone
+	if err := json.Unmarshal(reply, &undone); err != nil || undone.Objects == nil {
+		return fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", server.server, path, server.advice)
+	}
+	for _, warning := range undone.Warnings {
+		if err := out.remark("Warning: " + printable(warning)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(printResult(out, reply, undone, layout[changes.Undone]{text: printUndone}), out.Flush())
+}
+
+func printUndone(out *report, undone changes.Undone) {
+	for _, object := range undone.Objects {
+		printDifference(out, object)
+	}
+	count := fmt.Sprint(len(undone.Objects), " objects")
+	if len(undone.Objects) == 1 {
+		count = "1 object"
+	}
+	switch {
+	case undone.Position != 0:
+		out.line(fmt.Sprintf("Wrote %s. `decklog revert %d` undoes that.", count, undone.Position))
+	case len(undone.Objects) == 0:
+		out.line("Nothing to change. Status is always left as it is.")
+	default:
+		out.line("Would write ", count, " (dry run).")
+	}
+}
+
+// reasoned says why with each request.
+type reasoned struct {
+	http.RoundTripper
+
+	reason string
+}
+
+func (r reasoned) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Decklog-Reason", r.reason)
+	return r.RoundTripper.RoundTrip(request)
+}

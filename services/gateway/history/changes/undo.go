@@ -1,0 +1,221 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/projections/history"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// The routes that write.
+const (
+	RestorePath = "/history/v1/restore"
+	RevertPath  = "/history/v1/revert"
+)
+
+const (
+	// maxRestorationBytes leaves room in a message for the rest of the command.
+	maxRestorationBytes = bus.MaxPayload - 1<<20
+	// framingBytes is more than the encoding adds to each object.
+	framingBytes = 96
+	maxWarnings  = 100
+)
+
+// Undone is the answer to a restore or a revert.
+type Undone struct {
+	// At is the position whose state was put back. For a revert, that is the last before the command.
+	At events.Position `json:"at"`
+	// Position is that of the last event written, if any was. Reverting it undoes them all.
+	Position events.Position `json:"position,omitzero"`
+	DryRun   bool            `json:"dryRun,omitzero"`
+	// Objects are those that were written, in order, or that a dry run would write.
+	Objects  []history.Difference `json:"objects"`
+	Warnings []string             `json:"warnings,omitempty"`
+}
+
+// undoing is a request to put something back. It gathers the past into one command.
+type undoing struct {
+	*request
+
+	dryRun, force bool
+	restoration   engine.Restoration
+	bytes         int
+	warnings      []string
+}
+
+// RegisterUndo adds the routes that write.
+func RegisterUndo(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) {
+	route := func(path string, serve func(*undoing, context.Context) error, parameters string) {
+		accepted := strings.Fields(parameters + " dryRun force")
+
+		router.POST(path, front.Handle(func(call *pipeline.Call) error {
+			u := &undoing{request: &request{Call: call, record: record.ForThePast()}}
+			if err := u.readOptions(accepted); err != nil {
+				return err
+			}
+
+			return serve(u, call.Request().Context())
+		}))
+	}
+
+	route(RestorePath, (*undoing).restore, "kind namespace name at prune")
+	route(RevertPath, (*undoing).revert, "position")
+}
+
+func (u *undoing) readOptions(accepted []string) (err error) {
+	// A dry run that was asked for in a body would otherwise be carried out.
+	if _, body, err := u.Body(); err != nil {
+		return err
+	} else if len(body) > 0 {
+		return badRequest("the parameters go in the query, and there is no body")
+	}
+
+	if err := u.readQuery(accepted); err != nil {
+		return err
+	}
+
+	if u.force, err = u.flag("force"); err != nil {
+		return err
+	}
+
+	u.dryRun, err = u.flag("dryRun")
+
+	return err
+}
+
+func (u *undoing) warn(format string, arguments ...any) {
+	if len(u.warnings) < maxWarnings {
+		u.warnings = append(u.warnings, fmt.Sprintf(format, arguments...))
+	}
+}
+
+// add refuses as soon as the command is too large, which also bounds what a request holds in memory.
+func (u *undoing) add(object engine.Earlier) error {
+	key := object.Key
+
+	u.bytes += len(object.Before) + len(object.After) + len(key.Resource) + len(key.Namespace) + len(key.Name) + framingBytes
+	if u.bytes > maxRestorationBytes {
+		return apierrors.NewRequestEntityTooLargeError(
+			fmt.Sprintf("one command may carry %d bytes of the past%s", maxRestorationBytes, inPieces))
+	}
+
+	u.restoration.Objects = append(u.restoration.Objects, object)
+
+	return nil
+}
+
+const inPieces = ", so nothing was written: restore one kind or one object at a time"
+
+func (u *undoing) carryOut(ctx context.Context, reason string) error {
+	if err := u.checkNamespaces(ctx); err != nil {
+		return err
+	}
+
+	command, err := u.restoration.Command(reason)
+	if err != nil {
+		return err
+	}
+
+	undone := &Undone{At: u.restoration.At, DryRun: u.dryRun, Objects: []history.Difference{}, Warnings: u.warnings}
+
+	if u.dryRun {
+		err = u.rehearse(command, undone)
+	} else {
+		err = u.submit(ctx, command, undone)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	encoded, err := document.Encode(undone)
+	if err != nil {
+		return err
+	}
+
+	return pipeline.Send(u, http.StatusOK, document.JSON, encoded, []byte("\n"))
+}
+
+func (u *undoing) rehearse(command events.Command, undone *Undone) error {
+	decision, err := u.Rehearse(command)
+	if err != nil {
+		return err
+	}
+
+	for i := range decision.Events {
+		var before *events.Event
+
+		event := &decision.Events[i]
+		if live := u.Snapshot.Get(event.Key); live != nil {
+			before = &events.Event{Key: live.Key, UID: live.UID, Sealed: event.Sealed, Body: live.JSON}
+		}
+
+		undone.show(before, event)
+	}
+
+	return undone.note(&decision.Outcome)
+}
+
+// submit shows the events as they were written, which a concurrent write can make differ from a dry run's.
+func (u *undoing) submit(ctx context.Context, command events.Command, undone *Undone) error {
+	outcome, err := u.SubmitAcross(command)
+	if err != nil {
+		return err
+	}
+
+	if err := undone.note(outcome); err != nil || len(outcome.Objects) == 0 {
+		return err
+	}
+
+	undone.Position = outcome.Through
+
+	written, err := u.commandAfter(ctx, outcome.Objects[0].Position-1)
+	if err == nil {
+		err = u.eachPair(ctx, endsOf(written), nil, func(before, last *events.Event) error {
+			undone.show(before, last)
+
+			return nil
+		})
+	}
+
+	// An error would pass for a restore that did not happen.
+	if err != nil {
+		undone.Warnings = append(undone.Warnings,
+			fmt.Sprintf("%d objects were written, but not all could be read back to be shown", len(outcome.Objects)))
+	}
+
+	return nil
+}
+
+// note takes an outcome's warnings, and returns its refusal.
+func (u *Undone) note(outcome *events.Outcome) error {
+	u.Warnings = append(u.Warnings, outcome.Warnings...)
+
+	if outcome.Refusal == nil {
+		return nil
+	}
+
+	refusal := *outcome.Refusal
+	if refusal.Code == http.StatusRequestEntityTooLarge {
+		refusal.Message += inPieces
+	}
+
+	return &apierrors.StatusError{ErrStatus: refusal}
+}
+
+// show lists an object even if only its bookkeeping changes, since an event is written all the same.
+func (u *Undone) show(before, after *events.Event) {
+	difference, _ := history.Filter{}.Difference(before, after)
+	u.Objects = append(u.Objects, difference)
+}
