@@ -5,8 +5,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -160,5 +163,37 @@ func TestUndoingTakesTheRightsOfEachWrite(t *testing.T) {
 		for _, line := range []string{restoring + "kind=role" + at, restoring + "kind=rolebinding" + at, reverting + s.head(t)} {
 			owner.cannotUndo(t, http.StatusForbidden, line+options, "not currently held")
 		}
+	}
+}
+
+// A project can be replaced between a gateway's reading of its past and the handler's decision.
+func TestTheHandlerGuardsARestoreByItself(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	s.cluster.Controller()
+	owner := s.newUser(t, "owner")
+	owner.create(t, requestsPath, servicetest.Named("shop"))
+	owner.create(t, shopMaps, servicetest.Named("a"))
+
+	key, snapshot := events.Key{Resource: "configmaps", Namespace: "shop", Name: "a"}, s.Latest(t)
+	restoration := engine.Restoration{At: snapshot.Position, Objects: []engine.Earlier{{Key: key, Before: snapshot.Get(key).JSON}}}
+	command, err := restoration.Command("")
+	servicetest.Check(t, err)
+
+	command.Credential = &events.Credential{Token: oauth.ObjectName(owner.Token)}
+	decide := func() *engine.Decision { return engine.Decide(s.Store.Registry(), command.Issued(time.Now()), s.Latest(t)) }
+
+	owner.delete(t, shopMaps+"/a")
+
+	if decision := decide(); len(decision.Events) != 1 {
+		t.Errorf("in the same project, the outcome is %+v", decision.Outcome)
+	}
+
+	s.tearDown(t, "shop")
+	owner.create(t, requestsPath, servicetest.Named("shop"))
+
+	if refusal := decide().Outcome.Refusal; refusal == nil || refusal.Code != http.StatusForbidden {
+		t.Errorf("in a later project, the refusal is %v", refusal)
 	}
 }

@@ -237,3 +237,25 @@ func TestARestoreTooLargeForOneCommandWritesNothing(t *testing.T) {
 	expectFields(t, s.restore(t, "kind=secrets&namespace=default&prune=true&at="+empty), fields{"objects.#": "1000"})
 	expectFields(t, s.restore(t, "kind=secrets&namespace=default&at="+full), fields{"objects.#": "1000"})
 }
+
+func TestADefinitionIsRestoredAndThenItsObjects(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	s.cluster.Controller()
+	s.defineWidgets(t)
+	s.create(t, widgets, `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"size":2}}`)
+	at := "&at=" + s.patch(t, widgets+"/a/status", `{"status":{"size":2}}`).Version()
+	s.delete(t, servicetest.Definitions+"/widgets.example.com")
+	s.Await(t, "the definition to go", func(snapshot *state.Snapshot) bool {
+		return s.Store.Registry().DefinitionOf(snapshot, "widgets.example.com") == nil
+	})
+
+	s.cannotUndo(t, http.StatusBadRequest, restoring+"kind=widgets.example.com&namespace=default&name=a"+at, "definition first")
+	expectFields(t, s.restore(t, "kind=ns&name=default"+at),
+		fields{"warnings": `["left out, until their definitions are restored: widgets.example.com"]`})
+
+	s.restore(t, "kind=crd&name=widgets.example.com"+at)
+	s.restore(t, "kind=ns&name=default"+at)
+	expectFields(t, s.get(t, widgets+"/a"), fields{"spec.size": "2", "status": ""})
+}
