@@ -186,7 +186,7 @@ func (t *transaction) admitToPast(kind *kinds.Kind, key events.Key, at events.Po
 	}
 
 	return apierrors.NewForbidden(kind.GroupResource(), "",
-		fmt.Errorf("User %q cannot read their history at position %d", t.subject.Name, at)) //nolint:staticcheck // as RBAC words it
+		fmt.Errorf("user %q cannot read their history at position %d", t.subject.Name, at))
 }
 
 // prepare authorizes a step, and settles all of it that depends on the state before the command.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestUnmergingGivesWhatTheLaterChangeAloneWould(t *testing.T) {
 
 		for _, leaves := range changes {
 			for at, value := range leaves {
-				tree = document.Merge(tree, document.Tree{fmt.Sprint(at[0]): document.Tree{fmt.Sprint(at[1]): value}}).(document.Tree)
+				tree = document.Merge(tree, document.Tree{strconv.Itoa(at[0]): document.Tree{strconv.Itoa(at[1]): value}}).(document.Tree)
 			}
 		}
 

@@ -182,7 +182,9 @@ func TestTheHandlerGuardsARestoreByItself(t *testing.T) {
 	servicetest.Check(t, err)
 
 	command.Credential = &events.Credential{Token: oauth.ObjectName(owner.Token)}
-	decide := func() *engine.Decision { return engine.Decide(s.Store.Registry(), command.Issued(time.Now()), s.Latest(t)) }
+	decide := func() *engine.Decision {
+		return engine.Decide(s.Store.Registry(), command.Issued(time.Now()), s.Latest(t))
+	}
 
 	owner.delete(t, shopMaps+"/a")
 

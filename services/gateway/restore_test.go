@@ -98,14 +98,16 @@ func TestARestoredNamespaceListsAsItDidThen(t *testing.T) {
 	s.defineWidgets(t)
 	s.create(t, projectsPath, servicetest.Named("shop"))
 
-	contents := func() (all string) {
+	contents := func() string {
+		var all strings.Builder
+
 		for _, path := range []string{configMaps, secrets, widgets, shopMaps, bindingsPath("shop")} {
-			all += s.get(t, path).Get("items.#.[metadata.name,metadata.labels,roleRef]")
+			all.WriteString(s.get(t, path).Get("items.#.[metadata.name,metadata.labels,roleRef]"))
 		}
 
-		return all
+		return all.String()
 	}
-	stood, moments := map[string]string{}, []string{}
+	stood, moments := map[string]string{}, make([]string, 0, 25)
 
 	for range 25 {
 		for range 4 {

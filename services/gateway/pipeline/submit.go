@@ -76,12 +76,12 @@ func (c *Call) sign(command *events.Command) error {
 
 // SubmitAcross sends a command that is to no one kind, and leaves it to the handler to authorize. A refusal is in
 // the outcome.
-func (c *Call) SubmitAcross(command events.Command) (*events.Outcome, error) {
+func (c *Call) SubmitAcross(ctx context.Context, command events.Command) (*events.Outcome, error) {
 	if err := c.sign(&command); err != nil {
 		return nil, err
 	}
 
-	return c.bus.Submit(c.Request().Context(), command.Issued(time.Now()))
+	return c.bus.Submit(ctx, command.Issued(time.Now()))
 }
 
 // Rehearse returns what such a command would come to in the call's snapshot, and sends nothing.

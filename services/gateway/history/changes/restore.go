@@ -74,6 +74,7 @@ func (u *undoing) admitRestore(ctx context.Context) (err error) {
 		return err
 	}
 
+	//nolint:contextcheck // ctx is that of the call, which Moment uses
 	if u.restoration.At, err = u.Moment(u.query.Get("at")); err != nil {
 		return err
 	}
@@ -115,9 +116,9 @@ func (u *undoing) gatherAll(then *state.Then, prune bool) error {
 	}
 
 	for _, kind := range u.guard.held {
-		if !kind.IsRestorable() {
-			u.warn("left out, since they are never restored: %s", kind.Resource())
-		} else if err := u.gatherScope(then, events.Scope{Resource: kind.Resource(), Namespace: namespace.Name}, prune); err != nil {
+		if scope := (events.Scope{Resource: kind.Resource(), Namespace: namespace.Name}); !kind.IsRestorable() {
+			u.warnf("left out, since they are never restored: %s", scope.Resource)
+		} else if err := u.gatherScope(then, scope, prune); err != nil {
 			return err
 		}
 	}
@@ -154,7 +155,7 @@ func (u *undoing) gatherNamespace(then kinds.View, earlier *kinds.Record) error 
 	}
 
 	if len(gone) > 0 {
-		u.warn("left out, until their definitions are restored: %s", strings.Join(slices.Compact(gone), ", "))
+		u.warnf("left out, until their definitions are restored: %s", strings.Join(slices.Compact(gone), ", "))
 	}
 
 	return err
@@ -167,7 +168,7 @@ func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) e
 		existed[earlier.Key.Name] = true
 
 		if live := u.Snapshot.Get(earlier.Key); earlier.Deleting && (live == nil || live.UID == earlier.UID) {
-			u.warn("%s/%s is left out, since it was being deleted then", scope.Resource, earlier.Key.Name)
+			u.warnf("%s/%s is left out, since it was being deleted then", scope.Resource, earlier.Key.Name)
 		} else if isWorthSending(earlier, live) {
 			if err := u.add(engine.Earlier{Key: earlier.Key, Before: earlier.JSON}); err != nil {
 				return err
@@ -190,7 +191,7 @@ func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) e
 	}
 
 	if newer > 0 {
-		u.warn("newer %s are kept (%d); --prune removes them", scope.Resource, newer)
+		u.warnf("newer %s are kept (%d); --prune removes them", scope.Resource, newer)
 	}
 
 	return nil

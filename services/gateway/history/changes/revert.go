@@ -48,7 +48,7 @@ func (u *undoing) revert(ctx context.Context) error {
 
 	err = u.eachPair(ctx, endsOf(written), nil, func(before, last *events.Event) error {
 		if last.Resource == namespaces && before != nil && last.Type != events.Restored && u.Snapshot.Get(last.Key) == nil {
-			u.warn("other commands deleted what %s held; restoring namespace/%[1]s brings that back too", last.Name)
+			u.warnf("other commands deleted what %s held; restoring namespace/%[1]s brings that back too", last.Name)
 		}
 
 		return u.add(engine.Earlier{Key: last.Key, Before: bodyLeftBy(before), After: bodyLeftBy(last)})

@@ -94,7 +94,7 @@ func (u *undoing) readOptions(accepted []string) (err error) {
 	return err
 }
 
-func (u *undoing) warn(format string, arguments ...any) {
+func (u *undoing) warnf(format string, arguments ...any) {
 	if len(u.warnings) < maxWarnings {
 		u.warnings = append(u.warnings, fmt.Sprintf(format, arguments...))
 	}
@@ -169,7 +169,7 @@ func (u *undoing) rehearse(command events.Command, undone *Undone) error {
 
 // submit shows the events as they were written, which a concurrent write can make differ from a dry run's.
 func (u *undoing) submit(ctx context.Context, command events.Command, undone *Undone) error {
-	outcome, err := u.SubmitAcross(command)
+	outcome, err := u.SubmitAcross(ctx, command)
 	if err != nil {
 		return err
 	}
