@@ -199,3 +199,22 @@ func TestTheHandlerGuardsARestoreByItself(t *testing.T) {
 		t.Errorf("in a later project, the refusal is %v", refusal)
 	}
 }
+
+func TestAClusterReaderLearnsNoNameOfAnEarlierProjectByRestoring(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	s.cluster.Controller()
+	reader := s.newUser(t, "reader")
+	s.create(t, rbacPath+"/clusterrolebindings", binding("cluster-reader", "User", "reader"))
+	s.create(t, requestsPath, servicetest.Named("shop"))
+	at := "&force=true&at=" + s.create(t, shopMaps, servicetest.Named("plans")).Version()
+	s.tearDown(t, "shop")
+	reader.create(t, requestsPath, servicetest.Named("shop"))
+
+	for _, query := range []string{
+		"kind=cm&namespace=shop&name=plans", "kind=cm&namespace=shop&name=none", "kind=sa&namespace=shop", "kind=ns&name=shop",
+	} {
+		reader.cannotUndo(t, http.StatusForbidden, restoring+query+at, "too early")
+	}
+}

@@ -79,7 +79,12 @@ func (u *undoing) admitRestore(ctx context.Context) (err error) {
 		return err
 	}
 
-	return u.reach(ctx, u.restoration.At)
+	if err := u.reach(ctx, u.restoration.At); err != nil {
+		return err
+	}
+
+	// Whether an earlier project had an object of some name is part of its past too.
+	return u.checkNamespaces(ctx, []engine.Earlier{{Key: u.key}})
 }
 
 func (u *undoing) gatherOne(then kinds.View, prune bool) error {
@@ -203,10 +208,10 @@ func isWorthSending(earlier, live *kinds.Record) bool {
 }
 
 // checkNamespaces keeps what one project held from being handed to the members of a later one of the same name.
-func (u *undoing) checkNamespaces(ctx context.Context) error {
+func (u *undoing) checkNamespaces(ctx context.Context, objects []engine.Earlier) error {
 	then, replaced := u.Store.At(ctx, u.Snapshot, u.restoration.At), map[string]bool{}
 
-	for _, object := range u.restoration.Objects {
+	for _, object := range objects {
 		name := object.Key.Namespace
 		if object.Key.Resource == namespaces {
 			name = object.Key.Name

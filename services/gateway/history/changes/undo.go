@@ -118,7 +118,7 @@ func (u *undoing) add(object engine.Earlier) error {
 const inPieces = ", so nothing was written: restore one kind or one object at a time"
 
 func (u *undoing) carryOut(ctx context.Context, reason string) error {
-	if err := u.checkNamespaces(ctx); err != nil {
+	if err := u.checkNamespaces(ctx, u.restoration.Objects); err != nil {
 		return err
 	}
 
