@@ -9,7 +9,7 @@ import (
 // Virtual declares a kind that stores nothing, and shows objects of other kinds in a form of its own. It gets
 // get, list, watch, create, replace, patch and delete like any other. It has no managedFields of its own.
 type Virtual struct {
-	// Sources are the stored resources that Get and Keys read.
+	// Sources are the stored resources that Get and Keys read. The first is the one whose objects it shows.
 	Sources []string
 	// Get returns an object, or nil if there is none or the reader is not to know of it.
 	Get func(reader Reader, key events.Key) *Record

@@ -20,30 +20,59 @@ type Trail struct {
 	Types []string
 }
 
-// Each breadth of trail has statements of its own, so that even a generic plan goes by the right index.
 const (
-	inTrail = `position > $1 and position <= $2 and ($6 = '' or $6 in (actor, impersonator))
-		and (coalesce(cardinality($7::text[]), 0) = 0 or lower(type) = any($7)) and `
-	ofObject    = inTrail + `resource = $3 and namespace = $4 and name = $5`
-	ofNamespace = inTrail + `$3 in ('', resource) and namespace = $4 and $5 = ''`
-	ofAll       = inTrail + `$3 in ('', resource) and $4 = '' and $5 = ''`
+	// An object's events are walked one descent at a time, by a comparison of rows that only events_by_object can
+	// serve. Given equalities, Postgres takes events_by_namespace whenever it thinks that the namespace is small.
+	afterPlace  = `(select * from events where (resource, namespace, name, position) > ($3, $4, $5, `
+	ascending   = `) order by resource, namespace, name, position limit 1)`
+	beforePlace = `(select * from events where (resource, namespace, name, position) <= ($3, $4, $5, `
+	descending  = `) order by resource desc, namespace desc, name desc, position desc limit 1)`
+	ofObject    = ` as e where (e.resource, e.namespace, e.name) = ($3, $4, $5) and e.position > $1 and e.position <= $2`
+
+	walkForward = `with recursive walk as (select e.* from ` + afterPlace + `$1` + ascending + ofObject + `
+		union all select e.* from walk, lateral ` + afterPlace + `walk.position` + ascending + ofObject + `)
+		select * from walk`
+	walkBackward = `with recursive walk as (select e.* from ` + beforePlace + `$2` + descending + ofObject + `
+		union all select e.* from walk, lateral ` + beforePlace + `walk.position - 1` + descending + ofObject + `)
+		select * from walk`
+
+	// A namespace has statements of its own, so that even a generic plan goes by its index.
+	scan          = `select * from events where position > $1 and position <= $2 and $3 in ('', resource) and $5 = ''`
+	scanNamespace = scan + ` and namespace = $4`
+	scanAll       = scan + ` and $4 = ''`
+
+	byWhomAndWhat = ` as trail where ($6 = '' or $6 in (actor, impersonator))
+		and (coalesce(cardinality($7::text[]), 0) = 0 or lower(type) = any($7))`
 )
 
 type trailStatements struct{ forward, backward, ends string }
 
-func statementsWhere(condition string) trailStatements {
+func pageOf(source, order, place string) string {
+	return `with candidates as (select *, ` + place + ` as place from (` + source + `)` + byWhomAndWhat + order +
+		` limit 250)` + selectWithinBudget
+}
+
+// An object's first event in the span names the one before the span, unless it created the object.
+func endsOf(source string) string {
+	return `select resource, (min(array[position, previous]))[2], max(position) from (` + source + `)` + byWhomAndWhat +
+		` group by namespace, resource, name order by namespace, resource, name`
+}
+
+func scanning(source string) trailStatements {
 	return trailStatements{
-		forward: `with candidates as (select *, position as place from events where ` + condition +
-			` order by position limit 250)` + selectWithinBudget,
-		backward: `with candidates as (select *, -position as place from events where ` + condition +
-			` order by position desc limit 250)` + selectWithinBudget,
-		// An object's first event in the span names the one before the span, unless it created the object.
-		ends: `select resource, (min(array[position, previous]))[2], max(position) from events where ` + condition +
-			` group by namespace, resource, name order by namespace, resource, name`,
+		forward:  pageOf(source, ` order by position`, `position`),
+		backward: pageOf(source, ` order by position desc`, `-position`),
+		ends:     endsOf(source),
 	}
 }
 
-var objectTrail, namespaceTrail, wholeTrail = statementsWhere(ofObject), statementsWhere(ofNamespace), statementsWhere(ofAll)
+var (
+	// A walk yields its events in order. Sorting them would have it go all the way for each page.
+	objectTrail = trailStatements{
+		pageOf(walkForward, ``, `position`), pageOf(walkBackward, ``, `-position`), endsOf(walkForward),
+	}
+	namespaceTrail, wholeTrail = scanning(scanNamespace), scanning(scanAll)
+)
 
 func (t Trail) statements() trailStatements {
 	switch {

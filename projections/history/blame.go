@@ -57,7 +57,7 @@ func (b *Blame) Pending() *events.Event {
 // Step takes the event before the pending one, or nil if that created the object.
 func (b *Blame) Step(previous *events.Event) {
 	before := VersionOf(previous)
-	stamp := stampOf(b.event, before, b.version)
+	stamp := stampOf(b.event)
 
 	b.open = slices.DeleteFunc(b.open, func(i int) bool {
 		field := &b.Fields[i]

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/events"
 )
@@ -18,17 +17,8 @@ type Stamp struct {
 	Reason   string          `json:"reason,omitempty"`
 }
 
-const changeCause = `metadata.annotations["kubernetes.io/change-cause"]`
-
-// stampOf takes the reason from the change-cause annotation if the event has none, and changed that.
-func stampOf(event *events.Event, before, after Version) Stamp {
-	stamp := Stamp{event.Position, event.Time, event.Type, event.Actor, event.Reason}
-
-	if cause := after.values[changeCause]; stamp.Reason == "" && !after.sealed && cause != before.values[changeCause] {
-		stamp.Reason = gjson.Parse(cause).Str
-	}
-
-	return stamp
+func stampOf(event *events.Event) Stamp {
+	return Stamp{event.Position, event.Time, event.Type, event.Actor, event.Reason}
 }
 
 // Entry is an event as a log shows it.
@@ -49,7 +39,7 @@ type Entry struct {
 // Envelope returns an event's entry with nothing from its body.
 func Envelope(event *events.Event) Entry {
 	return Entry{
-		Stamp: stampOf(event, Version{}, Version{}), Key: event.Key,
+		Stamp: stampOf(event), Key: event.Key,
 		UID: event.UID, Command: event.Command, Cause: event.Cause, Sealed: event.Sealed,
 	}
 }
@@ -61,7 +51,7 @@ func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 	all := Compare(before, after)
 
 	entry := Envelope(event)
-	entry.Stamp, entry.Changes = stampOf(event, before, after), f.Apply(all)
+	entry.Changes = f.Apply(all)
 
 	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (len(all) == 0 || before.Exists() != after.Exists())
 }

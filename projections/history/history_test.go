@@ -140,13 +140,23 @@ func TestNothingOfASealedBodyButItsKeysIsShown(t *testing.T) {
 	}
 }
 
+func fold(t *rapid.T, values map[string]string, changes []Change) {
+	for _, change := range changes {
+		if values[change.Path] != string(change.Before) {
+			t.Fatalf("%s was %s, not %s", change.Path, values[change.Path], change.Before)
+		}
+
+		values[change.Path] = string(change.After)
+	}
+}
+
 // The model is a flat map, with who last gave each key a new value.
 func TestBlameAndChangesAgreeWithAModel(t *testing.T) {
 	t.Parallel()
 
 	rapid.Check(t, func(t *rapid.T) {
 		var (
-			log    = []*events.Event{nil}
+			log    = make([]*events.Event, 1, 13)
 			model  = map[string]int{}
 			setBy  = map[string]events.Position{}
 			folded = map[string]string{}
@@ -170,13 +180,7 @@ func TestBlameAndChangesAgreeWithAModel(t *testing.T) {
 			}
 
 			entry, _ := Filter{}.Entry(log[len(log)-1], event)
-			for _, change := range entry.Changes {
-				if folded[change.Path] != string(change.Before) {
-					t.Fatalf("%s was %s, not %s", change.Path, folded[change.Path], change.Before)
-				}
-
-				folded[change.Path] = string(change.After)
-			}
+			fold(t, folded, entry.Changes)
 
 			log, model = append(log, event), next
 		}

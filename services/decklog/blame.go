@@ -64,14 +64,14 @@ func printBlame(out *report, fields []history.Attribution) {
 		}
 	}
 	for i, field := range fields {
-		stamp, value := "", hiddenValue
+		value := hiddenValue
 		for column, text := range rows[i] {
-			stamp += out.paint(inks[column], fmt.Sprintf("%-*s  ", widths[column], text))
+			out.WriteString(out.paint(inks[column], fmt.Sprintf("%-*s  ", widths[column], text)))
 		}
 		if !field.Sealed {
 			value = brief(field.Value)
 		}
-		out.line(stamp, printable(field.Path+": "+value))
+		out.line(printable(field.Path + ": " + value))
 	}
 }
 

@@ -38,7 +38,7 @@ func diffCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return out.unlessAny("No differences found" + q.where() + ".")
+			return out.unlessAny("No differences found." + q.where())
 		},
 	}
 	q.addTo(command)

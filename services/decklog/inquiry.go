@@ -117,12 +117,12 @@ func (q *inquiry) setIf(parameter string, set bool) {
 	}
 }
 
-// where words the namespace that was asked about, for a message that nothing was found.
+// where ends a message that nothing was found, if the namespace was not the user's own choice.
 func (q *inquiry) where() string {
-	if q.everywhere {
+	if q.everywhere || q.namespace != "" {
 		return ""
 	}
-	return " (namespace " + printable(q.query.Get("namespace")) + ")"
+	return " For a namespaced kind, only " + printable(q.query.Get("namespace")) + " was searched; see -n."
 }
 
 // errCutShort wraps the reason why an answer that had begun did not reach its end.

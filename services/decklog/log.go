@@ -66,13 +66,13 @@ func (o *logOptions) run(command *cobra.Command, args []string) error {
 	})
 	switch {
 	case o.follow && command.Context().Err() != nil:
-		return nil // An interrupt is how a follow is meant to end.
+		return nil //nolint:nilerr // An interrupt is how a follow is meant to end.
 	case errors.Is(err, errCutShort) && last > 0:
 		return fmt.Errorf("%w; continue with --since %d", err, last)
 	case err != nil:
 		return err
 	default:
-		return out.unlessAny("No events found" + o.where() + ".")
+		return out.unlessAny("No events found." + o.where())
 	}
 }
 

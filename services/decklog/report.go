@@ -102,9 +102,9 @@ func printResult[Result any](r *report, line []byte, result Result, show layout[
 
 func (r *report) line(parts ...string) {
 	for _, part := range parts {
-		r.Writer.WriteString(part)
+		r.WriteString(part)
 	}
-	r.Writer.WriteByte('\n')
+	r.WriteByte('\n')
 }
 
 // printableJSON escapes what JSON lets stand and a terminal would obey, such as C1 controls and changes of direction.

@@ -14,7 +14,9 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-func (r *request) blame(ctx context.Context) error {
+func (r *request) blame() error {
+	ctx := r.Request().Context()
+
 	if r.key.Name == "" {
 		return badRequest("blame is for one object: give a kind and a name")
 	}

@@ -51,7 +51,7 @@ type request struct {
 
 // Register adds the routes. A log that is being followed ends when stopping is closed.
 func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, stopping <-chan struct{}) {
-	route := func(path string, serve func(*request, context.Context) error, parameters string) {
+	route := func(path string, serve func(*request) error, parameters string) {
 		accepted := strings.Fields("kind namespace " + parameters)
 
 		router.GET(path, front.Handle(func(call *pipeline.Call) error {
@@ -60,7 +60,7 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, stop
 				return err
 			}
 
-			return serve(r, call.Request().Context())
+			return serve(r)
 		}))
 	}
 

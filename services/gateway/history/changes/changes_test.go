@@ -61,7 +61,7 @@ func TestLongHistoriesAndLargeObjectsSpanPages(t *testing.T) {
 	admin := serve(t)
 	created := admin.create(configMaps, `{"metadata":{"name":"a"},"data":{"fixed":"x","k":"0"}}`)
 
-	var want []string
+	want := make([]string, 0, 260)
 
 	for i := range 260 {
 		admin.patch(configMaps+"/a", holding("a", strconv.Itoa(i+1)))
@@ -72,7 +72,7 @@ func TestLongHistoriesAndLargeObjectsSpanPages(t *testing.T) {
 	admin.expect("log?kind=cm&namespace=default&name=a&tail=255", firstChange, want[5:]...)
 	admin.expect("blame?kind=cm&namespace=default&name=a", "setBy.position", created, admin.head())
 
-	want = nil
+	want = want[:0]
 
 	for i := range 7 {
 		admin.create(configMaps, fmt.Sprintf(`{"metadata":{"name":"big%d"},"data":{"k":"%[1]d","pad":%q}}`, i, strings.Repeat("x", 900_000)))
@@ -125,8 +125,9 @@ func TestADiffShowsOnlyWhatEndedUpDifferent(t *testing.T) {
 
 	admin.create(configMaps, holding("recreated", "1"))
 
-	admin.expect("diff?namespace=default&from="+from, "name op "+firstChange,
-		"added added data.k 1", "changed changed data.k 1 3", "recreated recreated", "removed removed data.k 1")
+	admin.expect("diff?namespace=default&from="+from, "op "+firstChange,
+		"added data.k 1", "changed data.k 1 3", "recreated", "removed data.k 1")
+	admin.expect("diff?kind=cm&from="+from, "name", "added", "changed", "recreated", "removed")
 	admin.expect("diff?kind=cm&namespace=default&name=changed&from="+from+"&to="+to, firstChange, "data.k 1 2")
 }
 

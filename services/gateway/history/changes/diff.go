@@ -1,12 +1,10 @@
 package changes
 
-import (
-	"context"
+import "github.com/decklog/decklog/events"
 
-	"github.com/decklog/decklog/events"
-)
+func (r *request) diff() error {
+	ctx := r.Request().Context()
 
-func (r *request) diff(ctx context.Context) error {
 	if !r.query.Has("from") {
 		return badRequest("diff needs from: a position, an RFC 3339 time, a date or an age such as 2h")
 	}

@@ -150,6 +150,39 @@ func TestNotEvenTheAdministratorIsShownASecretValueOrAHiddenKind(t *testing.T) {
 	}
 }
 
+func TestASlowFollowerIsNotSentAProjectThatCameBetweenTwoOfItsOwn(t *testing.T) {
+	admin := serve(t)
+	alice := admin.user("alice", 3600)
+	admin.create("/api/v1/namespaces", servicetest.Named("shop"))
+	admin.grant("admin", "alice")
+
+	// More than the connection holds, so that the gateway waits for the client while the project changes hands.
+	for i := range 6 {
+		admin.create(shop+"/configmaps", holding(fmt.Sprint("big", i), strings.Repeat("x", 1_000_000)))
+	}
+
+	slow := alice.follow("kind=cm&namespace=shop&type=Created")
+
+	admin.remove(shop)
+	admin.create("/api/v1/namespaces", servicetest.Named("shop"))
+	admin.create(shop+"/configmaps", servicetest.Named("theirs"))
+	admin.remove(shop)
+	admin.create("/api/v1/namespaces", servicetest.Named("shop"))
+	admin.grant("admin", "alice")
+	admin.create(shop+"/configmaps", servicetest.Named("hers"))
+
+	for name := ""; name != "hers"; {
+		line, err := slow.lines.ReadString('\n')
+		if servicetest.Check(t, err); pick(line, "error.code") == "403" {
+			break
+		}
+
+		if name = pick(line, "name"); name == "theirs" {
+			t.Fatalf("she was sent %s", line)
+		}
+	}
+}
+
 func TestAFollowEndsWithEitherVerbItsTokenOrTheGateway(t *testing.T) {
 	admin := serve(t)
 	admin.create("/api/v1/namespaces", servicetest.Named("shop"))

@@ -22,7 +22,9 @@ type logger struct {
 	causes bool
 }
 
-func (r *request) log(ctx context.Context) (err error) {
+func (r *request) log() (err error) {
+	ctx := r.Request().Context()
+
 	l := &logger{request: r}
 
 	if l.trail, err = r.span("since", "until"); err != nil {

@@ -12,7 +12,8 @@ const pairsPerRead = 250
 
 // eachPair visits the two events of each pair, in order. It reads those that are not at hand a page at a time.
 func (r *request) eachPair(
-	ctx context.Context, pairs []log.Ends, atHand map[events.Position]*events.Event, visit func(before, last *events.Event) error,
+	ctx context.Context, pairs []log.Ends, atHand map[events.Position]*events.Event,
+	visit func(before, last *events.Event) error,
 ) error {
 	var page map[events.Position]*events.Event
 

@@ -38,8 +38,8 @@ func (r *request) resolve(ctx context.Context) (err error) {
 
 	switch r.key.Resource = r.kind.Resource(); {
 	case r.kind.Virtual != nil:
-		return badRequest("%s has no history of its own, since it is a view of what is stored as %s: ask for that",
-			r.key.Resource, strings.Join(r.kind.Virtual.Sources, " or "))
+		return badRequest("%s is a view, with no history of its own: ask for what it shows, which is stored as %s",
+			r.key.Resource, r.kind.Virtual.Sources[0])
 	case !hasHistory(r.kind):
 		return badRequest("%s has no history, since no object of that kind is stored to be read", r.key.Resource)
 	case !r.kind.Namespaced:
@@ -130,7 +130,7 @@ func undefined(resource string) *kinds.Kind {
 }
 
 // names answers shell completion: the kinds whose history the caller may read or, given one, its live objects.
-func (r *request) names(context.Context) error {
+func (r *request) names() error {
 	names := []string{}
 
 	if r.kind == nil {
@@ -138,7 +138,8 @@ func (r *request) names(context.Context) error {
 			names = append(names, kind.Resource())
 		}
 	} else {
-		for record := range r.Snapshot.Scan(kinds.Query{Scope: events.Scope{Resource: r.key.Resource, Namespace: r.key.Namespace}}) {
+		scope := events.Scope{Resource: r.key.Resource, Namespace: r.key.Namespace}
+		for record := range r.Snapshot.Scan(kinds.Query{Scope: scope}) {
 			names = append(names, record.Key.Name)
 		}
 	}

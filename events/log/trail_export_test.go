@@ -1,0 +1,8 @@
+package log
+
+// Statements returns what is run for a trail, and with what.
+func (t Trail) Statements() (statements []string, arguments []any) {
+	chosen := t.statements()
+
+	return []string{chosen.forward, chosen.backward, chosen.ends}, t.arguments()
+}
