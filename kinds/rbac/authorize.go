@@ -112,7 +112,8 @@ func HistoryFloor(reader kinds.Reader, read kinds.Access) (events.Position, erro
 		return 0, nil
 	}
 
-	return Since(reader, read), Authorize(reader, history)
+	// The read may be older than the project, if it is held cluster-wide.
+	return max(Since(reader, read), Since(reader, history)), Authorize(reader, history)
 }
 
 func grantedSince(reader kinds.Reader, access kinds.Access) events.Position {

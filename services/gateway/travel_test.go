@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -144,6 +145,31 @@ func TestThePastRefusesWritesAndWhatIsNoMoment(t *testing.T) {
 	}
 
 	s.holding("wrong").Expect(t, http.StatusUnauthorized, "GET /at/yesterday"+configMaps, "")
+}
+
+func TestMakingAProjectGivesAReaderOfEverythingNoEarlierOne(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	s.cluster.Controller()
+	reader := s.newUser(t, "reader")
+	s.create(t, rbacPath+"/clusterrolebindings", binding("cluster-reader", "User", "reader"))
+
+	s.create(t, projectsPath, servicetest.Named("shop"))
+	earlier := s.create(t, shopMaps, servicetest.Named("plans")).Version()
+	s.delete(t, projectsPath+"/shop")
+	s.Await(t, "the teardown", func(snapshot *state.Snapshot) bool {
+		return snapshot.Get(events.Key{Resource: "namespaces", Name: "shop"}) == nil
+	})
+	reader.create(t, requestsPath, servicetest.Named("shop"))
+
+	s.Exec(t, `update events set time = time - interval '6 minutes'`)
+	reader = s.another().holding(reader.Token)
+	reader.refused(t, "GET /at/"+earlier+shopMaps+"/plans", "")
+
+	if log := reader.get(t, "/history/v1/log?namespace=shop&kind=cm").Body; strings.Contains(log, "plans") {
+		t.Errorf("the log has %s", log)
+	}
 }
 
 func TestAMomentIsShownUnderTodaysPolicy(t *testing.T) {

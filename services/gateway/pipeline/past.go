@@ -27,22 +27,17 @@ func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position even
 		return err
 	}
 
-	floor, refusal := c.HistoryFloor(read)
-	if refusal != nil {
-		floor = rbac.Since(c.Reader(), read)
-	}
-
-	if position < floor {
-		return tooOld(position, "the access that you have now began or changed later")
-	}
-
-	if refusal == nil {
+	if floor, refusal := c.HistoryFloor(read); refusal == nil && position >= floor {
 		return nil
+	}
+
+	if position < rbac.Since(c.Reader(), read) {
+		return tooOld(position, "the access that you have now began or changed later")
 	}
 
 	superseded, err := c.Store.SupersededAt(ctx, position)
 	if err == nil && time.Since(superseded) > resumable {
-		return tooOld(position, "going back further than 5 minutes takes the "+kinds.HistoryVerb+" verb")
+		return tooOld(position, "going back further than 5 minutes takes the "+kinds.HistoryVerb+" verb, held since then")
 	}
 
 	return err
