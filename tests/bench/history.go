@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"os/exec"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -35,14 +38,17 @@ func historyRows(short int) (rows []row) {
 	reads := []struct {
 		name    string
 		request func(*auditTrail) servers.Request
-		want    listSize
+		check   func([]byte) error
 	}{
 		{"get under /at/", func(trail *auditTrail) servers.Request {
 			return get(fmt.Sprintf("/at/%d%s/map-7", trail.midway, auditedPath))
-		}, listSize{}},
+		}, listSize{}.check},
 		{"namespace under /at/", func(trail *auditTrail) servers.Request {
 			return get(fmt.Sprintf("/at/%d%s", trail.midway, auditedPath))
-		}, listSize{items: auditedObjects}},
+		}, listSize{items: auditedObjects}.check},
+		{"log of one object", func(*auditTrail) servers.Request {
+			return get("/history/v1/log?kind=configmap&namespace=audited&name=map-7")
+		}, hasEveryVersion},
 	}
 	for _, length := range []int{short, short * deepening} {
 		for _, read := range reads {
@@ -51,15 +57,47 @@ func historyRows(short int) (rows []row) {
 				if err := t.growLog(ctx, length); err != nil {
 					return 0, err
 				}
-				return t.asAuditor().listMedian(ctx, read.request(t.trail), pastReads, read.want)
+				return t.asAuditor().replyMedian(ctx, read.request(t.trail), pastReads, read.check)
 			}
 			if length > short {
-				next.comparedWith = baseline{read.name + inLogOf(short), "with " + humanize.Comma(int64(short))}
+				next.comparedWith = baseline{row: read.name + inLogOf(short), called: "with " + humanize.Comma(int64(short))}
 			}
 			rows = append(rows, next)
 		}
 	}
+	for _, command := range []string{"replay", "verify"} {
+		rows = append(rows, row{
+			name: command + ", events/s" + inLogOf(short*deepening), unit: perSecond, decklogOnly: true, ownServer: true,
+			measure:      commandRate(command, short*deepening),
+			comparedWith: baseline{row: createsRow, called: "the peer's creates", ofPeer: true},
+		})
+	}
 	return rows
+}
+
+func hasEveryVersion(reply []byte) error {
+	if got := bytes.Count(reply, []byte(`"name":"map-7"`)); got != auditedVersions {
+		return fmt.Errorf("got %d entries, want %d", got, auditedVersions)
+	}
+	return nil
+}
+
+// commandRate runs a command that reads the whole log, as a user would.
+func commandRate(name string, length int) func(*target, context.Context) (float64, error) {
+	return func(t *target, ctx context.Context) (float64, error) {
+		binary, err := servers.Binary()
+		if err = errors.Join(err, t.growLog(ctx, length)); err != nil {
+			return 0, err
+		}
+		command := exec.CommandContext(ctx, binary, name, "--kubeconfig", t.administrator.Kubeconfig)
+		began := time.Now()
+		var complaints bytes.Buffer
+		command.Stderr = &complaints
+		if err := command.Run(); err != nil {
+			return 0, fmt.Errorf("%w: %s", err, &complaints)
+		}
+		return float64(t.trail.head) / time.Since(began).Seconds(), nil
+	}
 }
 
 func inLogOf(length int) string { return ", " + humanize.Comma(int64(length)) + " events" }

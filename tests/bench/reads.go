@@ -70,8 +70,26 @@ func (t *target) applicationListMedian(ctx context.Context, r servers.Request, r
 	return t.listMedian(ctx, r, repeats, want)
 }
 
-// listMedian times one client to the last byte of each reply, and counts its contents off the clock.
 func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
+	return t.replyMedian(ctx, r, repeats, want.check)
+}
+
+func (s listSize) check(reply []byte) error {
+	var list struct {
+		Items []struct{} `json:"items"`
+		Rows  []struct{} `json:"rows"`
+	}
+	if err := json.Unmarshal(reply, &list); err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	if got := (listSize{items: len(list.Items), rows: len(list.Rows)}); got != s {
+		return fmt.Errorf("got %+v, want %+v", got, s)
+	}
+	return nil
+}
+
+// replyMedian times one client to the last byte of each reply, and checks it off the clock.
+func (t *target) replyMedian(ctx context.Context, r servers.Request, repeats int, check func([]byte) error) (float64, error) {
 	client, err := dial(ctx, t.endpoint)
 	if err != nil {
 		return 0, err
@@ -88,16 +106,8 @@ func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int,
 			return 0, err
 		}
 		latencies = append(latencies, time.Since(sent))
-
-		var list struct {
-			Items []struct{} `json:"items"`
-			Rows  []struct{} `json:"rows"`
-		}
-		if err := json.Unmarshal(reply.Bytes(), &list); err != nil {
-			return 0, fmt.Errorf("%s: decode the reply: %w", request, err)
-		}
-		if got := (listSize{items: len(list.Items), rows: len(list.Rows)}); got != want {
-			return 0, fmt.Errorf("%s: got %+v, want %+v", request, got, want)
+		if err := check(reply.Bytes()); err != nil {
+			return 0, fmt.Errorf("%s: %w", request, err)
 		}
 	}
 	// The first reply is left out: it pays for growing the buffer.

@@ -61,7 +61,11 @@ func (r row) cell(figures results) string {
 
 func (r row) ratio(ours, theirs results) string {
 	figure, measured := ours[r.name]
-	if own, ok := ours[r.comparedWith.row]; ok && measured {
+	baselines := ours
+	if r.comparedWith.ofPeer {
+		baselines = theirs
+	}
+	if own, ok := baselines[r.comparedWith.row]; ok && measured {
 		// These are near 1, where a second decimal matters.
 		return fmt.Sprintf("%.2f× %s", r.unit.advantage(figure, own), r.comparedWith.called)
 	}

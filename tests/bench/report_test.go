@@ -14,7 +14,7 @@ func TestRatiosAboveOneFavourDecklog(t *testing.T) {
 		{name: "rate", unit: perSecond},
 		{name: "time", unit: milliseconds},
 		{name: "size", unit: megabytes},
-		{name: "dialect", unit: perSecond, comparedWith: baseline{"rate", "its Kubernetes path"}},
+		{name: "dialect", unit: perSecond, comparedWith: baseline{row: "rate", called: "its Kubernetes path"}},
 		{name: "alone", unit: perSecond},
 	}}
 	ours := results{"rate": 6000, "time": 0.5, "size": 400, "dialect": 3000, "alone": 12}

@@ -19,10 +19,13 @@ type row struct {
 	comparedWith baseline
 }
 
-// baseline is another row of decklog's, and what the ratio calls it.
+// baseline is another row, of decklog's unless it is the peer's, and what the ratio calls it.
 type baseline struct {
 	row, called string
+	ofPeer      bool
 }
+
+const createsRow = "creates/s"
 
 // rows are measured in this order on one server, each seeing what the earlier ones stored. A row
 // sets up whatever it needs, so any of them can also run alone.
@@ -31,18 +34,17 @@ type baseline struct {
 // objects with the same history. Rows that store more belong after it.
 func rows(objects int) []row {
 	const (
-		creates = "creates/s"
 		gets    = "consistent gets/s"
 		listAll = "list of all"
 	)
 	argo := func(name string, u unit, measure func(*target, context.Context) (float64, error), counterpart string) row {
 		return row{
 			name: "Argo CD REST " + name, unit: u, measure: measure,
-			decklogOnly: true, comparedWith: baseline{counterpart, "its Kubernetes path"},
+			decklogOnly: true, comparedWith: baseline{row: counterpart, called: "its Kubernetes path"},
 		}
 	}
 	return append([]row{
-		{name: creates, unit: perSecond, measure: (*target).createRate},
+		{name: createsRow, unit: perSecond, measure: (*target).createRate},
 		{name: "merge patches/s", unit: perSecond, measure: (*target).patchRate},
 		{name: "patch latency, p99", unit: milliseconds, measure: (*target).patchTail},
 		{name: "server-side applies/s", unit: perSecond, measure: (*target).applyRate},
@@ -62,7 +64,7 @@ func rows(objects int) []row {
 		{name: "100 KB creates/s", unit: perSecond, measure: (*target).largeCreateRate},
 		{name: "100 KB gets/s", unit: perSecond, measure: (*target).largeGetRate},
 		// It adds to the Applications, so it follows every row that counts them.
-		argo("creates/s", perSecond, (*target).argoCreateRate, creates),
+		argo("creates/s", perSecond, (*target).argoCreateRate, createsRow),
 	}, append(projectRows(objects), historyRows(objects)...)...)
 }
 
@@ -77,6 +79,7 @@ func projectRows(many int) []row {
 	fewGets, fewList := among(fewProjects)
 	manyGets, manyList := among(many)
 	called := fmt.Sprintf("with %d projects", fewProjects)
-	manyGets.comparedWith, manyList.comparedWith = baseline{fewGets.name, called}, baseline{fewList.name, called}
+	manyGets.comparedWith = baseline{row: fewGets.name, called: called}
+	manyList.comparedWith = baseline{row: fewList.name, called: called}
 	return []row{fewGets, fewList, manyGets, manyList}
 }
