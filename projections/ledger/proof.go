@@ -90,7 +90,7 @@ func (l *Ledger) treeOf(ctx context.Context, head *Head, size int64) (tlog.Tree,
 // prefix returns the tree of the first leaves of a trusted one, and the proof that it is that.
 func (l *Ledger) prefix(ctx context.Context, whole tlog.Tree, size int64) (tlog.Tree, tlog.TreeProof, error) {
 	if size == whole.N {
-		return whole, nil, nil
+		return whole, tlog.TreeProof{}, nil
 	} else if size < 1 || size > whole.N {
 		return tlog.Tree{}, nil, fmt.Errorf("%w: the size %d is not from 1 to %d", ErrOutOfRange, size, whole.N)
 	}

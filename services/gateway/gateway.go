@@ -22,7 +22,6 @@ import (
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/history"
-	"github.com/decklog/decklog/services/gateway/history/changes"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -108,9 +107,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	registerProbes(router, front, config.Version)
 	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
-	history.Register(router, front, config.Log)
-	changes.Register(router, front, config.Log, stopping)
-	changes.RegisterUndo(router, front, config.Log)
+	history.Register(router, front, config.Log, stopping)
 	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})
 
 	return router

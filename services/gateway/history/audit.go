@@ -22,7 +22,7 @@ type findings struct {
 func (n *notary) audit(call *pipeline.Call) error {
 	var (
 		ctx      = call.Request().Context()
-		found    findings
+		found    = findings{Problems: []string{}}
 		failures []error
 	)
 
