@@ -39,11 +39,16 @@ const (
 		)
 		select resource from found where resource is not null`
 
-	// It continues a query that has the key as k, and the position as $1.
+	// It continues a query that has the key as k, and the position as $1. Only events_by_object can serve a
+	// comparison of rows, whereas equalities can lead Postgres through a whole namespace.
 	standingPosition = `
-		coalesce((select case when type = 'Deleted' then 0 else position end from events e
-		          where (e.resource, e.namespace, e.name) = (k.resource, k.namespace, k.name) and position <= $1
-		          order by e.position desc limit 1), 0)`
+		coalesce((
+			select position from (
+				select resource, namespace, name, position, type from events
+				where (resource, namespace, name, position) <= (k.resource, k.namespace, k.name, $1)
+				order by resource desc, namespace desc, name desc, position desc limit 1
+			) as e where (e.resource, e.namespace, e.name) = (k.resource, k.namespace, k.name) and type <> 'Deleted'
+		), 0)`
 
 	selectStandingOne = `
 		select ` + standingPosition + ` from (values ($2::text, $3::text, $4::text)) as k (resource, namespace, name)`

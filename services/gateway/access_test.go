@@ -82,6 +82,32 @@ func TestAReadThatWaitsForAVersionIsAuthorizedInIt(t *testing.T) {
 	}
 }
 
+func TestASlowWatchIsNotSentWhatHappenedWhileItsAccessWasGone(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	member := s.newUser(t, "member")
+	s.create(t, projectsPath, servicetest.Named("shop"))
+	s.grant(t, "shop", "view", "member")
+
+	watch := member.watch(t, shopMaps+"?watch=true")
+
+	for i := range 16 { // more than the connection buffers
+		s.create(t, shopMaps, padded(fmt.Sprint("large-", i), 900_000))
+	}
+
+	s.delete(t, bindingsPath("shop")+"/view-member")
+	s.create(t, shopMaps, servicetest.Named("between"))
+	s.grant(t, "shop", "view", "member")
+
+	event := watch.next(t)
+	for strings.HasPrefix(event.Get("object.metadata.name"), "large-") {
+		event = watch.next(t)
+	}
+
+	expectFields(t, event, fields{"type": "ERROR", "object.code": "410"})
+}
+
 func TestAnExpiredTokenEndsItsWatchAndIsCollected(t *testing.T) {
 	t.Parallel()
 

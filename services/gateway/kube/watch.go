@@ -246,6 +246,12 @@ func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
 		}
 	}
 
+	if len(selected) > 0 {
+		if err := w.permit.Covers(selected[0].record.Position); err != nil {
+			return err
+		}
+	}
+
 	return w.send(selected)
 }
 

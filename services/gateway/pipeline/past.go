@@ -16,6 +16,8 @@ import (
 // resume, and for a list to be paged through.
 const resumable = 5 * time.Minute
 
+const changedLater = "the access that you have now began or changed later"
+
 // AdmitToPast is the one gate to any state but the present. The caller asks to make a read as of an earlier
 // position. If it may make it only later, the refusal is a 410, which clients answer by starting again.
 func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position events.Position) error {
@@ -32,7 +34,7 @@ func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position even
 	}
 
 	if position < rbac.Since(c.Reader(), read) {
-		return tooOld(position, "the access that you have now began or changed later")
+		return tooOld(position, changedLater)
 	}
 
 	superseded, err := c.Store.SupersededAt(ctx, position)

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"time"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/rbac"
 )
@@ -14,6 +15,8 @@ type Permit struct {
 	access  kinds.Access
 	inDoubt <-chan struct{}
 	expiry  *time.Timer
+	// floor is where the access, as last renewed, is known to have been held from.
+	floor events.Position
 }
 
 // Permit keeps track of an access that the caller has been allowed in the call's snapshot.
@@ -41,7 +44,7 @@ func (p *Permit) Renew() error {
 
 	subject, err := p.call.Identify(snapshot)
 	if err == nil {
-		err = rbac.Authorize(kinds.ReadAs(subject, snapshot), p.access)
+		err = p.renewAs(kinds.ReadAs(subject, snapshot))
 	}
 
 	if err != nil {
@@ -49,6 +52,26 @@ func (p *Permit) Renew() error {
 	}
 
 	return err
+}
+
+func (p *Permit) renewAs(reader kinds.Reader) error {
+	p.floor = rbac.Since(reader, p.access)
+
+	if floor, err := rbac.HistoryFloor(reader, p.access); err == nil {
+		p.floor = min(p.floor, floor)
+	}
+
+	return rbac.Authorize(reader, p.access)
+}
+
+// Covers returns a 410 for a change that a slow caller has yet to be sent, if its access has changed since. It may
+// have been lost and regained in between, or be to a later project of the same name.
+func (p *Permit) Covers(change events.Position) error {
+	if change < p.floor {
+		return tooOld(change, changedLater)
+	}
+
+	return nil
 }
 
 // Close releases the permit.
