@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	auditedPath = "/api/v1/namespaces/audited/configmaps"
-	fillerPath  = "/api/v1/namespaces/default/configmaps"
+	auditedPath   = "/api/v1/namespaces/audited/configmaps"
+	auditedObject = "?kind=configmap&namespace=audited&name=map-7"
+	fillerPath    = "/api/v1/namespaces/default/configmaps"
 
 	auditedObjects, auditedVersions = 50, 10
 	fillerObjects                   = 1000
@@ -47,8 +48,14 @@ func historyRows(short int) (rows []row) {
 			return get(fmt.Sprintf("/at/%d%s", trail.midway, auditedPath))
 		}, listSize{items: auditedObjects}.check},
 		{"log of one object", func(*auditTrail) servers.Request {
-			return get("/history/v1/log?kind=configmap&namespace=audited&name=map-7")
-		}, hasEveryVersion},
+			return get("/history/v1/log" + auditedObject)
+		}, mentionsRevision(auditedVersions - 1)},
+		{"blame of one object", func(*auditTrail) servers.Request {
+			return get("/history/v1/blame" + auditedObject)
+		}, mentionsRevision(1)},
+		{"diff of one object", func(trail *auditTrail) servers.Request {
+			return get(fmt.Sprintf("/history/v1/diff%s&from=%d", auditedObject, trail.midway))
+		}, mentionsRevision(1)},
 	}
 	for _, length := range []int{short, short * deepening} {
 		for _, read := range reads {
@@ -75,11 +82,13 @@ func historyRows(short int) (rows []row) {
 	return rows
 }
 
-func hasEveryVersion(reply []byte) error {
-	if got := bytes.Count(reply, []byte(`"name":"map-7"`)); got != auditedVersions {
-		return fmt.Errorf("got %d entries, want %d", got, auditedVersions)
+func mentionsRevision(want int) func([]byte) error {
+	return func(reply []byte) error {
+		if got := bytes.Count(reply, []byte(`"data.revision"`)); got != want {
+			return fmt.Errorf("the field is there %d times, want %d", got, want)
+		}
+		return nil
 	}
-	return nil
 }
 
 // commandRate runs a command that reads the whole log, as a user would.
