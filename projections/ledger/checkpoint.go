@@ -46,7 +46,7 @@ func (k PublicKey) String() string { return k.text }
 // Origin names the ledger.
 func (k PublicKey) Origin() string { return k.verifier.Name() }
 
-var errNoCheckpoint = errors.New("this is not a checkpoint, which is an origin, a size, a hash, a blank line and a signature")
+var errNoCheckpoint = errors.New("this is not a checkpoint, which has an origin, a size, a hash and then a signature")
 
 // Open reads a checkpoint that the key has signed. Other signatures, such as a witness's, are passed over.
 func (k PublicKey) Open(file []byte) (Checkpoint, error) {

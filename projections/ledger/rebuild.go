@@ -14,6 +14,9 @@ import (
 const (
 	leavesPerRead = 5000
 
+	// Readers begin after position 0, and page by adding up sizes.
+	selectStray = `select min(position) from events where position <= 0 or size < 0`
+
 	replaceLeaves = `
 		insert into ledger_leaves as old select * from unnest($1::bigint[], $2::bigint[], $3::bytea[])
 		on conflict (leaf) do update set position = excluded.position, hashes = excluded.hashes
@@ -90,4 +93,15 @@ func (l *Ledger) CheckTree(ctx context.Context, head *Head) error {
 	}
 
 	return nil
+}
+
+// CheckRows returns [ErrInconsistent] for a row that no leaf speaks for, and that could make one reader of the log
+// see other events than the next.
+func (l *Ledger) CheckRows(ctx context.Context) error {
+	var stray *events.Position
+	if err := l.record.Pool().QueryRow(ctx, selectStray).Scan(&stray); err != nil || stray == nil {
+		return log.Failure("look for stray events", err)
+	}
+
+	return fmt.Errorf("%w: event %d has a position or a size that decklog cannot have written", ErrInconsistent, *stray)
 }

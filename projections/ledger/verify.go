@@ -35,7 +35,9 @@ func NewVerifier(key PublicKey, kept *Checkpoint, report func(problem string)) *
 // Progress returns how many events have been added, and the position of the last.
 func (v *Verifier) Progress() (int64, events.Position) { return v.edge.size, v.position }
 
-func (v *Verifier) reportf(format string, arguments ...any) { v.report(fmt.Sprintf(format, arguments...)) }
+func (v *Verifier) reportf(format string, arguments ...any) {
+	v.report(fmt.Sprintf(format, arguments...))
+}
 
 // Add takes the next line.
 func (v *Verifier) Add(line *Line) {

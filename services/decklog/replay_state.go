@@ -42,7 +42,7 @@ func openExport(command *cobra.Command, path string) (io.ReadCloser, error) {
 
 func (o *replayOptions) foldFile(command *cobra.Command) error {
 	within := func(*events.Event) bool { return true }
-	if position, err := strconv.ParseUint(o.to, 10, 63); err == nil {
+	if position, err := strconv.ParseInt(o.to, 10, 64); err == nil && position >= 0 {
 		within = func(event *events.Event) bool { return event.Position <= events.Position(position) }
 	} else if when, ok := pipeline.TimeOf(o.to, time.Now()); ok {
 		within = func(event *events.Event) bool { return !event.Time.After(when) }

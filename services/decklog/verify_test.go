@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -44,7 +45,7 @@ func newNotarised(t *testing.T) *notarised {
 
 	n.api.Expect(t, http.StatusOK, "GET "+ledgerPath+"/checkpoint", "")
 	n.api.Exec(t, `create table early as select * from ledger`)
-	var pairs []string
+	pairs := make([]string, 0, 8)
 	for i, collection := range []string{configMaps, configMaps, configMaps, "/api/v1/namespaces/default/secrets"} {
 		created := n.api.Expect(t, http.StatusCreated, "POST "+collection, servicetest.Named(fmt.Sprint("o", i+1)))
 		pairs = append(pairs, fmt.Sprint("$", i+1), created.Version())
@@ -87,6 +88,11 @@ func TestVerifyNamesWhatWasDoneBehindTheServersBack(t *testing.T) {
 			`update events set position = -position where position in ($1, $2);
 			 update events set position = $1 + $2 + position where position < 0`, "event $1 is not as",
 		},
+		"inserted": {
+			`create table copy as select * from events where position = $2; update copy set position = -1;
+			 insert into events select * from copy`, "event -1 has a position or a size",
+		},
+		"size":      {`update events set size = -1 where position = $2`, "event $2 has a position or a size"},
 		"truncated": {`delete from events where position > $2`, "the log has lost event $4"},
 		"truncated, read model too": {
 			`delete from events where position > $2; truncate state_generations`, "but there are only $2",
@@ -118,11 +124,12 @@ func TestOnlyAKeptCheckpointShowsALogThatWasSignedAgain(t *testing.T) {
 
 	n.cluster.Gateway().Expect(t, http.StatusOK, "GET "+ledgerPath+"/checkpoint", "")
 	key := saved(t, n.run(t, "checkpoint", "--print-key"))
-	offline := []string{"--file", saved(t, n.run(t, "replay")), "--public-key", key}
-	if printed := n.run(t, append([]string{"verify"}, offline...)...); !strings.Contains(printed, "Only --checkpoint") {
+	export := saved(t, n.run(t, "replay"))
+	if printed := n.run(t, "verify", "--file", export, "--public-key", key); !strings.Contains(printed, "Only --checkpoint") {
 		t.Errorf("it claims too much:\n%s", printed)
 	}
-	n.expectFinding(t, "are not those that the checkpoint that you kept covers", append(offline, "--checkpoint", n.checkpoint)...)
+	n.expectFinding(t, "are not those that the checkpoint that you kept covers",
+		"--file", export, "--public-key", key, "--checkpoint", n.checkpoint)
 }
 
 func TestVerifyPassesASoundLogWithAndWithoutAServer(t *testing.T) {
@@ -130,7 +137,7 @@ func TestVerifyPassesASoundLogWithAndWithoutAServer(t *testing.T) {
 	n := newNotarised(t)
 	begun := n.run(t, "replay")
 	servicetest.Concurrently(t, 1100, func(i int) {
-		n.api.Expect(t, http.StatusCreated, "POST "+configMaps, servicetest.Named(fmt.Sprint(i)), `Decklog-Reason: "é" <&>`)
+		n.api.Expect(t, http.StatusCreated, "POST "+configMaps, servicetest.Named(strconv.Itoa(i)), `Decklog-Reason: "é" <&>`)
 	})
 	n.api.Expect(t, http.StatusOK, "DELETE "+configMaps+"/o1", "")
 	check(t, projector.Rebuild(t.Context(), n.api.Log, func(_, _ events.Position) {}))

@@ -40,7 +40,7 @@ func (n *notary) audit(call *pipeline.Call) error {
 		err = n.tree.CheckTree(ctx, head)
 	}
 
-	for _, failure := range append(failures, err) {
+	for _, failure := range append(failures, err, n.tree.CheckRows(ctx)) {
 		// Only an outage can name a host or an account, and it is no finding.
 		if errors.Is(failure, log.ErrUnavailable) {
 			return failure
