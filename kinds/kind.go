@@ -41,6 +41,8 @@ type Kind struct {
 	Scale          *Scale
 	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
 	Orders []string
+	// Credential objects let their holder in, so putting one back could undo a revocation.
+	Credential bool
 	// Actions are the kind's own commands. One may take the place of a command that every kind has.
 	Actions map[events.Action]*Action
 	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it.
@@ -176,7 +178,7 @@ func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtu
 // IsRestorable reports whether an object may be put back as it once stood. Not so a credential, nor anything else
 // that clients cannot plainly create and replace.
 func (k *Kind) IsRestorable() bool {
-	return k.IsStored() && k.Expires == nil && k.Offers("create", "") && k.Offers("update", "") &&
+	return k.IsStored() && !k.Credential && k.Expires == nil && k.Offers("create", "") && k.Offers("update", "") &&
 		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil
 }
 

@@ -159,8 +159,8 @@ func (t *transaction) recall(earlier Earlier, at events.Position) (*reinstatemen
 
 // NotRestorable is the refusal for a kind that is not [kinds.Kind.IsRestorable].
 func NotRestorable(resource string) error {
-	return apierrors.NewBadRequest(resource + " cannot be restored: tokens, passwords and whatever else clients " +
-		"cannot both create and replace are never brought back")
+	return apierrors.NewBadRequest(resource + " cannot be restored: tokens, passwords, OAuth clients and whatever " +
+		"clients cannot both create and replace are never brought back")
 }
 
 // kindOf prefers the version in which an object was written.
@@ -209,10 +209,13 @@ func (t *transaction) prepare(step *reinstatement, planned map[events.Key]*reins
 	}
 
 	switch {
-	case step.wanted == nil && reverts:
-		return t.checkNothingFollows(step, planned)
-	case step.wanted == nil:
+	case step.wanted == nil && !t.takesOthersAlong(step, planned):
 		return nil
+	case step.wanted == nil && reverts:
+		return overlapping([]overlap{{key: step.key, what: "has come to hold or own other objects"}})
+	case step.wanted == nil:
+		return apierrors.NewConflict(step.kind.GroupResource(), step.key.Name,
+			errors.New("pruning it would also delete objects that it holds or owns, outside this restore: delete it yourself first"))
 	case step.live != nil && step.live.DeletionTimestamp != nil:
 		return apierrors.NewConflict(step.kind.GroupResource(), step.key.Name,
 			errors.New("it is being deleted, which cannot be called off: try again once it is gone"))

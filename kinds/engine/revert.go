@@ -180,9 +180,9 @@ func undoOwnership(before, after, live *kinds.Object) (entries []metav1.ManagedF
 	return entries, err
 }
 
-// checkNothingFollows refuses to undo a create if objects that came later would be collected with it. It does not
-// name them, since they may not be the subject's to see.
-func (t *transaction) checkNothingFollows(step *reinstatement, planned map[events.Key]*reinstatement) error {
+// takesOthersAlong reports whether removing an object would have any outside the plan collected with it. A refusal
+// does not name them, since they may not be the subject's to see.
+func (t *transaction) takesOthersAlong(step *reinstatement, planned map[events.Key]*reinstatement) bool {
 	queries := []kinds.Query{{Scope: events.Scope{Namespace: step.key.Namespace}, Term: kinds.OwnerTerm(string(step.live.UID))}}
 	if step.kind.Container != nil {
 		queries = append(queries, kinds.Query{Scope: step.kind.Container.Contents(step.key.Name)})
@@ -191,12 +191,12 @@ func (t *transaction) checkNothingFollows(step *reinstatement, planned map[event
 	for _, query := range queries {
 		for record := range t.Scan(query) {
 			if planned[record.Key] == nil && !record.Deleting {
-				return overlapping([]overlap{{key: step.key, what: "has come to hold or own other objects"}})
+				return true
 			}
 		}
 	}
 
-	return nil
+	return false
 }
 
 // overlapping returns the 409 that names each overlap. It quotes no value.

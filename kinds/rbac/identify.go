@@ -92,6 +92,11 @@ func Identify(view kinds.View, credential *events.Credential, now time.Time) (*k
 	holder := Named(view, token.UserName)
 	holder.Token, holder.Scopes, holder.Expires = credential.Token, token.Scopes, Expiry(record)
 
+	// A project's members can take its accounts' tokens, and must not get the accounts' longer past with them.
+	if Account(token.UserName).Resource == ServiceAccounts {
+		holder.Since = max(holder.Since, record.Position)
+	}
+
 	if credential.As == "" {
 		return holder, nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/history/changes"
 )
 
@@ -135,6 +136,8 @@ func printUndone(out *report, undone changes.Undone) {
 		count = "1 object"
 	}
 	switch {
+	case undone.Position != 0 && slices.ContainsFunc(undone.Objects, isRemoval):
+		out.line(fmt.Sprintf("Wrote %s. `decklog revert %d` undoes that, once what it deleted is gone.", count, undone.Position))
 	case undone.Position != 0:
 		out.line(fmt.Sprintf("Wrote %s. `decklog revert %d` undoes that.", count, undone.Position))
 	case len(undone.Objects) == 0:
@@ -156,3 +159,5 @@ func (r reasoned) RoundTrip(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Decklog-Reason", r.reason)
 	return r.RoundTripper.RoundTrip(request)
 }
+
+func isRemoval(object history.Difference) bool { return object.Op == history.Removed }

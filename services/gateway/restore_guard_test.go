@@ -83,7 +83,7 @@ func TestAMemberUndoesNothingOfAnotherProjectOrAnEarlierOne(t *testing.T) {
 	isShutOut(second)
 	expectFields(t, first.restore(t, "kind=ns&name=shop&at="+at), fields{"objects.#.name": `["plans"]`})
 
-	s.tearDown(t, "shop")
+	s.tearDownShop(t)
 	second.create(t, requestsPath, servicetest.Named("shop"))
 	isShutOut(first)
 	isShutOut(second)
@@ -192,7 +192,7 @@ func TestTheHandlerGuardsARestoreByItself(t *testing.T) {
 		t.Errorf("in the same project, the outcome is %+v", decision.Outcome)
 	}
 
-	s.tearDown(t, "shop")
+	s.tearDownShop(t)
 	owner.create(t, requestsPath, servicetest.Named("shop"))
 
 	if refusal := decide().Outcome.Refusal; refusal == nil || refusal.Code != http.StatusForbidden {
@@ -209,7 +209,7 @@ func TestAClusterReaderLearnsNoNameOfAnEarlierProjectByRestoring(t *testing.T) {
 	s.create(t, rbacPath+"/clusterrolebindings", binding("cluster-reader", "User", "reader"))
 	s.create(t, requestsPath, servicetest.Named("shop"))
 	at := "&force=true&at=" + s.create(t, shopMaps, servicetest.Named("plans")).Version()
-	s.tearDown(t, "shop")
+	s.tearDownShop(t)
 	reader.create(t, requestsPath, servicetest.Named("shop"))
 
 	for _, query := range []string{

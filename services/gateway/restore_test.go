@@ -33,11 +33,11 @@ func (s *server) cannotUndo(t *testing.T, code int, line, cause string) reply {
 	return refusal
 }
 
-func (s *server) tearDown(t *testing.T, project string) {
+func (s *server) tearDownShop(t *testing.T) {
 	t.Helper()
-	s.delete(t, projectsPath+"/"+project)
+	s.delete(t, projectsPath+"/shop")
 	s.Await(t, "the teardown", func(snapshot *state.Snapshot) bool {
-		return snapshot.Get(events.Key{Resource: "namespaces", Name: project}) == nil
+		return snapshot.Get(events.Key{Resource: "namespaces", Name: "shop"}) == nil
 	})
 }
 
@@ -91,6 +91,27 @@ func TestARestoreDoesWhatItsDryRunShowsAndApplyGoesOn(t *testing.T) {
 	}
 }
 
+func TestARestoreLosesNothingOutsideItAndRevivesNoClient(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	s.create(t, "/apis/oauth.openshift.io/v1/oauthclients", `{"metadata":{"name":"app"},"secret":"leaked"}`)
+	at := "&at=" + s.create(t, secrets, servicetest.Named("keep")).Version()
+
+	s.patch(t, secrets+"/keep", ownedMap("keep", s.create(t, configMaps, servicetest.Named("newer"))))
+	s.cannotUndo(t, http.StatusConflict, restoring+"kind=cm&namespace=default&prune=true"+at, "outside this restore")
+	s.cannotUndo(t, http.StatusBadRequest, restoring+"kind=oauthclient&name=app"+at, "cannot be restored")
+
+	s.create(t, secrets, `{"metadata":{"name":"sh.helm.release.v1.web.v2"},"type":"helm.sh/release.v1"}`)
+
+	if warnings := s.restore(t, "kind=ns&name=default&dryRun=true"+at).Get("warnings"); !strings.Contains(warnings, "Helm") {
+		t.Errorf("the warnings are %s", warnings)
+	}
+
+	expectFields(t, s.restore(t, "kind=ns&name=default&prune=true"+at), fields{"objects.#": "3"})
+	expectFields(t, s.get(t, secrets+"/keep"), fields{"metadata.ownerReferences": ""})
+}
+
 func TestARestoredNamespaceListsAsItDidThen(t *testing.T) {
 	t.Parallel()
 
@@ -142,7 +163,7 @@ func TestADeletedProjectComesBackWithItsOwnersAndNoToken(t *testing.T) {
 	robot.get(t, "/api")
 
 	at := s.head(t)
-	s.tearDown(t, "shop")
+	s.tearDownShop(t)
 	owner.refused(t, restoring+"kind=ns&name=shop&at="+at, "")
 	s.Expect(t, http.StatusNotFound, restoring+"kind=cm&namespace=shop&name=child&at="+at, "")
 	s.restore(t, "kind=ns&name=shop&at="+at)

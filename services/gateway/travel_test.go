@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/servicetest"
 )
@@ -157,10 +156,7 @@ func TestMakingAProjectGivesAReaderOfEverythingNoEarlierOne(t *testing.T) {
 
 	s.create(t, projectsPath, servicetest.Named("shop"))
 	earlier := s.create(t, shopMaps, servicetest.Named("plans")).Version()
-	s.delete(t, projectsPath+"/shop")
-	s.Await(t, "the teardown", func(snapshot *state.Snapshot) bool {
-		return snapshot.Get(events.Key{Resource: "namespaces", Name: "shop"}) == nil
-	})
+	s.tearDownShop(t)
 	reader.create(t, requestsPath, servicetest.Named("shop"))
 
 	s.Exec(t, `update events set time = time - interval '6 minutes'`)
@@ -170,6 +166,25 @@ func TestMakingAProjectGivesAReaderOfEverythingNoEarlierOne(t *testing.T) {
 	if log := reader.get(t, "/history/v1/log?namespace=shop&kind=cm").Body; strings.Contains(log, "plans") {
 		t.Errorf("the log has %s", log)
 	}
+}
+
+func TestAnAccountsTokenBringsNoPastWithIt(t *testing.T) {
+	t.Parallel()
+
+	s := serve(t)
+	late := s.newUser(t, "late")
+	s.create(t, projectsPath, servicetest.Named("shop"))
+	s.create(t, "/api/v1/namespaces/shop/serviceaccounts", servicetest.Named("ci"))
+	s.create(t, bindingsPath("shop"), binding("edit", "ServiceAccount", "ci"))
+
+	old := s.create(t, shopSecrets, `{"metadata":{"name":"a"},"stringData":{"pin":"old"}}`).Version()
+	s.patch(t, shopSecrets+"/a", `{"stringData":{"pin":"new"}}`)
+	s.grant(t, "shop", "edit", "late")
+
+	account := s.holding(late.create(t, "/api/v1/namespaces/shop/serviceaccounts/ci/token", "{}").Get("status.token"))
+	account.get(t, shopSecrets+"/a")
+	account.refused(t, "GET /at/"+old+shopSecrets+"/a", "")
+	account.Expect(t, http.StatusGone, "GET "+shopSecrets+"?resourceVersionMatch=Exact&resourceVersion="+old, "")
 }
 
 func TestAMomentIsShownUnderTodaysPolicy(t *testing.T) {
@@ -212,10 +227,7 @@ func TestAMomentIsShownUnderTodaysPolicy(t *testing.T) {
 		t.Errorf("a former member sees the projects %q", got)
 	}
 
-	first.delete(t, projectsPath+"/shop")
-	s.Await(t, "the teardown", func(snapshot *state.Snapshot) bool {
-		return snapshot.Get(events.Key{Resource: "namespaces", Name: "shop"}) == nil
-	})
+	s.tearDownShop(t)
 	first.create(t, requestsPath, servicetest.Named("shop"))
 	refusedAt(first, earlier, shopMaps)
 	first.refused(t, "GET /at/"+earlier+projectsPath+"/shop", "")

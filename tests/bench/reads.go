@@ -89,7 +89,9 @@ func (s listSize) check(reply []byte) error {
 }
 
 // replyMedian times one client to the last byte of each reply, and checks it off the clock.
-func (t *target) replyMedian(ctx context.Context, r servers.Request, repeats int, check func([]byte) error) (float64, error) {
+func (t *target) replyMedian(
+	ctx context.Context, r servers.Request, repeats int, check func([]byte) error,
+) (float64, error) {
 	client, err := dial(ctx, t.endpoint)
 	if err != nil {
 		return 0, err

@@ -65,8 +65,9 @@ func TestTheIncidentInTheManualHappensAsWritten(t *testing.T) {
 		t.Fatalf("step %d of %d gave %v:\n%s", len(printed), len(steps), err, output)
 	}
 	for i, step := range steps {
-		rest, found := printed[i], true
+		rest := printed[i]
 		for _, line := range step.prints {
+			var found bool
 			if _, rest, found = strings.Cut(rest, line); !found {
 				t.Errorf("%sprinted\n%swithout\n%s", step.command, printed[i], line)
 				break

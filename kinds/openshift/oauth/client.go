@@ -38,8 +38,9 @@ func clientKind() *kinds.Kind {
 			Default:  func(client *oauthv1.OAuthClient) { typed.Fill(&client.GrantMethod, oauthv1.GrantHandlerPrompt) },
 			Validate: validateClient,
 		}),
-		Sealed:  true,
-		Initial: func() []*kinds.Object { return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient)} },
+		Sealed:     true,
+		Credential: true,
+		Initial:    func() []*kinds.Object { return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient)} },
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.StringColumn("WWW-Challenge", "Whether it logs in by HTTP Basic.", func(client *kinds.Record) string {

@@ -166,6 +166,9 @@ func (u *undoing) gatherNamespace(then kinds.View, earlier *kinds.Record) error 
 	return err
 }
 
+// helmRecord is the type of the Secrets in which Helm keeps its revisions.
+const helmRecord = "helm.sh/release.v1"
+
 func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) error {
 	existed := map[string]bool{}
 
@@ -190,6 +193,10 @@ func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) e
 
 		if !prune {
 			newer++
+
+			if live.Get("type").Str == helmRecord {
+				u.warnf("%s is kept, so Helm will go on taking that later revision for the one deployed", live.Key.Name)
+			}
 		} else if err := u.add(engine.Earlier{Key: live.Key}); err != nil {
 			return err
 		}
