@@ -98,7 +98,8 @@ func commandRate(name string, length int) func(*target, context.Context) (float6
 		if err = errors.Join(err, t.growLog(ctx, length)); err != nil {
 			return 0, err
 		}
-		command := exec.CommandContext(ctx, binary, name, "--kubeconfig", t.administrator.Kubeconfig) //nolint:gosec // Our own binary.
+		//nolint:gosec // It is the binary under test.
+		command := exec.CommandContext(ctx, binary, name, "--kubeconfig", t.administrator.Kubeconfig)
 		began := time.Now()
 		var complaints bytes.Buffer
 		command.Stderr = &complaints
