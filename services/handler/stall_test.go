@@ -29,7 +29,9 @@ func TestAWriteIsNotAcknowledgedUntilTheStandbyHasIt(t *testing.T) {
 		}
 	}
 	requireStandby := func(name string) {
-		sender.Exec(t, `alter system set synchronous_standby_names = '`+name+`'`)
+		// It must be a statement of its own.
+		_, err := sender.Log.Pool().Exec(t.Context(), `alter system set synchronous_standby_names = '`+name+`'`)
+		servicetest.Check(t, err)
 		sender.Exec(t, `select pg_reload_conf()`)
 	}
 
