@@ -8,7 +8,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 func TestNamespaceComesFirst(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/core"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 func newWorld(t *testing.T) *enginetest.World {

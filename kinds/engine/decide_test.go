@@ -13,7 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 	"github.com/decklog/decklog/projections/state"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/catalog"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 func TestAChangedChangeCauseIsTheReason(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 // redefined holds a crate from before its schema lost spec.marks, gained a default, and made spec immutable.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 // syncedApplication is about 2 KB: an application as it stands once it is deployed.

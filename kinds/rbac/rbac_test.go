@@ -15,9 +15,9 @@ import (
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 type world struct{ *enginetest.World }

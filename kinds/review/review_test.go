@@ -13,9 +13,9 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 const (

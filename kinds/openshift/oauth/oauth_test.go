@@ -12,10 +12,10 @@ import (
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/kinds/engine/enginetest"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 const challenge = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"
