@@ -234,6 +234,7 @@ func TestHandlerThatStallsInItsTurnIsOvertakenAndDecidesAgain(t *testing.T) {
 		slow, other = startSlowHandler(here), there.Handler()
 		key         = configMap("contested")
 		stalled     = make(chan struct{}, 1)
+		frozen      atomic.Bool
 		outcome     = make(chan *events.Outcome, 1)
 	)
 
@@ -242,13 +243,22 @@ func TestHandlerThatStallsInItsTurnIsOvertakenAndDecidesAgain(t *testing.T) {
 
 	slow.postgres.Tap(func(piece []byte) bool {
 		if stall.Err() == nil && bytes.Contains(piece, []byte(key.Name)) {
+			frozen.Store(true)
+
 			stalled <- struct{}{}
 
 			<-stall.Done()
 		}
 
 		return true
-	}, nil)
+	}, func([]byte) bool {
+		// If it heard that it was terminated, it could take the lock again before the other does.
+		if frozen.Load() {
+			<-stall.Done()
+		}
+
+		return true
+	})
 
 	go func() { outcome <- submit(t, slow.Process, create(key)) }()
 
