@@ -4,7 +4,9 @@ package events
 
 import (
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 )
@@ -23,6 +25,9 @@ type Key struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
+
+// IsText reports whether the log can hold a string as text: Postgres takes neither NUL nor broken UTF-8.
+func IsText(value string) bool { return utf8.ValidString(value) && !strings.ContainsRune(value, 0) }
 
 // Scope is a set of keys. An empty field matches everything.
 type Scope struct {

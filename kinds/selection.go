@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -49,7 +48,7 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 		namespace, _ = byField.RequiresExactMatch(namespaceField)
 	}
 
-	if !utf8.ValidString(namespace) || strings.ContainsRune(namespace, 0) {
+	if !events.IsText(namespace) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%q is not the name of a namespace", namespace))
 	}
 

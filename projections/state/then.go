@@ -3,9 +3,7 @@ package state
 import (
 	"context"
 	"iter"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
@@ -51,9 +49,7 @@ func (t *Then) Get(key events.Key) *kinds.Record {
 
 // storable reports whether Postgres takes a key as text. No object has one that it does not.
 func storable(key events.Key) bool {
-	joined := key.Resource + "/" + key.Namespace + "/" + key.Name
-
-	return utf8.ValidString(joined) && !strings.ContainsRune(joined, 0)
+	return events.IsText(key.Resource) && events.IsText(key.Namespace) && events.IsText(key.Name)
 }
 
 // Scan implements [kinds.View].

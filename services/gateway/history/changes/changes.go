@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -125,7 +124,7 @@ func (r *request) readQuery(accepted []string) (err error) {
 const maxParameterBytes = 1024
 
 func isNoText(value string) bool {
-	return value == "" || len(value) > maxParameterBytes || !utf8.ValidString(value) || strings.ContainsRune(value, 0)
+	return value == "" || len(value) > maxParameterBytes || !events.IsText(value)
 }
 
 func (r *request) flag(name string) (bool, error) {
