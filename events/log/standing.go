@@ -12,7 +12,7 @@ import (
 
 // Postgres cannot skip through an index by itself, so these queries recurse: one descent for each step.
 const (
-	selectCommandEnd = `
+	selectLastWholeCommand = `
 		select coalesce((select position from events where position <= $1 and last order by position desc limit 1), 0)`
 
 	// Time never decreases along the log, so bisecting positions needs no index of its own.
@@ -67,9 +67,9 @@ const (
 		select namespace, name, ` + standingPosition + ` from keys k where step > 0 order by step`
 )
 
-// CommandEnd returns the end of the last whole command at or before a position, or zero.
-func (l *Log) CommandEnd(ctx context.Context, position events.Position) (end events.Position, err error) {
-	err = l.pool.QueryRow(ctx, selectCommandEnd, position).Scan(&end)
+// LastWholeCommand returns the end of the last whole command at or before a position, or zero.
+func (l *Log) LastWholeCommand(ctx context.Context, position events.Position) (end events.Position, err error) {
+	err = l.pool.QueryRow(ctx, selectLastWholeCommand, position).Scan(&end)
 
 	return end, Failure("find the end of a command", err)
 }
@@ -81,7 +81,7 @@ func (l *Log) PositionAt(ctx context.Context, when time.Time, head events.Positi
 		return 0, Failure("find the position of a time", err)
 	}
 
-	return l.CommandEnd(ctx, position)
+	return l.LastWholeCommand(ctx, position)
 }
 
 // Nth returns the mark of the log's nth event, counting from one, or none if it is shorter. It walks that far.

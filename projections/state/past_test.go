@@ -80,7 +80,7 @@ func TestATimeStandsForTheLastWholeCommandBeforeIt(t *testing.T) {
 			}
 		}
 
-		if got, err := db.writer.CommandEnd(t.Context(), end.Position-1); got != before || err != nil {
+		if got, err := db.writer.LastWholeCommand(t.Context(), end.Position-1); got != before || err != nil {
 			t.Errorf("the command before event %d ends at %d: %v", end.Position, got, err)
 		}
 

@@ -115,7 +115,7 @@ func (s *Store) PositionAt(ctx context.Context, snapshot *Snapshot, when time.Ti
 	return s.log.ForThePast().PositionAt(ctx, when, snapshot.Position)
 }
 
-// CommandEnd returns the end of the last whole command at or before a position.
-func (s *Store) CommandEnd(ctx context.Context, position events.Position) (events.Position, error) {
-	return s.log.ForThePast().CommandEnd(ctx, position)
+// LastWholeCommand returns the end of the last whole command at or before a position.
+func (s *Store) LastWholeCommand(ctx context.Context, position events.Position) (events.Position, error) {
+	return s.log.ForThePast().LastWholeCommand(ctx, position)
 }

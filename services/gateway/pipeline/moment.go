@@ -25,7 +25,7 @@ func (c *Call) Moment(text string) (events.Position, error) {
 				fmt.Sprintf("position %d is yet to come: the log ends at %d", number, c.Snapshot.Position))
 		}
 
-		return c.Store.CommandEnd(ctx, events.Position(number))
+		return c.Store.LastWholeCommand(ctx, events.Position(number))
 	}
 
 	when, ok := TimeOf(text, time.Now())

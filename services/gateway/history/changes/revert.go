@@ -27,7 +27,7 @@ func (u *undoing) revert(ctx context.Context) error {
 		return badRequest("position %d is yet to come: the log ends at %d", position, u.Snapshot.Position)
 	}
 
-	if u.restoration.At, err = u.Store.CommandEnd(ctx, position-1); err != nil {
+	if u.restoration.At, err = u.Store.LastWholeCommand(ctx, position-1); err != nil {
 		return err
 	}
 
