@@ -22,6 +22,8 @@ const (
 	DeleteCollection Action = "deletecollection"
 	// Collect takes the next step of garbage collection or teardown that the target calls for, if any.
 	Collect Action = "collect"
+	// Reconcile takes the next step that the target's kind has for it, if any.
+	Reconcile Action = "reconcile"
 	// Bootstrap creates the objects that exist from the start. It has no target.
 	Bootstrap Action = "bootstrap"
 	// Restore puts objects back as they once stood. It has no target: its payload names them.

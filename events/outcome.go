@@ -2,6 +2,7 @@ package events
 
 import (
 	"github.com/google/uuid"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -22,6 +23,15 @@ type Outcome struct {
 	// More says that the job was too large for one command, and has further steps.
 	More     bool     `cbor:",omitempty"`
 	Warnings []string `cbor:",omitempty"`
+}
+
+// Err returns the refusal as an API error, or nil.
+func (o *Outcome) Err() error {
+	if o.Refusal == nil {
+		return nil
+	}
+
+	return &apierrors.StatusError{ErrStatus: *o.Refusal}
 }
 
 // Version is an object as one event left it.

@@ -88,6 +88,8 @@ type Kind struct {
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.
 	DeleteReturnsObject bool
 
+	Reconciler *Reconciler
+
 	// Initial returns the objects that exist from the start.
 	Initial func() []*Object
 	// Container is set for a kind whose objects hold others.

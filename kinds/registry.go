@@ -30,6 +30,8 @@ type Registry struct {
 	byResource map[string][]*Kind
 	// definer is the kind with [Kind.Defines], if there is one.
 	definer *Kind
+	// wakers holds every [Reconciler.Wakes], by the resource that it watches.
+	wakers map[string][]func(View, *Record) []events.Key
 
 	mutex   sync.Mutex
 	defined map[string]definition
@@ -44,7 +46,10 @@ type definition struct {
 
 // NewRegistry holds the given kinds, in the order in which discovery lists and bootstrap creates them.
 func NewRegistry(builtIn ...*Kind) *Registry {
-	registry := &Registry{builtIn: builtIn, byResource: map[string][]*Kind{}, defined: map[string]definition{}}
+	registry := &Registry{
+		builtIn: builtIn, byResource: map[string][]*Kind{}, defined: map[string]definition{},
+		wakers: map[string][]func(View, *Record) []events.Key{},
+	}
 
 	for _, kind := range builtIn {
 		kind.complete()
@@ -52,6 +57,12 @@ func NewRegistry(builtIn ...*Kind) *Registry {
 
 		if kind.Defines != nil {
 			registry.definer = kind
+		}
+
+		if kind.Reconciler != nil {
+			for resource, wakes := range kind.Reconciler.Wakes {
+				registry.wakers[resource] = append(registry.wakers[resource], wakes)
+			}
 		}
 	}
 

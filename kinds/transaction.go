@@ -34,8 +34,9 @@ type Action struct {
 	Decide func(tx Transaction, kind *Kind) error
 }
 
-// Transaction lets an [Action] write under the same rules as a client, authorization aside. The reply shows the
-// object last written, unless the action then says otherwise.
+// Transaction lets an [Action] write under the same rules as a client, except that it is not authorized again, and
+// may set an object's status along with the rest. The reply shows the object last written, unless the action then
+// says otherwise.
 type Transaction interface {
 	Context
 	// Input decodes the command's payload, conformed, in the target's namespace.

@@ -28,6 +28,8 @@ func (t *transaction) createFromInput(kind *kinds.Kind) error {
 		return err
 	}
 
+	t.confine(kind, object, kind.NewObject("", ""))
+
 	return t.create(kind, object)
 }
 

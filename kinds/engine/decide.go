@@ -58,6 +58,8 @@ func (t *transaction) run() error {
 		return t.bootstrap()
 	case t.command.Action == events.Collect && t.subject.System:
 		return t.collect(t.command.Target)
+	case t.command.Action == events.Reconcile && t.subject.System:
+		return t.reconcile(t.command.Target)
 	case t.command.Action == events.Restore:
 		return t.restore()
 	}
@@ -91,6 +93,19 @@ func (t *transaction) run() error {
 	default: // Authorize lets no other through
 		return t.modify(kind)
 	}
+}
+
+// reconcile leaves alone an object that is on its way out, as all of a terminating namespace is.
+func (t *transaction) reconcile(key events.Key) error {
+	record, namespace := t.Get(key), t.Get(events.Key{Resource: namespaces, Name: key.Namespace})
+	if record == nil || record.Deleting || namespace != nil && namespace.Deleting {
+		return nil
+	}
+
+	kind := t.registry.Must(key.Resource)
+	t.sealed = kind.Sealed
+
+	return kind.Reconciler.Step(t, record)
 }
 
 // bootstrap creates whichever initial objects are missing.

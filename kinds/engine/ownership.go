@@ -16,9 +16,9 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-// own confines a write that is not an apply, and records its manager as the owner of what it changes.
+// own records the manager of a write that is not an apply as the owner of what it changes.
 func (t *transaction) own(kind *kinds.Kind, object, old *kinds.Object) error {
-	if t.confine(kind, object, old); kind.Virtual != nil {
+	if kind.Virtual != nil {
 		return nil
 	}
 

@@ -73,7 +73,9 @@ func (t *transaction) createMissing(kind *kinds.Kind) error {
 	case whole && intent == events.Applied:
 		object, err = t.apply(kind, kind.NewObject("", ""))
 	case whole && intent == events.Replaced && kind.CreatesOnReplace:
-		err = t.own(kind, object, kind.NewObject("", ""))
+		nothing := kind.NewObject("", "")
+		t.confine(kind, object, nothing)
+		err = t.own(kind, object, nothing)
 	default:
 		err = apierrors.NewNotFound(kind.GroupResource(), t.command.Target.Name)
 	}
@@ -115,6 +117,8 @@ func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kind
 		return nil, err
 	}
 
+	t.confine(shown, object, old)
+
 	return object, t.own(shown, object, old)
 }
 
@@ -131,7 +135,7 @@ func (t *transaction) Update(kind *kinds.Kind, object, old *kinds.Object, intent
 	return t.admitChange(kind, object, old, intent)
 }
 
-// confine undoes whatever a write may not change: the status, or on the status subresource nearly all else.
+// confine undoes whatever a client may not change: the status, or on the status subresource nearly all else.
 func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
 	if !kind.HasStatus {
 		return

@@ -20,6 +20,11 @@ const (
 
 	openShiftPolicy = "authorization.openshift.io"
 	projectGroup    = "project.openshift.io"
+	appsGroup       = "apps.openshift.io"
+	buildGroup      = "build.openshift.io"
+	imageGroup      = "image.openshift.io"
+	routeGroup      = "route.openshift.io"
+	templateGroup   = "template.openshift.io"
 )
 
 // rule takes its verbs and its resources as words.
@@ -37,6 +42,11 @@ func onContents(verbs string) []rbacv1.PolicyRule {
 		rule(verbs, "apps", "deployments deployments/scale"),
 		rule(verbs, "argoproj.io", "applications"),
 		rule(verbs, "coordination.k8s.io", "leases"),
+		rule(verbs, appsGroup, "deploymentconfigs deploymentconfigs/scale"),
+		rule(verbs, buildGroup, "buildconfigs builds"),
+		rule(verbs, imageGroup, "imagestreamimages imagestreammappings imagestreams imagestreamtags"),
+		rule(verbs, routeGroup, "routes"),
+		rule(verbs, templateGroup, "processedtemplates templates"),
 	}
 }
 
@@ -67,6 +77,10 @@ var (
 		rule(read, "apps", "replicasets deployments/status"),
 		rule(read, "discovery.k8s.io", "endpointslices"),
 		rule(read, "argoproj.io", "appprojects"),
+		rule(read, appsGroup, "deploymentconfigs/log deploymentconfigs/status"),
+		rule(read, buildGroup, "builds/log"),
+		rule(read, imageGroup, "imagestreams/status"),
+		rule(read, routeGroup, "routes/status"),
 		rule("get", "", "namespaces namespaces/status"),
 		rule("get", projectGroup, "projects"),
 	)
@@ -75,6 +89,8 @@ var (
 		rule(read+" "+write, "", "secrets"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
+		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),
+		rule("create", buildGroup, "buildconfigs/instantiate builds/clone"),
 	})
 
 	localReviewRules = []rbacv1.PolicyRule{
@@ -83,8 +99,8 @@ var (
 	}
 
 	// The rules for images are those that a new project's service accounts are bound to.
-	pullRules   = []rbacv1.PolicyRule{rule("get", "image.openshift.io", "imagestreams/layers")}
-	pushRules   = []rbacv1.PolicyRule{rule("get update", "image.openshift.io", "imagestreams/layers")}
+	pullRules   = []rbacv1.PolicyRule{rule("get", imageGroup, "imagestreams/layers")}
+	pushRules   = []rbacv1.PolicyRule{rule("get update", imageGroup, "imagestreams/layers")}
 	deployRules = []rbacv1.PolicyRule{rule(read+" update", "", "replicationcontrollers replicationcontrollers/scale")}
 
 	adminRules = slices.Concat(editRules, onContents(kinds.HistoryVerb), localReviewRules, pushRules, []rbacv1.PolicyRule{

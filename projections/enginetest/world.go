@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -75,7 +74,7 @@ func (w *World) Do(command events.Command) Result {
 
 	switch {
 	case result.Refusal != nil:
-		result.Err = &apierrors.StatusError{ErrStatus: *result.Refusal}
+		result.Err = result.Outcome.Err()
 	case result.Preview != nil:
 		result.Object = w.parse(result.Preview)
 	case len(result.Objects) == 1:
@@ -150,6 +149,25 @@ func (w *World) Collect() {
 		for record := range w.Scan(kinds.Query{}) {
 			w.Must(w.Do(events.Command{Action: events.Collect, Target: record.Key}))
 		}
+	}
+}
+
+// Settle runs every reconciler, and garbage collection, over every object until nothing is left to do.
+func (w *World) Settle() {
+	w.t.Helper()
+
+	for before := -1; before != len(w.Log); {
+		before = len(w.Log)
+
+		for record := range w.Scan(kinds.Query{}) {
+			if reconciler := w.Registry.Reconciler(record.Key.Resource); reconciler != nil {
+				w.Must(w.Do(events.Command{
+					Action: events.Reconcile, Target: record.Key, Actor: events.Actor{Name: reconciler.Actor},
+				}))
+			}
+		}
+
+		w.Collect()
 	}
 }
 

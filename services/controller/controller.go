@@ -1,5 +1,5 @@
-// Package controller answers changes with commands: it collects garbage and expired tokens, and tears down
-// namespaces and definitions that have been deleted.
+// Package controller answers changes with commands: it collects garbage and expired tokens, tears down namespaces
+// and definitions that have been deleted, and runs each kind's [kinds.Reconciler].
 //
 // It only notices which objects may need a step. The step itself is decided by a handler, against the state
 // that it is appended to. So controllers keep nothing, any number may run, and one that restarts just looks at
@@ -7,12 +7,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/decklog/decklog/events"
@@ -36,21 +36,27 @@ const (
 	lastRetry  = 5 * time.Second
 )
 
+// task is one line of work on one object: [events.Collect] or [events.Reconcile].
+type task struct {
+	action events.Action
+	key    events.Key
+}
+
 type controller struct {
 	Config
 
-	queue workqueue.TypedRateLimitingInterface[events.Key]
+	queue workqueue.TypedRateLimitingInterface[task]
 
 	mutex sync.Mutex
-	// causes holds the latest event that put each key in the queue.
-	causes map[events.Key]events.Position
+	// causes holds the latest event that put each task in the queue.
+	causes map[task]events.Position
 }
 
 // Run works until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[events.Key](firstRetry, lastRetry)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[task](firstRetry, lastRetry)
 	running := &controller{
-		Config: config, queue: workqueue.NewTypedRateLimitingQueue(backoff), causes: map[events.Key]events.Position{},
+		Config: config, queue: workqueue.NewTypedRateLimitingQueue(backoff), causes: map[task]events.Position{},
 	}
 
 	var working sync.WaitGroup
@@ -106,64 +112,71 @@ func (c *controller) notice(ctx context.Context) error {
 }
 
 func (c *controller) consider(view kinds.View, change state.Change) {
-	cause, keys := change.Record.Position, engine.Affected(c.Store.Registry(), view, change.Previous, change.Live())
+	registry := c.Store.Registry()
 
-	if expiry, expires := c.Store.Registry().Expiry(change.Record); expires && !change.Removed {
+	if expiry, expires := registry.Expiry(change.Record); expires && !change.Removed {
 		// The queue's clock and the wall clock may drift apart a little, and an early step would do nothing.
-		c.queue.AddAfter(change.Record.Key, time.Until(expiry)+time.Second)
+		c.queue.AddAfter(task{events.Collect, change.Record.Key}, time.Until(expiry)+time.Second)
 	}
 
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	c.enqueue(events.Collect, engine.Affected(registry, view, change.Previous, change.Live()), change.Record.Position)
+	c.enqueue(events.Reconcile, registry.Woken(view, change.Previous, change.Live()), change.Record.Position)
+}
 
+func (c *controller) enqueue(action events.Action, keys []events.Key, cause events.Position) {
 	for _, key := range keys {
-		c.causes[key] = cause
-		c.queue.Add(key)
+		c.keepCause(task{action, key}, cause)
+		c.queue.Add(task{action, key})
 	}
 }
 
-// keepCause remembers a cause for a retry, unless a later one has come.
-func (c *controller) keepCause(key events.Key, cause events.Position) {
+// keepCause remembers a cause, unless a later one has come.
+func (c *controller) keepCause(job task, cause events.Position) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 
-	c.causes[key] = max(c.causes[key], cause)
+	c.causes[job] = max(c.causes[job], cause)
 }
 
-func (c *controller) takeCause(key events.Key) events.Position {
+func (c *controller) takeCause(job task) events.Position {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 
-	defer delete(c.causes, key)
+	defer delete(c.causes, job)
 
-	return c.causes[key]
+	return c.causes[job]
 }
 
 func (c *controller) work(ctx context.Context) {
 	for {
-		key, shutDown := c.queue.Get()
+		job, shutDown := c.queue.Get()
 		if shutDown || ctx.Err() != nil {
 			return
 		}
 
-		cause := c.takeCause(key)
+		cause := c.takeCause(job)
 
-		if err := c.collect(ctx, key, cause); err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "cannot collect; will try again", "object", key, "error", err)
-			c.keepCause(key, cause)
-			c.queue.AddRateLimited(key)
+		if err := c.finish(ctx, job, cause); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "cannot take a step; will try again", "action", job.action, "object", job.key, "error", err)
+			c.keepCause(job, cause)
+			c.queue.AddRateLimited(job)
 		} else {
-			c.queue.Forget(key)
+			c.queue.Forget(job)
 		}
 
-		c.queue.Done(key)
+		c.queue.Done(job)
 	}
 }
 
-// collect sends steps for one object until it has none left to take.
-func (c *controller) collect(ctx context.Context, key events.Key, cause events.Position) error {
+// finish sends steps for one object until it has none left to take.
+func (c *controller) finish(ctx context.Context, job task, cause events.Position) error {
 	step := events.Command{
-		Action: events.Collect, Target: key, Cause: cause, Actor: events.Actor{Name: "system:garbage-collector"},
+		Action: job.action, Target: job.key, Cause: cause, Actor: events.Actor{Name: "system:garbage-collector"},
+		Options: events.Options{FieldManager: "decklog-controller"},
+	}
+
+	if job.action == events.Reconcile {
+		step.Actor.Name = c.Store.Registry().Reconciler(job.key.Resource).Actor
 	}
 
 	for snapshot := c.Store.Current(); ; {
@@ -171,7 +184,7 @@ func (c *controller) collect(ctx context.Context, key events.Key, cause events.P
 
 		// Most objects need nothing, and that is found out here, without a command.
 		if rehearsal := engine.Decide(c.Store.Registry(), command, snapshot); len(rehearsal.Events) == 0 {
-			return rehearsal.Fault
+			return cmp.Or(rehearsal.Fault, rehearsal.Outcome.Err())
 		}
 
 		outcome, err := c.Bus.Submit(ctx, command)
@@ -179,8 +192,8 @@ func (c *controller) collect(ctx context.Context, key events.Key, cause events.P
 			return err
 		}
 
-		if outcome.Refusal != nil {
-			return &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+		if err := outcome.Err(); err != nil {
+			return err
 		}
 
 		if snapshot, err = c.Store.Latest(ctx); err != nil {

@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds/document"
@@ -86,11 +84,11 @@ func enrol(ctx context.Context, commands *bus.Bus, administrator Administrator) 
 		Actor: events.Actor{Name: "system:enrolment"}, Reason: "new credentials in the data directory",
 		Options: events.Options{FieldManager: "decklog"},
 	}.Issued(time.Now()))
-	if err == nil && outcome.Refusal != nil {
-		return &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+	if err != nil {
+		return err
 	}
 
-	return err
+	return outcome.Err()
 }
 
 func warnIfDead(ctx context.Context, snapshot *state.Snapshot, administrator Administrator) {

@@ -170,7 +170,7 @@ func (s *server) issue(ctx context.Context, view kinds.View, userName string, un
 	}
 
 	if outcome.Refusal != nil {
-		return issued, &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+		return issued, outcome.Err()
 	}
 
 	if err := json.Unmarshal(outcome.Preview, &issued); err != nil {

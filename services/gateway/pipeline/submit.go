@@ -53,7 +53,7 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 
 	result := Result{Outcome: *outcome}
 	if outcome.Refusal != nil {
-		return result, &apierrors.StatusError{ErrStatus: *outcome.Refusal}
+		return result, outcome.Err()
 	}
 
 	if result.Records, err = c.records(ctx, kind, outcome, command.Options.DryRun); err != nil {
