@@ -52,6 +52,8 @@ type Command struct {
 	Version     string
 	Subresource string
 	Options     Options
+	// Legacy means that the request came by /oapi/v1, where a few defaults differ and a delete orphans by default.
+	Legacy bool `cbor:",omitempty"`
 
 	// MediaType is the payload's Content-Type, without parameters.
 	MediaType string

@@ -73,6 +73,8 @@ type Kind struct {
 	OnlyVerbs []string
 	// Hidden kinds are decklog's own records. No API serves or lists them.
 	Hidden bool
+	// LegacyOnly kinds are served under /oapi/v1 alone, and their group does not list them.
+	LegacyOnly bool
 	// Unstored kinds are questions and requests: creating one runs an action, and no object results. A list, if
 	// they have one, only says whether a create would be allowed.
 	Unstored bool

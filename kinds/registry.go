@@ -150,10 +150,10 @@ func (r *Registry) FindKind(view View, name schema.GroupKind) (*Kind, error) {
 	return nil, err
 }
 
-// All returns every served version of every kind, the built-in ones first. A kind is the same pointer for as
-// long as its definition stays as it is.
+// All returns every version of every kind that a group serves, the built-in ones first. A kind is the same pointer
+// for as long as its definition stays as it is.
 func (r *Registry) All(view View) ([]*Kind, error) {
-	all := slices.DeleteFunc(slices.Clone(r.builtIn), func(kind *Kind) bool { return kind.Hidden })
+	all := slices.DeleteFunc(slices.Clone(r.builtIn), func(kind *Kind) bool { return kind.Hidden || kind.LegacyOnly })
 	if r.definer == nil {
 		return all, nil
 	}

@@ -141,7 +141,7 @@ func (r *request) resolve(group, version string, path []string) (err error) {
 		return err
 	}
 
-	if r.kind == nil || r.kind.Hidden || r.kind.Group != group || !r.pathSuitsKind() {
+	if r.kind == nil || r.kind.Hidden || r.kind.LegacyOnly || r.kind.Group != group || !r.pathSuitsKind() {
 		return kinds.ErrNotServed
 	}
 
