@@ -3,6 +3,7 @@ package typed
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -37,7 +38,7 @@ type Rules[T any] struct {
 	// AnyFinalizer accepts finalizers that have no domain in their name.
 	AnyFinalizer bool
 	// Merging returns the converter that knows how the type's lists merge. It defaults to client-go's, which
-	// knows the stored types of k8s.io/api. Other types have their lists replaced whole.
+	// knows the stored types of k8s.io/api. For other types it is derived from their field tags.
 	Merging func() managedfields.TypeConverter
 }
 
@@ -153,7 +154,7 @@ func (s *Schema[T, P]) findMergeType() (mergetypes.ParseableType, error) {
 
 	value, err := converter.ObjectToTyped(sample)
 	if err != nil && s.rules.Merging == nil {
-		return looseMergeType()
+		return mergeTypeOf(reflect.TypeFor[T]())
 	} else if err != nil {
 		return mergetypes.ParseableType{}, fmt.Errorf("find how %T merges: %w", sample, err)
 	}

@@ -1,15 +1,15 @@
 package openapi
 
 import (
-	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 
-	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/decklog/decklog/kinds/typed"
 )
 
 const mapTypeExtension = "x-kubernetes-map-type"
@@ -35,9 +35,9 @@ var alwaysEncodedYetOptional = []string{
 
 // isRequired goes by whether a field is always encoded. OpenShift's types encode nearly every field, needed or not,
 // so of theirs none is said to be required, and the server is left to say what is missing.
-func isRequired(owner reflect.Type, name, tagOptions string) bool {
-	return !strings.Contains(tagOptions, "omit") && !strings.Contains(owner.PkgPath(), "/openshift/") &&
-		!slices.Contains(alwaysEncodedYetOptional, owner.Name()+"."+name)
+func isRequired(field typed.Field) bool {
+	return !field.Omittable && !strings.Contains(field.Owner.PkgPath(), "/openshift/") &&
+		!slices.Contains(alwaysEncodedYetOptional, field.Owner.Name()+"."+field.JSONName)
 }
 
 // scalar is a struct that is encoded as something else, such as a time or a quantity.
@@ -48,7 +48,7 @@ type scalar interface {
 
 // define defines a struct type and all that it refers to, and returns its name.
 func (r reflector) define(t reflect.Type) string {
-	name := definitionName(t)
+	name := typed.DefinitionName(t)
 	if r.has(name) {
 		return name
 	}
@@ -77,17 +77,6 @@ func (r reflector) define(t reflect.Type) string {
 	return name
 }
 
-func definitionName(t reflect.Type) string {
-	// A type that does not name itself may still have the method, from a type that it embeds.
-	if namer, ok := reflect.New(t).Interface().(util.OpenAPIModelNamer); ok {
-		if name := namer.OpenAPIModelName(); strings.HasSuffix(name, "."+t.Name()) {
-			return name
-		}
-	}
-
-	return util.ToRESTFriendlyName(t.PkgPath() + "." + t.Name())
-}
-
 // documentation maps the names of a type's fields to their descriptions, and "" to its own.
 func documentation(t reflect.Type) map[string]string {
 	if documented, ok := reflect.New(t).Interface().(interface{ SwaggerDoc() map[string]string }); ok {
@@ -113,53 +102,27 @@ func (r reflector) describeScalar(definition *spec.Schema, value scalar) {
 }
 
 func (r reflector) addFields(object *spec.Schema, t reflect.Type) {
-	descriptions := documentation(t)
+	for field := range typed.Fields(t) {
+		property := r.schemaOf(field.Type).WithDescription(documentation(field.Owner)[field.JSONName])
 
-	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if strategy := field.Tag.Get("patchStrategy"); strategy != "" {
+			property.AddExtension("x-kubernetes-patch-strategy", strategy)
+		}
 
-		switch inner := pointee(field.Type); {
-		case field.Anonymous && name == "" && inner.Kind() == reflect.Struct:
-			embedded := new(spec.Schema)
-			r.addFields(embedded, inner)
+		if key := field.Tag.Get("patchMergeKey"); key != "" {
+			property.AddExtension("x-kubernetes-patch-merge-key", key)
+		}
 
-			object.AddRequired(embedded.Required...)
+		object.SetProperty(field.JSONName, *property)
 
-			for name, property := range embedded.Properties {
-				if _, shadowed := object.Properties[name]; !shadowed {
-					object.SetProperty(name, property)
-				}
-			}
-		case field.IsExported() && name != "-":
-			property := r.schemaOf(inner).WithDescription(descriptions[name])
-
-			if strategy := field.Tag.Get("patchStrategy"); strategy != "" {
-				property.AddExtension("x-kubernetes-patch-strategy", strategy)
-			}
-
-			if key := field.Tag.Get("patchMergeKey"); key != "" {
-				property.AddExtension("x-kubernetes-patch-merge-key", key)
-			}
-
-			object.SetProperty(cmp.Or(name, field.Name), *property)
-
-			if isRequired(t, name, options) {
-				object.AddRequired(cmp.Or(name, field.Name))
-			}
+		if isRequired(field) {
+			object.AddRequired(field.JSONName)
 		}
 	}
 }
 
-func pointee(t reflect.Type) reflect.Type {
-	if t.Kind() == reflect.Pointer {
-		return t.Elem()
-	}
-
-	return t
-}
-
 func (r reflector) schemaOf(t reflect.Type) *spec.Schema {
-	switch t = pointee(t); t.Kind() {
+	switch t = typed.Pointee(t); t.Kind() {
 	case reflect.Bool:
 		return spec.BooleanProperty()
 	case reflect.String:
