@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -14,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -134,39 +131,11 @@ func validateStrategy(path *field.Path, strategy *appsv1.DeploymentStrategy) fie
 		return typed.If(strategy.RollingUpdate != nil,
 			field.Forbidden(rolling, "may not be specified when strategy `type` is 'Recreate'"))
 	case appsv1.RollingUpdateDeploymentStrategyType:
-		return validateRollingUpdate(rolling, strategy.RollingUpdate)
+		return workload.ValidatePace(rolling, strategy.RollingUpdate.MaxUnavailable, strategy.RollingUpdate.MaxSurge)
 	default:
 		return typed.OneOf(path, strategy.Type,
 			appsv1.RecreateDeploymentStrategyType, appsv1.RollingUpdateDeploymentStrategyType)
 	}
-}
-
-func validateRollingUpdate(path *field.Path, update *appsv1.RollingUpdateDeployment) field.ErrorList {
-	unavailablePath := path.Child("maxUnavailable")
-	unavailable, unavailableProblems := parseAmount(unavailablePath, update.MaxUnavailable)
-	surge, surgeProblems := parseAmount(path.Child("maxSurge"), update.MaxSurge)
-
-	if problems := slices.Concat(unavailableProblems, surgeProblems); len(problems) > 0 {
-		return problems
-	}
-
-	return slices.Concat(
-		typed.If(unavailable == 0 && surge == 0,
-			field.Invalid(unavailablePath, update.MaxUnavailable, "may not be 0 when `maxSurge` is 0")),
-		typed.If(update.MaxUnavailable.Type == intstr.String && unavailable > 100,
-			field.Invalid(unavailablePath, update.MaxUnavailable, "must not be greater than 100%")),
-	)
-}
-
-// parseAmount returns the figure in a number of pods or in a percentage of them.
-func parseAmount(path *field.Path, amount *intstr.IntOrString) (int, field.ErrorList) {
-	if amount.Type == intstr.Int {
-		return int(amount.IntVal), typed.NonNegative(path, amount.IntVal)
-	}
-
-	percent, _ := strconv.Atoi(strings.TrimSuffix(amount.StrVal, "%")) // the check below reports what is no number
-
-	return percent, typed.Check(path, amount.StrVal, validation.IsValidPercent)
 }
 
 func validateStatus(path *field.Path, status *appsv1.DeploymentStatus) field.ErrorList {

@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/custom"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
+	"github.com/decklog/decklog/kinds/openshift/deploy"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/project"
 	"github.com/decklog/decklog/kinds/openshift/user"
@@ -23,5 +24,6 @@ func New() *kinds.Registry {
 	return kinds.NewRegistry(slices.Concat(
 		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
+		deploy.Kinds(),
 	)...)
 }

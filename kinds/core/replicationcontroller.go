@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -29,30 +28,16 @@ func replicationControllerKind() *kinds.Kind {
 		Generational:   kinds.ContentChanged,
 		HasStatus:      true,
 		StatusMetadata: kinds.BookkeepingAndLabels,
-		Scale: workload.Scale(func(object *kinds.Object) string {
-			selector, _, _ := unstructured.NestedStringMap(object.Content, "spec", "selector") // validation requires one
-
-			return labels.Set(selector).String()
-		}),
-		Fields: kinds.OwnPaths("status.replicas"),
+		Scale:          workload.Scale(workload.PlainSelector),
+		Fields:         kinds.OwnPaths("status.replicas"),
 		Columns: append([]kinds.Column{
 			kinds.NameColumn(),
 			workload.CountColumn("Desired", "The pods that are wanted.", "spec.replicas"),
 			workload.CountColumn("Current", "The pods that exist.", "status.replicas"),
 			workload.CountColumn("Ready", "The pods that are ready.", "status.readyReplicas"),
 			kinds.AgeColumn(),
-		}, workload.TemplateColumns(selectorCell)...),
+		}, workload.TemplateColumns(workload.SelectorCell)...),
 	}
-}
-
-// selectorCell words a spec.selector that is a plain map of labels.
-func selectorCell(record *kinds.Record) string {
-	selector := labels.Set{}
-	for key, value := range record.Get("spec.selector").Map() {
-		selector[key] = value.Str
-	}
-
-	return labels.FormatLabels(selector)
 }
 
 func defaultReplicationController(controller *corev1.ReplicationController) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/typed"
+	"github.com/decklog/decklog/kinds/workload"
 )
 
 const servicesResource = "services"
@@ -37,7 +38,7 @@ func serviceKind() *kinds.Kind {
 			kinds.StringColumn("External-IP", "Its addresses outside the cluster.", externalAddressCell),
 			kinds.StringColumn("Port(s)", "Its ports, each with its node port if it has one.", portsCell),
 			kinds.AgeColumn(),
-			kinds.StringColumn("Selector", "The labels of the pods behind it.", selectorCell).Wide(),
+			kinds.StringColumn("Selector", "The labels of the pods behind it.", workload.SelectorCell).Wide(),
 		},
 		CreatesOnReplace:    true,
 		DeleteReturnsObject: true,

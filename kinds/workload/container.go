@@ -25,10 +25,10 @@ func (m podMembers) validateContainer(path *field.Path, container *corev1.Contai
 		typed.OneOf(path.Child("terminationMessagePolicy"), container.TerminationMessagePolicy,
 			corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError),
 		validateContainerPorts(path.Child("ports"), container.Ports),
-		typed.Each(path.Child("env"), container.Env, validateVariable),
+		typed.Each(path.Child("env"), container.Env, ValidateVariable),
 		typed.Each(path.Child("envFrom"), container.EnvFrom, validateVariables),
 		m.validateMounts(path.Child("volumeMounts"), container.VolumeMounts),
-		validateResources(path.Child("resources"), &container.Resources),
+		ValidateResources(path.Child("resources"), &container.Resources),
 		typed.IfSet(path.Child("livenessProbe"), container.LivenessProbe, validateRestartingProbe),
 		typed.IfSet(path.Child("readinessProbe"), container.ReadinessProbe, validateProbe),
 		typed.IfSet(path.Child("startupProbe"), container.StartupProbe, validateRestartingProbe),
@@ -85,7 +85,8 @@ func ValidatePortReference(path *field.Path, port intstr.IntOrString) field.Erro
 	return typed.Check(path, int(port.IntVal), validation.IsValidPortNum)
 }
 
-func validateVariable(path *field.Path, variable *corev1.EnvVar) field.ErrorList {
+// ValidateVariable checks an environment variable.
+func ValidateVariable(path *field.Path, variable *corev1.EnvVar) field.ErrorList {
 	problems := typed.Required(path.Child("name"), variable.Name, validation.IsRelaxedEnvVarName)
 
 	source, path := variable.ValueFrom, path.Child("valueFrom")
@@ -134,7 +135,8 @@ func validateVariables(path *field.Path, source *corev1.EnvFromSource) field.Err
 	return problems
 }
 
-func validateResources(path *field.Path, resources *corev1.ResourceRequirements) field.ErrorList {
+// ValidateResources checks the requests and limits of a container.
+func ValidateResources(path *field.Path, resources *corev1.ResourceRequirements) field.ErrorList {
 	problems := slices.Concat(
 		validateQuantities(path.Child("limits"), resources.Limits),
 		validateQuantities(path.Child("requests"), resources.Requests),

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
@@ -18,6 +20,23 @@ func Scale(selector func(object *kinds.Object) string) *kinds.Scale {
 		StatusReplicas: []string{"status", "replicas"},
 		Selector:       selector,
 	}
+}
+
+// PlainSelector is the [kinds.Scale.Selector] of a kind whose spec.selector is a plain map of labels.
+func PlainSelector(object *kinds.Object) string {
+	selector, _, _ := unstructured.NestedStringMap(object.Content, "spec", "selector") // validation requires one
+
+	return labels.Set(selector).String()
+}
+
+// SelectorCell words a spec.selector that is a plain map of labels.
+func SelectorCell(record *kinds.Record) string {
+	selector := labels.Set{}
+	for key, value := range record.Get("spec.selector").Map() {
+		selector[key] = value.Str
+	}
+
+	return labels.FormatLabels(selector)
 }
 
 // Counts are the numbers in a workload's status.
