@@ -59,8 +59,11 @@ type Kind struct {
 	// Columns are what `kubectl get` shows. They default to the name and the age.
 	Columns []Column
 
-	// Sealed bodies are encrypted in the log.
+	// Sealed objects are secret as a whole. They are encrypted in the log, and history shows none of their values.
 	Sealed bool
+	// Secrets lists the fields that are secret, of a kind that is otherwise not: "spec.tls.key", or with [AnyItem],
+	// "spec.triggers.#.github.secret". An object that has one is encrypted too, and history hides those values alone.
+	Secrets []string
 	// AlwaysEmpty kinds can be read and not written: decklog runs no workloads, but clients ask for them.
 	AlwaysEmpty bool
 	// RequiresVersion refuses a replace that names no resourceVersion.

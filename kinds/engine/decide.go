@@ -77,7 +77,7 @@ func (t *transaction) run() error {
 		return err
 	}
 
-	t.sealed = kind.Sealed
+	t.sealed = kind.Secrecy() != nil
 
 	if action := kind.Action(t.command.Action, t.command.Subresource); action != nil {
 		return action.Decide(t, t.payloadKind(kind))
@@ -103,7 +103,7 @@ func (t *transaction) reconcile(key events.Key) error {
 	}
 
 	kind := t.registry.Must(key.Resource)
-	t.sealed = kind.Sealed
+	t.sealed = kind.Secrecy() != nil
 
 	return kind.Reconciler.Step(t, record)
 }

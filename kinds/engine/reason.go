@@ -7,21 +7,18 @@ import (
 	"github.com/decklog/decklog/kinds"
 )
 
-const (
-	changeCause     = "kubernetes.io/change-cause"
-	changeCausePath = `metadata.annotations.kubernetes\.io/change-cause`
-)
+const changeCausePath = `metadata.annotations.kubernetes\.io/change-cause`
 
 // reasonFor returns why an object is being written: the command's reason, or else a change-cause that this write
 // sets. A reason is stored in the clear, and kubectl's --record puts whole command lines in that annotation, so a
-// sealed kind's is never taken.
-func (t *transaction) reasonFor(kind *kinds.Kind, object *kinds.Object) string {
-	cause := object.Annotations[changeCause]
-	if t.command.Reason != "" || cause == "" || kind.Sealed {
+// sealed object's is never taken.
+func (t *transaction) reasonFor(key events.Key, object *kinds.Object, sealed bool) string {
+	cause := object.Annotations[kinds.ChangeCause]
+	if t.command.Reason != "" || cause == "" || sealed {
 		return t.command.Reason
 	}
 
-	if old := t.Get(kind.Key(object.Namespace, object.Name)); old != nil && old.Get(changeCausePath).Str == cause {
+	if old := t.Get(key); old != nil && old.Get(changeCausePath).Str == cause {
 		return ""
 	}
 

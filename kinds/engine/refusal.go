@@ -23,7 +23,7 @@ const (
 var quotedValue = regexp.MustCompile(`(, got) .*|(cannot unmarshal number) [-+.\deE]+`)
 
 // refusal words an error for the client. Any that is not an API error is also a fault. Refusals end up in
-// terminals and build logs, so those of sealed kinds repeat no value.
+// terminals and build logs, so those of kinds with secrets repeat no value.
 func refusal(err error, sealed bool) (status *metav1.Status, fault error) {
 	refused, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
@@ -62,7 +62,19 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxMessageBytes/2]+" [...] "+text[len(text)-maxMessageBytes/2:], "")
 }
 
-// invalid returns the 422 for a list of problems.
+// listIndex finds the [3] in the path of a field.
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+// invalid returns the 422 for a list of problems. It leaves out a value that is, or holds, one of [kinds.Kind.Secrets].
 func invalid(kind *kinds.Kind, name string, problems field.ErrorList) error {
-	return apierrors.NewInvalid(kind.GroupKind(), fmt.Sprintf("%.300s", name), problems[:min(len(problems), maxCauses)])
+	problems = problems[:min(len(problems), maxCauses)]
+
+	for _, problem := range problems {
+		path := strings.Split(listIndex.ReplaceAllString(problem.Field, "."+kinds.AnyItem), ".")
+		if kind.Secrets != nil && kind.Secrecy().Covers(path) {
+			problem.BadValue = field.OmitValueType{}
+		}
+	}
+
+	return apierrors.NewInvalid(kind.GroupKind(), fmt.Sprintf("%.300s", name), problems)
 }

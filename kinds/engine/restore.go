@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -113,7 +114,12 @@ func (t *transaction) plan(restoration *Restoration) (plan []*reinstatement, err
 			overlaps = append(overlaps, found...)
 		}
 
-		if step.live != nil || step.wanted != nil {
+		switch withheld := t.admitSecrets(step, restoration.At); {
+		case withheld != nil && (restoration.Reverts || len(restoration.Objects) == 1):
+			return nil, apierrors.NewForbidden(step.kind.GroupResource(), step.key.Name, withheld)
+		case withheld != nil:
+			t.Warn(fmt.Sprintf("%s is left out: %v", describe(step.key), withheld))
+		case step.live != nil || step.wanted != nil:
 			plan = append(plan, step)
 		}
 	}
@@ -141,7 +147,7 @@ func (t *transaction) recall(earlier Earlier, at events.Position) (*reinstatemen
 		return nil, NotRestorable(earlier.Key.Resource)
 	}
 
-	t.sealed = t.sealed || kind.Sealed
+	t.sealed = t.sealed || kind.Secrecy() != nil
 	step := &reinstatement{key: earlier.Key, kind: kind}
 
 	if record := t.Get(earlier.Key); record != nil {
@@ -187,6 +193,29 @@ func (t *transaction) admitToPast(kind *kinds.Kind, key events.Key, at events.Po
 
 	return apierrors.NewForbidden(kind.GroupResource(), "",
 		fmt.Errorf("user %q cannot read their history at position %d", t.subject.Name, at))
+}
+
+// admitSecrets keeps a restore from showing an old secret, by putting it back, to whoever may not see old Secrets.
+func (t *transaction) admitSecrets(step *reinstatement, at events.Position) error {
+	if step.kind.Secrets == nil || step.wanted == nil || rbac.SeesOldSecrets(t, step.key.Namespace, at) {
+		return nil
+	}
+
+	wanted, err := step.wanted.JSON()
+	if err != nil {
+		return err
+	}
+
+	unknown := sets.New(step.kind.Secrecy().In(wanted)...)
+	if live := t.Get(step.key); live != nil {
+		unknown.Delete(step.kind.Secrecy().In(live.JSON)...)
+	}
+
+	if unknown.Len() > 0 {
+		return errors.New("it held a secret then that it does not hold now, and bringing that back takes history on secrets")
+	}
+
+	return nil
 }
 
 // prepare authorizes a step, and settles all of it that depends on the state before the command.

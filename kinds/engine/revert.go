@@ -98,7 +98,7 @@ func intentOf(kind *kinds.Kind, object *kinds.Object) (document.Tree, error) {
 	intent.DeletionTimestamp, intent.DeletionGracePeriodSeconds = nil, nil
 
 	delete(intent.Annotations, corev1.LastAppliedConfigAnnotation)
-	delete(intent.Annotations, changeCause)
+	delete(intent.Annotations, kinds.ChangeCause)
 
 	for _, name := range presentFields(kind) {
 		delete(intent.Content, name)
@@ -109,7 +109,7 @@ func intentOf(kind *kinds.Kind, object *kinds.Object) (document.Tree, error) {
 
 // undoNotes sets the annotations that describe the latest write. They never stand in the way of a revert.
 func undoNotes(wanted, before, after, live *kinds.Object) {
-	for _, name := range []string{corev1.LastAppliedConfigAnnotation, changeCause} {
+	for _, name := range []string{corev1.LastAppliedConfigAnnotation, kinds.ChangeCause} {
 		was, left, note := before.Annotations[name], after.Annotations[name], live.Annotations[name]
 
 		if note == left {

@@ -95,11 +95,11 @@ func (t *transaction) emit(kind *kinds.Kind, object *kinds.Object, intent events
 			fmt.Sprintf("one command may write %d objects and %d bytes", maxEvents, maxEventBytes))
 	}
 
-	key := kind.Key(object.Namespace, object.Name)
+	key, sealed := kind.Key(object.Namespace, object.Name), kind.Secrecy().In(body) != nil
 
 	t.written = append(t.written, events.Event{
-		Type: intent, Key: key, UID: string(object.UID), Sealed: kind.Sealed, Body: body,
-		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.reasonFor(kind, object), Cause: t.command.Cause,
+		Type: intent, Key: key, UID: string(object.UID), Sealed: sealed, Body: body,
+		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.reasonFor(key, object, sealed), Cause: t.command.Cause,
 	})
 	t.outcome.Objects, t.outcome.Preview = []events.Version{{Key: key}}, nil
 	t.outcome.Created, t.outcome.Removed = intent == events.Created, intent == events.Deleted

@@ -116,6 +116,14 @@ func HistoryFloor(reader kinds.Reader, read kinds.Access) (events.Position, erro
 	return max(Since(reader, read), Since(reader, history)), Authorize(reader, history)
 }
 
+// SeesOldSecrets reports whether the subject may read a namespace's Secrets as they were at a position. The
+// [kinds.Kind.Secrets] of that time take the same right.
+func SeesOldSecrets(reader kinds.Reader, namespace string, at events.Position) bool {
+	floor, refusal := HistoryFloor(reader, kinds.Access{Verb: "list", Resource: "secrets", Namespace: namespace})
+
+	return refusal == nil && floor <= at
+}
+
 func grantedSince(reader kinds.Reader, access kinds.Access) events.Position {
 	earliest := events.Position(math.MaxInt64)
 

@@ -11,7 +11,7 @@ import (
 // Attribution is a field, and the event that gave it its value.
 type Attribution struct {
 	Path string `json:"path"`
-	// Value is absent if the object is sealed.
+	// Value is absent if it is a secret, which Sealed says.
 	Value  jsontext.Value `json:"value,omitzero"`
 	Sealed bool           `json:"sealed,omitzero"`
 	// SetBy is absent if that event is not for the reader to see.
@@ -23,6 +23,7 @@ type Blame struct {
 	// Fields are in the order of the object. Those that have been attributed so far have SetBy.
 	Fields []Attribution
 
+	filter Filter
 	// event is the earliest that has been seen, and version what it left.
 	event   *events.Event
 	version Version
@@ -32,13 +33,13 @@ type Blame struct {
 
 // Blame begins with the event that left an object as it is to be shown.
 func (f Filter) Blame(latest *events.Event) *Blame {
-	blame := &Blame{event: latest, version: VersionOf(latest)}
+	blame := &Blame{filter: f, event: latest, version: f.VersionOf(latest)}
 
 	for _, field := range blame.version.fields {
 		if f.admits(field.steps) {
+			secret := blame.version.hides(field.steps)
 			blame.open = append(blame.open, len(blame.Fields))
-			blame.Fields = append(blame.Fields,
-				Attribution{Path: field.path, Value: shown(field.raw, latest.Sealed), Sealed: latest.Sealed})
+			blame.Fields = append(blame.Fields, Attribution{Path: field.path, Value: shown(field.raw, secret), Sealed: secret})
 		}
 	}
 
@@ -56,7 +57,7 @@ func (b *Blame) Pending() *events.Event {
 
 // Step takes the event before the pending one, or nil if that created the object.
 func (b *Blame) Step(previous *events.Event) {
-	before := VersionOf(previous)
+	before := b.filter.VersionOf(previous)
 	stamp := stampOf(b.event)
 
 	b.open = slices.DeleteFunc(b.open, func(i int) bool {

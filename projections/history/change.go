@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 )
 
@@ -23,7 +24,7 @@ const (
 	Recreated Op = "recreated"
 )
 
-// Change is a difference in one field. If the object is sealed it has no values.
+// Change is a difference in one field. If that is a secret, it has no values.
 type Change struct {
 	Path   string         `json:"path"`
 	Op     Op             `json:"op"`
@@ -38,8 +39,8 @@ func Compare(before, after Version) []Change {
 	var changes []Change
 
 	note := func(at field, op Op, was, is string) {
-		sealed := before.sealed || after.sealed
-		changes = append(changes, Change{at.path, op, shown(was, sealed), shown(is, sealed), at.steps})
+		secret := op != Reordered && (before.hides(at.steps) || after.hides(at.steps))
+		changes = append(changes, Change{at.path, op, shown(was, secret), shown(is, secret), at.steps})
 	}
 
 	for _, is := range after.fields {
@@ -98,6 +99,8 @@ type Filter struct {
 	Fields []Pattern
 	// Status admits the fields below status, as naming them in Fields does.
 	Status bool
+	// Kinds says which fields of a sealed body are secret. Without it, all are.
+	Kinds *kinds.Registry
 }
 
 func (f Filter) admits(path []step) bool {

@@ -29,7 +29,7 @@ type Entry struct {
 	UID     string          `json:"uid"`
 	Command uuid.UUID       `json:"command"`
 	Cause   events.Position `json:"cause,omitzero"`
-	// Sealed means that the changes have no values.
+	// Sealed means that the object holds secrets. Changes to those have no values.
 	Sealed  bool     `json:"sealed,omitzero"`
 	Changes []Change `json:"changes,omitempty"`
 	// Causes is the chain of events that led to this one, nearest first, without their changes.
@@ -47,7 +47,7 @@ func Envelope(event *events.Event) Entry {
 // Entry describes an event, given the object's event before it, and reports whether it is of interest. One that
 // changed nothing but bookkeeping is: someone wrote, and only a controller's report of status is routine.
 func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
-	before, after := VersionOf(previous), VersionOf(event)
+	before, after := f.VersionOf(previous), f.VersionOf(event)
 	all := Compare(before, after)
 
 	entry := Envelope(event)
@@ -68,7 +68,7 @@ type Difference struct {
 // Difference compares what two events of one key left behind, and reports whether that is of interest. The first
 // is nil if there was no object.
 func (f Filter) Difference(first, last *events.Event) (Difference, bool) {
-	before, after := VersionOf(first), VersionOf(last)
+	before, after := f.VersionOf(first), f.VersionOf(last)
 	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Changes: f.Apply(Compare(before, after))}
 
 	switch {

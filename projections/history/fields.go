@@ -1,5 +1,5 @@
 // Package history works out, field by field, what events did to an object and who last set what. It is pure,
-// and it alone turns bodies into values to show, so that no value of a sealed body can leave by another way.
+// and it alone turns bodies into values to show, so that no secret can leave by another way.
 package history
 
 import (
@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 )
 
 // maxPathBytes is where a value is no longer taken apart. Every field repeats the path above it, so one huge key
@@ -44,21 +45,21 @@ type order struct {
 
 // Version is an object as one event left it, taken apart. The zero Version is no object.
 type Version struct {
-	sealed bool
-	fields []field
-	orders []order
-	values map[string]string
+	secrecy kinds.Secrecy
+	fields  []field
+	orders  []order
+	values  map[string]string
 	// branches are the paths that have fields below them.
 	branches map[string]bool
 }
 
 // VersionOf takes apart what an event left behind, which is nothing if the event is nil or removed the object.
-func VersionOf(event *events.Event) Version {
+func (f Filter) VersionOf(event *events.Event) Version {
 	if event == nil || event.Type == events.Deleted {
 		return Version{}
 	}
 
-	version := Version{sealed: event.Sealed, values: map[string]string{}, branches: map[string]bool{}}
+	version := Version{secrecy: f.Kinds.SecrecyOf(event), values: map[string]string{}, branches: map[string]bool{}}
 	version.add("", nil, gjson.ParseBytes(event.Body))
 
 	return version
@@ -93,7 +94,7 @@ func (v *Version) add(path string, steps []step, value gjson.Result) {
 			break
 		}
 
-		key, ids := v.identify(items)
+		key, ids := v.identify(steps, items)
 		if key != "" {
 			v.orders = append(v.orders, order{field{path: path, steps: steps}, ids})
 		}
@@ -111,13 +112,11 @@ func (v *Version) add(path string, steps []step, value gjson.Result) {
 }
 
 // identify returns the member that tells a list's items apart, if there is one, and its value in each.
-func (v *Version) identify(items []gjson.Result) (key string, ids []string) {
-	// An identifier is a value, and would show in the path.
-	if !v.sealed {
-		for _, key := range identifiers {
-			if ids := distinct(items, key); ids != nil {
-				return key, ids
-			}
+func (v *Version) identify(list []step, items []gjson.Result) (key string, ids []string) {
+	for _, key := range identifiers {
+		// An identifier is a value, and would show in the path.
+		if ids := distinct(items, key); ids != nil && !v.hides(append(slices.Clip(list), step{inList: true}, step{key: key})) {
+			return key, ids
 		}
 	}
 
@@ -139,9 +138,25 @@ func distinct(items []gjson.Result, key string) (ids []string) {
 	return ids
 }
 
+// hides reports whether the value at a path is, or could hold, a secret.
+func (v *Version) hides(steps []step) bool {
+	if v.secrecy == nil {
+		return false
+	}
+
+	keys := make([]string, len(steps))
+	for i, step := range steps {
+		if keys[i] = step.key; step.inList {
+			keys[i] = kinds.AnyItem
+		}
+	}
+
+	return v.secrecy.Covers(keys)
+}
+
 // shown returns a value as it may be shown.
-func shown(raw string, sealed bool) jsontext.Value {
-	if sealed || raw == "" {
+func shown(raw string, secret bool) jsontext.Value {
+	if secret || raw == "" {
 		return nil
 	}
 

@@ -19,7 +19,7 @@ func written(body string) *events.Event {
 }
 
 func compared(before, after string) []Change {
-	return Compare(VersionOf(written(before)), VersionOf(written(after)))
+	return Compare(Filter{}.VersionOf(written(before)), Filter{}.VersionOf(written(after)))
 }
 
 func spelled(changes []Change) (lines []string) {
@@ -108,7 +108,7 @@ func FuzzPattern(f *testing.F) {
 			t.Fatal(err)
 		}
 
-		for _, field := range VersionOf(written(string(body))).fields {
+		for _, field := range (Filter{}).VersionOf(written(string(body))).fields {
 			if pattern, err := ParsePattern(field.path); err != nil || !pattern.selects(field.steps) {
 				t.Errorf("%s does not select itself: %v", field.path, err)
 			}

@@ -248,7 +248,7 @@ components:
     Time: {type: string, format: date-time}
     Bytes: {type: string, format: byte}
     Hashes: {type: array, items: {$ref: "#/components/schemas/Bytes"}}
-    Value: {description: Any JSON value. A sealed object shows none., nullable: true}
+    Value: {description: Any JSON value. A secret shows none., nullable: true}
     Status: {type: object, description: A Kubernetes Status., required: [code, message], additionalProperties: true}
     Actor:
       type: object

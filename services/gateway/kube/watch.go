@@ -81,7 +81,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 		return w.standStill(ctx, version, withState)
 	}
 
-	if err := w.AdmitToPast(ctx, w.access, version); err != nil {
+	if err := w.AdmitToPast(ctx, w.kind, w.access, version); err != nil {
 		return err
 	}
 

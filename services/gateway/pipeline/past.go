@@ -20,7 +20,7 @@ const changedLater = "the access that you have now began or changed later"
 
 // AdmitToPast is the one gate to any state but the present. The caller asks to make a read as of an earlier
 // position. If it may make it only later, the refusal is a 410, which clients answer by starting again.
-func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position events.Position) error {
+func (c *Call) AdmitToPast(ctx context.Context, kind *kinds.Kind, read kinds.Access, position events.Position) error {
 	if position >= c.Snapshot.Position {
 		return nil
 	}
@@ -29,8 +29,14 @@ func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position even
 		return err
 	}
 
-	if floor, refusal := c.HistoryFloor(read); refusal == nil && position >= floor {
-		return nil
+	needed := "the " + kinds.HistoryVerb + " verb"
+
+	if c.hasHistory(read, position) {
+		if kind.Secrets == nil || rbac.SeesOldSecrets(c.Reader(), read.Namespace, position) {
+			return nil
+		}
+
+		needed += " on secrets too"
 	}
 
 	if position < rbac.Since(c.Reader(), read) {
@@ -39,10 +45,16 @@ func (c *Call) AdmitToPast(ctx context.Context, read kinds.Access, position even
 
 	superseded, err := c.Store.SupersededAt(ctx, position)
 	if err == nil && time.Since(superseded) > resumable {
-		return tooOld(position, "going back further than 5 minutes takes the "+kinds.HistoryVerb+" verb, held since then")
+		return tooOld(position, "going back further than 5 minutes takes "+needed+", held since then")
 	}
 
 	return err
+}
+
+func (c *Call) hasHistory(read kinds.Access, position events.Position) bool {
+	floor, refusal := c.HistoryFloor(read)
+
+	return refusal == nil && position >= floor
 }
 
 func tooOld(position events.Position, why string) error {

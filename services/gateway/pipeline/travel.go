@@ -90,13 +90,17 @@ func (c *Call) StateAt(ctx context.Context, position events.Position, kind *kind
 		return present{c.Snapshot}, nil
 	}
 
-	if err := c.AdmitToPast(ctx, read, position); err != nil {
-		if c.Travels() && apierrors.IsResourceExpired(err) {
-			// Starting again, which a 410 asks for, would lead to the same moment.
-			err = Failure(http.StatusForbidden, metav1.StatusReasonForbidden, err.Error())
-		}
-
+	switch err := c.AdmitToPast(ctx, kind, read, position); {
+	case err == nil:
+	case !c.Travels() || !apierrors.IsResourceExpired(err):
 		return nil, err
+	case c.hasHistory(read, position):
+		c.Warn("the secrets in " + kind.Plural + " are left out: seeing those of the past takes history on secrets")
+
+		return withoutSecrets{c.Store.At(ctx, c.Snapshot, position), kind}, nil
+	default:
+		// Starting again, which a 410 asks for, would lead to the same moment.
+		return nil, Failure(http.StatusForbidden, metav1.StatusReasonForbidden, err.Error())
 	}
 
 	// A virtual kind asks many small questions, which are best answered from memory.

@@ -74,6 +74,8 @@ func (r *request) admit(ctx context.Context, accepted []string) (err error) {
 		return err
 	}
 
+	r.filter.Kinds = r.Store.Registry()
+
 	for _, text := range r.query["field"] {
 		pattern, err := history.ParsePattern(text)
 		if err != nil {

@@ -158,10 +158,10 @@ func (u *undoing) rehearse(command events.Command, undone *Undone) error {
 
 		event := &decision.Events[i]
 		if live := u.Snapshot.Get(event.Key); live != nil {
-			before = &events.Event{Key: live.Key, UID: live.UID, Sealed: event.Sealed, Body: live.JSON}
+			before = &events.Event{Key: live.Key, UID: live.UID, Sealed: u.Store.Registry().IsSealed(live), Body: live.JSON}
 		}
 
-		undone.show(before, event)
+		u.show(undone, before, event)
 	}
 
 	return undone.note(&decision.Outcome)
@@ -183,7 +183,7 @@ func (u *undoing) submit(ctx context.Context, command events.Command, undone *Un
 	written, err := u.commandAfter(ctx, outcome.Objects[0].Position-1)
 	if err == nil {
 		err = u.eachPair(ctx, endsOf(written), nil, func(before, last *events.Event) error {
-			undone.show(before, last)
+			u.show(undone, before, last)
 
 			return nil
 		})
@@ -215,7 +215,7 @@ func (u *Undone) note(outcome *events.Outcome) error {
 }
 
 // show lists an object even if only its bookkeeping changes, since an event is written all the same.
-func (u *Undone) show(before, after *events.Event) {
-	difference, _ := history.Filter{}.Difference(before, after)
-	u.Objects = append(u.Objects, difference)
+func (u *undoing) show(undone *Undone, before, after *events.Event) {
+	difference, _ := history.Filter{Kinds: u.Store.Registry()}.Difference(before, after)
+	undone.Objects = append(undone.Objects, difference)
 }
