@@ -10,7 +10,9 @@ import (
 	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/custom"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
+	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/project"
 	"github.com/decklog/decklog/kinds/openshift/user"
@@ -19,11 +21,12 @@ import (
 )
 
 // New returns a registry of every built-in kind, Namespace first. Clients resolve a name such as "rolebindings" to
-// the first group that has it, so RBAC comes before its OpenShift views.
+// the first group that has it, so RBAC comes before its OpenShift views, and images before their settings.
 func New() *kinds.Registry {
 	return kinds.NewRegistry(slices.Concat(
 		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		deploy.Kinds(),
+		image.Kinds(), config.Kinds(),
 	)...)
 }

@@ -1,0 +1,85 @@
+package image
+
+import (
+	imagev1 "github.com/openshift/api/image/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/decklog/decklog/kinds"
+)
+
+// retag adds to the history what each new or changed tag of the spec points at, and stamps those tags with the
+// generation that the write gives the stream.
+func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.ErrorList) {
+	if old == nil {
+		old = &imagev1.ImageStream{}
+	}
+
+	generation, trackers := old.Generation+1, trackersOf(stream)
+
+	for i := range stream.Spec.Tags {
+		tag := &stream.Spec.Tags[i]
+
+		if before := specTag(old, tag.Name); !isMoved(tag, before) {
+			tag.Generation = before.Generation
+
+			continue
+		}
+
+		tag.Generation = &generation
+
+		if tag.From == nil {
+			continue
+		}
+
+		source, problem := sourceOf(ctx, stream, qualified(stream, *tag.From), specTagsPath.Index(i).Child("from"))
+		if problem != nil {
+			problems = append(problems, problem)
+		} else if source != nil {
+			point(stream, tag.Name, imagev1.TagEvent{
+				Created: metav1.NewTime(ctx.Now()), Generation: generation,
+				DockerImageReference: source.DockerImageReference, Image: source.Image,
+			}, trackers)
+		}
+	}
+
+	return problems
+}
+
+// isMoved reports whether a tag's source is to be looked up. A generation of zero asks for that outright.
+func isMoved(tag, before *imagev1.TagReference) bool {
+	return before == nil || !ptr.Equal(tag.From, before.From) || tag.Reference != before.Reference ||
+		ptr.Equal(tag.Generation, new(int64(0)))
+}
+
+// sourceOf returns the entry that a tag is to take, or nil if its source is a tag that points at nothing yet.
+func sourceOf(
+	reader kinds.Reader, stream *imagev1.ImageStream, from corev1.ObjectReference, path *field.Path,
+) (*imagev1.TagEvent, *field.Error) {
+	key, inStream := StreamOf(stream.Namespace, from)
+	if !inStream {
+		return &imagev1.TagEvent{DockerImageReference: from.Name}, nil
+	}
+
+	if err := AuthorizeUse(reader, stream.Namespace, from); err != nil {
+		return nil, field.Forbidden(path, err.Error())
+	}
+
+	source := stream
+	if key != keyOf(stream) {
+		source = readStream(reader, key)
+	}
+
+	if source == nil {
+		return nil, field.Invalid(path.Child("name"), from.Name, "there is no image stream "+key.Namespace+"/"+key.Name)
+	}
+
+	event, err := lookUp(source, from)
+	if err != nil && from.Kind == StreamImage {
+		return nil, field.Invalid(path.Child("name"), from.Name, err.Error())
+	}
+
+	return event, nil
+}
