@@ -90,6 +90,10 @@ type Event struct {
 	Cause Position `json:"cause,omitzero"`
 	// Sealed bodies are encrypted in Postgres. In an Event, Body is always plaintext.
 	Sealed bool `json:"sealed,omitzero"`
-	// Body is the object as it then stood, as JSON, less its resourceVersion.
+	// ErasedBy is the event that had this one's body destroyed, or zero.
+	ErasedBy Position `json:"erasedBy,omitzero"`
+	// Body is the object as it then stood, as JSON, less its resourceVersion. An erased event has none.
 	Body []byte `json:"-"`
+	// Remnant is what an erased event has instead: the digest that stands for its body in the ledger.
+	Remnant []byte `json:"-"`
 }

@@ -94,6 +94,10 @@ const (
 
 // NewRecord makes a record of an event's result, with the terms that its kind adds, if one is given.
 func NewRecord(event *events.Event, kind *Kind) (*Record, error) {
+	if err := event.Intact(); err != nil {
+		return nil, err
+	}
+
 	head, rest, found := bytes.Cut(event.Body, []byte(metadataOpener))
 	if !found {
 		return nil, fmt.Errorf("the body of event %d has no metadata", event.Position)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -23,6 +24,9 @@ const (
 
 // ErrFeedMoved means that the feed no longer ends where its publisher thought: another has added to it, or it is new.
 var ErrFeedMoved = errors.New("the feed has moved")
+
+// ErrFeedKeeps means that the stream has been set to refuse the removal of messages.
+var ErrFeedKeeps = errors.New("the stream " + FeedStream + " denies deletes")
 
 // FeedEnd is where the feed stands.
 type FeedEnd struct {
@@ -101,6 +105,43 @@ func (b *Bus) ExtendFeed(ctx context.Context, count uint64, messages []FeedMessa
 	}
 
 	return nil
+}
+
+// ScrubFeed removes and overwrites the messages that carry a body which an erasure covers. It reads all the messages
+// of the object's subject up to there.
+func (b *Bus) ScrubFeed(ctx context.Context, erasure *events.Erasure) error {
+	stream, err := b.jetStream.Stream(ctx, FeedStream)
+	if err != nil {
+		return fmt.Errorf("open the stream %s: %w", FeedStream, err)
+	}
+
+	if stream.CachedInfo().Config.DenyDelete {
+		return ErrFeedKeeps
+	}
+
+	for next := uint64(1); ; {
+		message, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(feedSubject(erasure.Key)))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("read the stream %s: %w", FeedStream, err)
+		}
+
+		var event events.Event
+		if err := json.Unmarshal(message.Data, &event); err != nil {
+			return fmt.Errorf("read message %d of the stream %s: %w", message.Sequence, FeedStream, err)
+		}
+
+		if event.Position > erasure.Through() {
+			return nil
+		}
+
+		if next = message.Sequence + 1; !event.Sealed && event.ErasedBy == 0 && erasure.Covers(event.Key, event.Position) {
+			if err := stream.SecureDeleteMsg(ctx, message.Sequence); err != nil {
+				return fmt.Errorf("remove message %d of the stream %s: %w", message.Sequence, FeedStream, err)
+			}
+		}
+	}
 }
 
 // feedSubject leaves out the object's name, which can be any text. Resources and namespaces are DNS names, in

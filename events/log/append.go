@@ -160,12 +160,19 @@ type eventRows struct {
 	// These are the rows of data_keys.
 	sealed  []int64
 	dataKey [][]byte
+
+	// These are the rows of pending_erasures.
+	erasures []*events.Erasure
 }
 
 func (r *eventRows) add(log *Log, event *events.Event) {
 	encoding, body, dataKey := log.encode(event)
 	if dataKey != nil {
 		r.sealed, r.dataKey = append(r.sealed, int64(event.Position)), append(r.dataKey, dataKey)
+	}
+
+	if erasure := events.ErasureOf(event); erasure != nil {
+		r.erasures = append(r.erasures, erasure)
 	}
 
 	r.position = append(r.position, int64(event.Position))
@@ -193,5 +200,9 @@ func (r *eventRows) queue(batch *pgx.Batch) {
 
 	if len(r.sealed) > 0 {
 		batch.Queue(insertDataKeys, r.sealed, r.dataKey)
+	}
+
+	for _, erasure := range r.erasures {
+		batch.Queue(insertErasure, erasure.Position, erasure.Resource, erasure.Namespace, erasure.Name, erasure.Through())
 	}
 }

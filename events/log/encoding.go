@@ -1,6 +1,7 @@
 package log
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,10 @@ const (
 	encodingSnappy = "snappy"
 	// encodingSealed is that block, sealed under its own row of data_keys and bound to the event by [bodyContext].
 	encodingSealed = "snappy+sealed"
+	// encodingErased is what is left of the first: its digest, then the position of the erasure in 8 bytes, big-endian.
+	encodingErased = "erased"
+	// encodingErasedSealed is the same for the second, since a leaf says whether its event was sealed.
+	encodingErasedSealed = "erased+sealed"
 )
 
 func (l *Log) encode(event *events.Event) (encoding string, stored, dataKey []byte) {
@@ -31,7 +36,29 @@ func (l *Log) encode(event *events.Event) (encoding string, stored, dataKey []by
 	return encodingSnappy, stored, nil
 }
 
-// decode fills in the event's Body and Sealed.
+func encodeErased(event *events.Event, digest [DigestSize]byte, by events.Position) (encoding string, stored []byte) {
+	stored = binary.BigEndian.AppendUint64(digest[:], uint64(by)) //nolint:gosec // two's complement loses nothing
+	if event.Sealed {
+		return encodingErasedSealed, stored
+	}
+
+	return encodingErased, stored
+}
+
+func decodeErased(event *events.Event, stored []byte) error {
+	if len(stored) == DigestSize+8 {
+		event.Remnant = stored[:DigestSize]
+		event.ErasedBy = events.Position(binary.BigEndian.Uint64(stored[DigestSize:])) //nolint:gosec // as it was encoded
+	}
+
+	if event.ErasedBy <= event.Position {
+		return fmt.Errorf("the body of event %d is gone, and no later event is named as having erased it", event.Position)
+	}
+
+	return nil
+}
+
+// decode fills in the event's Sealed, and its Body or what is left of that.
 func (l *Log) decode(event *events.Event, encoding string, stored, dataKey []byte) error {
 	var err error
 
@@ -40,6 +67,10 @@ func (l *Log) decode(event *events.Event, encoding string, stored, dataKey []byt
 	case encodingSealed:
 		event.Sealed = true
 		stored, err = l.key.OpenForGood(stored, dataKey, bodyContext(event))
+	case encodingErased, encodingErasedSealed:
+		event.Sealed = encoding == encodingErasedSealed
+
+		return decodeErased(event, stored)
 	default:
 		err = fmt.Errorf("%w: %q", ErrUnknownEncoding, encoding)
 	}

@@ -28,6 +28,15 @@ const (
 	pastPoolSize = 3
 )
 
+// Statements that set up the rest of a batch.
+const (
+	// CommitDurably is for what must outlive a crash, however the server is tuned. Stricter levels are kept.
+	CommitDurably = `
+		select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
+	// PreferIndexes keeps a plan that was made while a table was small from scanning it once it is large.
+	PreferIndexes = `select set_config('enable_seqscan', 'off', true)`
+)
+
 // Log is a connection to the record. It is safe for concurrent use.
 type Log struct {
 	pool, past *pgxpool.Pool

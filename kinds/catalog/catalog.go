@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/custom"
+	"github.com/decklog/decklog/kinds/erasure"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
@@ -24,7 +25,7 @@ import (
 // the first group that has it, so RBAC comes before its OpenShift views, and images before their settings.
 func New() *kinds.Registry {
 	return kinds.NewRegistry(slices.Concat(
-		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(),
+		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(), erasure.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		deploy.Kinds(),
 		image.Kinds(), config.Kinds(),

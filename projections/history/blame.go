@@ -16,6 +16,8 @@ type Attribution struct {
 	Sealed bool           `json:"sealed,omitzero"`
 	// SetBy is absent if that event is not for the reader to see.
 	SetBy *Stamp `json:"setBy,omitempty"`
+	// Erasure, in place of SetBy, is the event that erased the versions that would tell.
+	Erasure events.Position `json:"erasure,omitzero"`
 }
 
 // Blame attributes the fields of an object by going back through its events.
@@ -57,6 +59,16 @@ func (b *Blame) Pending() *events.Event {
 
 // Step takes the event before the pending one, or nil if that created the object.
 func (b *Blame) Step(previous *events.Event) {
+	if previous != nil && previous.ErasedBy != 0 {
+		for _, i := range b.open {
+			b.Fields[i].Erasure = previous.ErasedBy
+		}
+
+		b.open = nil
+
+		return
+	}
+
 	before := b.filter.VersionOf(previous)
 	stamp := stampOf(b.event)
 

@@ -32,6 +32,8 @@ type Entry struct {
 	// Sealed means that the object holds secrets. Changes to those have no values.
 	Sealed  bool     `json:"sealed,omitzero"`
 	Changes []Change `json:"changes,omitempty"`
+	// Erasure is the event that erased this version or the one before it, so that the changes are unknown.
+	Erasure events.Position `json:"erasure,omitzero"`
 	// Causes is the chain of events that led to this one, nearest first, without their changes.
 	Causes []Entry `json:"causes,omitempty"`
 }
@@ -45,15 +47,28 @@ func Envelope(event *events.Event) Entry {
 }
 
 // Entry describes an event, given the object's event before it, and reports whether it is of interest. One that
-// changed nothing but bookkeeping is: someone wrote, and only a controller's report of status is routine.
+// changed nothing but bookkeeping is: someone wrote, and only a controller's report of status is routine. So is one
+// whose changes are unknown, since they may be to any field.
 func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
+	entry := Envelope(event)
+	if entry.Erasure = erasureOf(previous, event); entry.Erasure != 0 {
+		return entry, true
+	}
+
 	before, after := f.VersionOf(previous), f.VersionOf(event)
 	all := Compare(before, after)
-
-	entry := Envelope(event)
 	entry.Changes = f.Apply(all)
 
 	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (len(all) == 0 || before.Exists() != after.Exists())
+}
+
+// erasureOf returns the event that erased the later of two versions, or else the earlier, which may be nil.
+func erasureOf(earlier, later *events.Event) events.Position {
+	if later.ErasedBy != 0 || earlier == nil {
+		return later.ErasedBy
+	}
+
+	return earlier.ErasedBy
 }
 
 // Difference is how one object differs between two moments.
@@ -63,13 +78,15 @@ type Difference struct {
 	Op      Op       `json:"op"`
 	Sealed  bool     `json:"sealed,omitzero"`
 	Changes []Change `json:"changes,omitempty"`
+	// Erasure is the event that erased either version, so that the changes are unknown.
+	Erasure events.Position `json:"erasure,omitzero"`
 }
 
 // Difference compares what two events of one key left behind, and reports whether that is of interest. The first
 // is nil if there was no object.
 func (f Filter) Difference(first, last *events.Event) (Difference, bool) {
 	before, after := f.VersionOf(first), f.VersionOf(last)
-	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Changes: f.Apply(Compare(before, after))}
+	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Erasure: erasureOf(first, last)}
 
 	switch {
 	case !before.Exists() && !after.Exists():
@@ -81,6 +98,12 @@ func (f Filter) Difference(first, last *events.Event) (Difference, bool) {
 	case first.UID != last.UID:
 		difference.Op = Recreated
 	}
+
+	if difference.Erasure != 0 {
+		return difference, true
+	}
+
+	difference.Changes = f.Apply(Compare(before, after))
 
 	return difference, len(difference.Changes) > 0 || len(f.Fields) == 0 && difference.Op != Changed
 }

@@ -54,13 +54,16 @@ type Version struct {
 }
 
 // VersionOf takes apart what an event left behind, which is nothing if the event is nil or removed the object.
+// An erased version exists, and has no fields.
 func (f Filter) VersionOf(event *events.Event) Version {
 	if event == nil || event.Type == events.Deleted {
 		return Version{}
 	}
 
 	version := Version{secrecy: f.Kinds.SecrecyOf(event), values: map[string]string{}, branches: map[string]bool{}}
-	version.add("", nil, gjson.ParseBytes(event.Body))
+	if event.ErasedBy == 0 {
+		version.add("", nil, gjson.ParseBytes(event.Body))
+	}
 
 	return version
 }

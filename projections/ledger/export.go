@@ -20,7 +20,7 @@ import (
 type Line struct {
 	events.Event
 
-	// An event has its salt and its object, or else, if it is sealed, its digest alone.
+	// An event has its salt and its object, or else, if it is sealed or erased, its digest alone.
 	Salt   *Salt   `json:"salt,omitzero"`
 	Digest *Digest `json:"digest,omitzero"`
 	// Leaf is what the stored tree says of this position. It proves nothing, but tells which event is at fault.
@@ -48,19 +48,22 @@ func versionMember(position events.Position) string {
 }
 
 // Export writes the events of a span as lines. The one that the head ends with carries its checkpoint. The head
-// may be nil, so that a log whose ledger is lost can still be read, though not verified.
-func (l *Ledger) Export(ctx context.Context, out *bufio.Writer, head *Head, span log.Span) error {
+// may be nil, so that a log whose ledger is lost can still be read, though not verified. It returns the latest
+// erasure that a line names, without which the lines do not verify.
+func (l *Ledger) Export(
+	ctx context.Context, out *bufio.Writer, head *Head, span log.Span,
+) (erasure events.Position, err error) {
 	for {
 		page, err := l.record.Page(ctx, span)
 		if err != nil || len(page) == 0 {
-			return err
+			return erasure, err
 		}
 
 		span.After = page[len(page)-1].Position
 
 		rows, err := l.readLeaves(ctx, selectByPosition, int64(page[0].Position), int64(span.After))
 		if err != nil {
-			return err
+			return 0, err
 		}
 
 		stored := make(map[events.Position]*StoredLeaf, len(rows))
@@ -73,15 +76,17 @@ func (l *Ledger) Export(ctx context.Context, out *bufio.Writer, head *Head, span
 
 		for i := range page {
 			if err := writeLine(out, head, &page[i], stored[page[i].Position]); err != nil {
-				return err
+				return 0, err
 			}
+
+			erasure = max(erasure, page[i].ErasedBy)
 		}
 	}
 }
 
 // Exportable returns an error for a body that decklog cannot have written, and that could pass for other lines.
 func Exportable(event *events.Event) error {
-	if !bytes.Contains(event.Body, []byte(metadataOpener)) || bytes.IndexByte(event.Body, '\n') >= 0 {
+	if event.ErasedBy == 0 && (!bytes.Contains(event.Body, []byte(metadataOpener)) || bytes.IndexByte(event.Body, '\n') >= 0) {
 		return fmt.Errorf("the body of event %d is not an object on one line", event.Position)
 	}
 
@@ -96,7 +101,7 @@ func writeLine(out *bufio.Writer, head *Head, event *events.Event, leaf *StoredL
 	line := Line{Event: *event, Leaf: leaf}
 
 	if head != nil {
-		if salt, digest := head.keys.commit(event); event.Sealed {
+		if salt, digest := head.keys.commit(event); line.isOpaque() {
 			line.Digest = &digest
 		} else {
 			line.Salt = &salt
@@ -114,7 +119,7 @@ func writeLine(out *bufio.Writer, head *Head, event *events.Event, leaf *StoredL
 
 	out.Write(envelope[:len(envelope)-1])
 
-	if !event.Sealed {
+	if !line.isOpaque() {
 		before, after, _ := bytes.Cut(event.Body, []byte(metadataOpener))
 
 		out.WriteString(objectOpener)
@@ -145,16 +150,20 @@ func parseLine(text []byte) (*Line, error) {
 		return nil, err
 	}
 
-	if (line.Digest != nil) != line.Sealed || (line.Salt != nil) == line.Sealed || (line.Object != nil) == line.Sealed {
-		return nil, errors.New("an event has a salt and an object or, if it is sealed, a digest alone")
+	opaque := line.isOpaque()
+	if (line.Digest != nil) != opaque || (line.Salt != nil) == opaque || (line.Object != nil) == opaque {
+		return nil, errors.New("an event has a salt and an object or, if it is sealed or erased, a digest alone")
 	}
 
 	return &line, nil
 }
 
+// isOpaque reports whether the line shows nothing of its body.
+func (l *Line) isOpaque() bool { return l.Sealed || l.ErasedBy != 0 }
+
 // hash recomputes the line's leaf.
 func (l *Line) hash() tlog.Hash {
-	if l.Sealed {
+	if l.isOpaque() {
 		return hashLeaf(&l.Event, *l.Digest)
 	}
 

@@ -65,6 +65,10 @@ func openSecret(key *seal.Key, sealed []byte) (*keys, error) {
 // same leaves. It is keyed, so Postgres alone confirms no guess at a sealed body. And it depends on the body,
 // so it is gone when that is.
 func (k *keys) commit(event *events.Event) (salt Salt, digest Digest) {
+	if event.ErasedBy != 0 {
+		return Salt{}, Digest(event.Remnant)
+	}
+
 	bodyHash := sha256.Sum256(event.Body)
 
 	mac := hmac.New(sha256.New, k.salting[:])

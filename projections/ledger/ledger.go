@@ -69,10 +69,6 @@ const (
 			on conflict (leaf) do update set position = excluded.position, hashes = excluded.hashes
 		)
 		select exists (select from advanced)`
-
-	// A key or a checkpoint that has been shown must outlive a crash, however the server is tuned.
-	commitDurably = `
-		select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
 )
 
 // Head returns the checkpoint on record, which may be behind the log. The first call of all draws the keys.
@@ -134,7 +130,7 @@ func (l *Ledger) begin(ctx context.Context) error {
 
 	var batch pgx.Batch
 
-	batch.Queue(commitDurably)
+	batch.Queue(log.CommitDurably)
 	batch.Queue(insertHead, sealed, empty.Signed)
 
 	return log.Failure("start the ledger", l.record.Pool().SendBatch(ctx, &batch).Close())
@@ -247,7 +243,7 @@ func (l *Ledger) extend(ctx context.Context, head *Head, edge *frontier, page []
 		won   bool
 	)
 
-	batch.Queue(commitDurably)
+	batch.Queue(log.CommitDurably)
 	batch.Queue(applyStep, added.leaf, added.position, added.hashes, head.Signed, next.Signed, next.Position).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&won) })
 

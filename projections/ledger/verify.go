@@ -7,7 +7,7 @@ import (
 	"github.com/decklog/decklog/events"
 )
 
-// Verifier recomputes the tree from the lines of an export, in constant memory, and holds it to the checkpoints
+// Verifier recomputes the tree from the lines of an export, keeping none of them, and holds it to the checkpoints
 // among them and to one that was kept elsewhere. It trusts the public key and nothing else.
 type Verifier struct {
 	key    PublicKey
@@ -25,15 +25,21 @@ type Verifier struct {
 		first events.Position
 		count int64
 	}
+	// erased counts the lines without a body, and claims holds them by the event that has yet to account for them.
+	erased int64
+	claims map[events.Position]*claim
 }
 
 // NewVerifier returns a verifier that calls report for each thing that is wrong. kept may be nil.
 func NewVerifier(key PublicKey, kept *Checkpoint, report func(problem string)) *Verifier {
-	return &Verifier{key: key, kept: kept, report: report}
+	return &Verifier{key: key, kept: kept, report: report, claims: map[events.Position]*claim{}}
 }
 
 // Progress returns how many events have been added, and the position of the last.
 func (v *Verifier) Progress() (int64, events.Position) { return v.edge.size, v.position }
+
+// Erased returns how many of them have lost their bodies.
+func (v *Verifier) Erased() int64 { return v.erased }
 
 func (v *Verifier) reportf(format string, arguments ...any) {
 	v.report(fmt.Sprintf(format, arguments...))
@@ -49,6 +55,7 @@ func (v *Verifier) Add(line *Line) {
 	}
 
 	v.checkPlace(line)
+	v.checkErasure(line)
 	v.edge.add(hash)
 	v.position = line.Position
 
@@ -118,6 +125,7 @@ func (v *Verifier) compare(name string, checkpoint Checkpoint) {
 // Finish must follow the last line.
 func (v *Verifier) Finish() {
 	v.endUnlisted()
+	v.endClaims()
 
 	switch {
 	case v.edge.size == 0:

@@ -18,6 +18,9 @@ type Change struct {
 	Previous *kinds.Record
 	Removed  bool
 	Time     time.Time
+
+	// erasure is what the event ordered to be erased, if anything.
+	erasure *events.Erasure
 }
 
 // Live returns the object after the change, and nil if it was removed.
@@ -71,12 +74,12 @@ func (d *Draft) fold(event *events.Event) error {
 		panic(fmt.Sprintf("event %d was folded after event %d", event.Position, d.Position))
 	}
 
-	record, err := d.registry.Record(event)
+	record, err := recordOrGap(d.registry, event)
 	if err != nil {
 		return err
 	}
 
-	change := Change{Record: record, Removed: !leavesObject(event), Time: event.Time}
+	change := Change{Record: record, Removed: !leavesObject(event), Time: event.Time, erasure: events.ErasureOf(event)}
 	change.Previous = d.put(event.Key, change.Live())
 
 	if change.Previous != nil && rbac.CanRevoke(event.Resource) && d.revoked == d.inherited {

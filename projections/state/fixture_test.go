@@ -49,6 +49,8 @@ type write struct {
 	Colours []string
 	Remove  bool
 	Padding int
+	// Erase records an erasure of the key's past, in place of a write to it.
+	Erase bool
 }
 
 // The names are prefixes of one another, so that a mistake at the edge of a range shows.
@@ -105,6 +107,11 @@ func appendCommand(draft *state.Draft, writes []write) (log.Entry, error) {
 		}}
 		if write.Remove && draft.Get(write.Key) != nil {
 			made[0].Type = events.Deleted
+		}
+
+		if write.Erase {
+			made[0].Type, made[0].Key, made[0].Sealed = events.Created, events.Key{Resource: events.Erasures, Name: uuid.NewString()}, false
+			made[0].Body = erasureBody(draft, write.Key)
 		}
 
 		if err := draft.Append(made, time.Now()); err != nil {

@@ -48,9 +48,6 @@ const (
 		insert into state_objects select * from changed where position > 0
 		on conflict (generation, resource, namespace, name) do update set position = excluded.position`
 
-	// A plan that was made while the table was small must not go on scanning it once it is large.
-	preferIndexes = `select set_config('enable_seqscan', 'off', true)`
-
 	lockGenerations = `lock table state_generations in exclusive mode`
 	dropEarlier     = `delete from state_generations where generation < $1 or (active and generation > $1)`
 	activate        = `update state_generations set active = true where generation = $1`
@@ -114,7 +111,7 @@ func Project(ctx context.Context, record *log.Log, generation Generation) (reach
 
 	var batch pgx.Batch
 
-	batch.Queue(preferIndexes)
+	batch.Queue(log.PreferIndexes)
 	batch.Queue(applyStep, generation, checkpoint, reached, checksum,
 		rows.resource, rows.namespace, rows.name, rows.position)
 
@@ -232,16 +229,21 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time
 
 	for len(positions) > 0 {
-		objects, err := readSome(ctx, record, registry, positions)
+		found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
 		if err != nil {
 			return nil, err
 		}
 
-		for _, object := range objects {
+		for i := range found {
+			object, err := recordOrGap(registry, &found[i])
+			if err != nil {
+				return nil, err
+			}
+
 			snapshot.put(object.Key, object)
 		}
 
-		positions = positions[len(objects):]
+		positions = positions[len(found):]
 	}
 
 	return snapshot, nil
@@ -250,12 +252,17 @@ func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registr
 const recordsPerRead = 500
 
 // readSome returns the objects that the events at the first of some positions left: as many as make up a page.
+// It stops before one that has been erased, which is an error only when it comes first.
 func readSome(
 	ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position,
 ) ([]*kinds.Record, error) {
 	found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
 	if err != nil {
 		return nil, err
+	}
+
+	if erased := slices.IndexFunc(found, func(event events.Event) bool { return event.ErasedBy != 0 }); erased > 0 {
+		found = found[:erased]
 	}
 
 	objects := make([]*kinds.Record, len(found))

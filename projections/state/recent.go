@@ -54,6 +54,8 @@ func (r *recent) restart(head events.Position) int {
 }
 
 func (r *recent) add(changes []Change) {
+	var erased events.Position
+
 	for _, change := range changes {
 		if key := change.Record.Key; len(r.idle) > 0 {
 			r.wake(events.Scope{})
@@ -64,9 +66,10 @@ func (r *recent) add(changes []Change) {
 
 		r.changes, r.head = append(r.changes, change), change.Record.Position
 		r.bytes += change.supersededBytes()
+		erased = max(erased, r.lastErased(change))
 	}
 
-	for len(r.changes) > maxRecentChanges || r.bytes > maxRecentBytes {
+	for len(r.changes) > maxRecentChanges || r.bytes > maxRecentBytes || r.floor < erased {
 		r.floor = r.changes[0].Record.Position
 		r.bytes -= r.changes[0].supersededBytes()
 		r.changes[0] = Change{}

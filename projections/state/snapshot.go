@@ -28,6 +28,8 @@ type Snapshot struct {
 	superseded, revoked chan struct{}
 	objects             *btree.BTreeG[*kinds.Record]
 	index               *btree.BTreeG[indexEntry]
+	// gaps counts the objects for which [isGap] holds.
+	gaps int
 }
 
 // indexEntry holds a key rather than a record, so that a write touches the index only if its terms change.
@@ -124,7 +126,7 @@ func (s *Snapshot) scanRun(query kinds.Query, from events.Key, yield func(*kinds
 func (s *Snapshot) fork() *Snapshot {
 	return &Snapshot{
 		Mark: s.Mark, time: s.time, era: s.era, superseded: make(chan struct{}), revoked: s.revoked,
-		objects: s.objects.Copy(), index: s.index.Copy(),
+		objects: s.objects.Copy(), index: s.index.Copy(), gaps: s.gaps,
 	}
 }
 
@@ -147,6 +149,14 @@ func (s *Snapshot) put(key events.Key, record *kinds.Record) (previous *kinds.Re
 
 	if previous != nil {
 		had = previous.Terms
+	}
+
+	if isGap(record) {
+		s.gaps++
+	}
+
+	if isGap(previous) {
+		s.gaps--
 	}
 
 	for _, term := range had {

@@ -113,7 +113,31 @@ func (s *Store) catchUp(ctx context.Context, head log.Head) error {
 			return err
 		}
 
+		if err := s.closeGaps(ctx, draft); err != nil {
+			return err
+		}
+
 		s.publish(draft)
+	}
+
+	return nil
+}
+
+// closeGaps folds on until the draft has no gap. The erasure may be later than the head that it was folded towards.
+func (s *Store) closeGaps(ctx context.Context, draft *Draft) error {
+	for draft.gaps > 0 {
+		head, err := s.log.Head(ctx, draft.Mark)
+		if err != nil {
+			return err
+		}
+
+		if head.Position <= draft.Position {
+			return draft.unclosedGap()
+		}
+
+		if err := s.foldCommands(ctx, draft, head.Position); err != nil {
+			return err
+		}
 	}
 
 	return nil
@@ -163,6 +187,10 @@ func (s *Store) reload(ctx context.Context) error {
 		}
 
 		draft.changes = nil
+	}
+
+	if err := s.closeGaps(ctx, draft); err != nil {
+		return err
 	}
 
 	s.recent.mutex.Lock()

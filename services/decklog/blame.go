@@ -58,6 +58,8 @@ func printBlame(out *report, fields []history.Attribution) {
 		rows[i] = [columns]string{"-", "-", "(before your access)"}
 		if by := field.SetBy; by != nil {
 			rows[i] = [columns]string{by.Position.String(), by.Time.Format(time.RFC3339), printable(actorText(by.Actor))}
+		} else if field.Erasure != 0 {
+			rows[i][2] = "(erased by event " + field.Erasure.String() + ")"
 		}
 		for column, text := range rows[i] {
 			widths[column] = max(widths[column], utf8.RuneCountInString(text))
@@ -79,6 +81,8 @@ func attributionRows(field history.Attribution) [][]string {
 	stamp := make([]string, len(stampColumns))
 	if field.SetBy != nil {
 		stamp = stampCells(*field.SetBy)
+	} else if field.Erasure != 0 {
+		stamp[slices.Index(stampColumns, "type")] = erasedCell
 	}
 	return [][]string{slices.Concat([]string{field.Path, valueCell(field.Value)}, stamp)}
 }

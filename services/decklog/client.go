@@ -73,6 +73,11 @@ func (c *client) open(ctx context.Context, method, path string, body []byte) (*h
 func (c *client) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	return c.await(ctx, method, path, body)
+}
+
+// await is call for work that may take any time.
+func (c *client) await(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	response, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return nil, err
@@ -90,6 +95,10 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) ([]
 		return nil, fmt.Errorf("%s is not decklog: its reply is not JSON.\n%s", c.server, c.advice)
 	}
 	return reply, nil
+}
+
+func (c *client) notDecklog(path string) error {
+	return fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", c.server, path, c.advice)
 }
 
 // explain adds advice where the fault may be in the choice of server or credentials, and not in the request.

@@ -32,7 +32,8 @@ func diffCommand() *cobra.Command {
 				text:    printDifference,
 				columns: slices.Concat(keyColumns, []string{"object"}, changeColumns),
 				rows: func(object history.Difference) [][]string {
-					return changeRows([]string{object.Resource, object.Namespace, object.Name, string(object.Op)}, object.Changes)
+					return changeRows([]string{object.Resource, object.Namespace, object.Name, string(object.Op)},
+						object.Changes, object.Erasure)
 				},
 			})
 			if err != nil {
@@ -50,6 +51,7 @@ func diffCommand() *cobra.Command {
 
 func printDifference(out *report, object history.Difference) {
 	out.line(out.object(object.Key, out.namespaces), "  ", out.paint(yellowInk, string(object.Op)))
+	out.erased(object.Erasure)
 	for _, change := range object.Changes {
 		out.change(change, whole)
 	}

@@ -10,15 +10,35 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// bindEnvironment lets a variable stand in for each of the command's flags:
+// typedAnnotation marks a flag that has no variable.
+const typedAnnotation = "only-when-typed"
+
+// onlyWhenTyped is for flags that choose what a command is about, or that waive a safeguard. A variable that was set
+// for some other purpose must not narrow an auditor's question, or confirm anything.
+func onlyWhenTyped(command *cobra.Command, names ...string) {
+	for _, name := range names {
+		if err := command.Flags().SetAnnotation(name, typedAnnotation, []string{}); err != nil {
+			panic(err) // the flag has just been declared
+		}
+	}
+}
+
+func hasVariable(flag *pflag.Flag) bool {
+	_, typed := flag.Annotations[typedAnnotation]
+	return !typed
+}
+
+// bindEnvironment lets a variable stand in for each of the command's other flags:
 // DECKLOG_NATS_URL for --nats-url, or DECKLOG_NATS_URL_FILE to name a file that
 // holds the value. Variables are read only when the command runs, so no value
 // can appear as a default in the help text.
 func bindEnvironment(command *cobra.Command) {
 	var flags []*pflag.Flag
 	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		flag.Usage += " [$" + variableFor(flag) + "]"
-		flags = append(flags, flag)
+		if hasVariable(flag) {
+			flag.Usage += " [$" + variableFor(flag) + "]"
+			flags = append(flags, flag)
+		}
 	})
 	command.PreRunE = func(*cobra.Command, []string) error {
 		var problems []error

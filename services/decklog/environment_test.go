@@ -42,10 +42,10 @@ func TestFlagsComeFromTheCommandLineThenTheEnvironment(t *testing.T) {
 func TestABadVariableIsNamed(t *testing.T) {
 	t.Parallel()
 	site := newInstallation(t)
-	site.with("DECKLOG_AFTER=soon").refuse(t, "DECKLOG_AFTER", "replay")
-	site.with("DECKLOG_AFTER_FILE="+filepath.Join(site.dir, "absent")).refuse(t, "DECKLOG_AFTER_FILE", "replay")
-	site.with("DECKLOG_AFTER_FILE="+os.DevNull).refuse(t, "is empty", "replay")
-	site.with("DECKLOG_AFTER=1", "DECKLOG_AFTER_FILE="+os.DevNull).refuse(t, "unset one", "replay")
+	site.with("DECKLOG_STATE=soon").refuse(t, "DECKLOG_STATE", "replay")
+	site.with("DECKLOG_STATE_FILE="+filepath.Join(site.dir, "absent")).refuse(t, "DECKLOG_STATE_FILE", "replay")
+	site.with("DECKLOG_STATE_FILE="+os.DevNull).refuse(t, "is empty", "replay")
+	site.with("DECKLOG_STATE=1", "DECKLOG_STATE_FILE="+os.DevNull).refuse(t, "unset one", "replay")
 }
 
 func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
@@ -59,11 +59,15 @@ func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 			t.Errorf("the manual lacks %s", command.CommandPath())
 		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(flag.Usage, variableFor(flag)) {
-				t.Errorf("%s --%s has no variable", command.Name(), flag.Name)
+			row := "| `--" + flag.Name + "` | none |"
+			if hasVariable(flag) {
+				row = "| `--" + flag.Name + "` | `" + variableFor(flag) + "` |"
 			}
-			if !strings.Contains(string(manual), "| `--"+flag.Name+"` | `"+variableFor(flag)+"` |") {
-				t.Errorf("the manual lacks --%s", flag.Name)
+			if strings.Contains(flag.Usage, variableFor(flag)) != hasVariable(flag) {
+				t.Errorf("the help of %s --%s is wrong about its variable", command.Name(), flag.Name)
+			}
+			if !strings.Contains(string(manual), row) {
+				t.Errorf("the manual lacks %s", row)
 			}
 		})
 	}

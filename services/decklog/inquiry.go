@@ -38,6 +38,7 @@ func (q *inquiry) addTo(command *cobra.Command) {
 		"only the field at this `path` and those below it, such as spec.source.targetRevision; may be repeated")
 	command.Flags().BoolVar(&q.status, "status", false, "include the fields of status")
 	offer(command, "field", cobra.NoFileCompletions)
+	onlyWhenTyped(command, "field")
 }
 
 // addOutput adds the flags that find the server and shape its answer.
@@ -57,10 +58,12 @@ func (q *inquiry) addNamespace(command *cobra.Command) {
 	command.Flags().StringVarP(&q.namespace, "namespace", "n", "", "`name` of the namespace; the kubeconfig's if unset")
 	command.ValidArgsFunction = q.completeObject
 	offer(command, "namespace", q.completeNamespace)
+	onlyWhenTyped(command, "namespace")
 }
 
 func (q *inquiry) addAllNamespaces(command *cobra.Command) {
 	command.Flags().BoolVarP(&q.everywhere, "all-namespaces", "A", false, "every namespace, and what is in none")
+	onlyWhenTyped(command, "all-namespaces")
 }
 
 // addParameter adds a flag that is sent as the query parameter of the same name.
@@ -74,6 +77,7 @@ func (q *inquiry) addParameter(command *cobra.Command, name, usage string, sugge
 		return nil
 	})
 	offer(command, name, cobra.FixedCompletions(suggestions, cobra.ShellCompDirectiveNoFileComp))
+	onlyWhenTyped(command, name)
 }
 
 // begin reads KIND, KIND/NAME or KIND NAME, and the flags.
@@ -172,7 +176,7 @@ func takeLine[Result any](out *report, line []byte, show layout[Result]) error {
 	case notice.Error != nil:
 		return fmt.Errorf("%w: %w", errCutShort, refusal{code: int(notice.Error.Code), message: notice.Error.Message})
 	case notice.Warning != "":
-		return out.remark("Warning: " + printable(notice.Warning))
+		return out.warn([]string{notice.Warning})
 	default:
 		return printResult(out, line, result, show)
 	}
@@ -192,7 +196,7 @@ func (c *client) openAnswer(ctx context.Context, address string) (io.ReadCloser,
 	// The second is what a Kubernetes cluster says of a path that it does not have.
 	refused := readRefusal(response)
 	if refused.code == http.StatusOK || refused.message == "the server could not find the requested resource" {
-		return nil, fmt.Errorf("%s is not decklog: it does not serve /history/v1.\n%s", c.server, c.advice)
+		return nil, c.notDecklog("/history/v1")
 	}
 	return nil, c.explain(refused)
 }

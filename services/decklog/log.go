@@ -93,8 +93,11 @@ func (o *logOptions) print(out *report, entry history.Entry) {
 		out.line("    caused by ", out.paint(yellowInk, unexplained.String()))
 	}
 
-	// Every field of an object that comes or goes would bury the changes between.
-	if len(o.fields) == 0 && (entry.Type == events.Created || entry.Type == events.Deleted) {
+	out.erased(entry.Erasure)
+
+	// Every field of an object that comes or goes would bury the changes between. Those of an erasure are its point.
+	comesOrGoes := entry.Type == events.Created || entry.Type == events.Deleted
+	if len(o.fields) == 0 && comesOrGoes && entry.Resource != events.Erasures {
 		return
 	}
 	for _, change := range entry.Changes {
@@ -123,5 +126,5 @@ func entryRows(entry history.Entry) [][]string {
 		cause = entry.Cause.String()
 	}
 	return changeRows(append(stampCells(entry.Stamp),
-		entry.Resource, entry.Namespace, entry.Name, entry.UID, entry.Command.String(), cause), entry.Changes)
+		entry.Resource, entry.Namespace, entry.Name, entry.UID, entry.Command.String(), cause), entry.Changes, entry.Erasure)
 }

@@ -53,7 +53,7 @@ func rootCommand() *cobra.Command {
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(),
 		logCommand(), blameCommand(), diffCommand(),
-		restoreCommand(), revertCommand(),
+		restoreCommand(), revertCommand(), eraseCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
 	)
 	return root

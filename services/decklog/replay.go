@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/events"
 )
@@ -54,6 +54,7 @@ func replayCommand() *cobra.Command {
 	flags.BoolVarP(&o.follow, "follow", "f", false, "go on printing events as they happen")
 	flags.BoolVar(&o.state, "state", false, "print the objects that the events leave, instead of the events")
 	flags.StringVar(&o.file, "file", "", "with --state, read this `export`, or - for standard input, instead of a server")
+	onlyWhenTyped(command, "after", "from", "to")
 	return command
 }
 
@@ -97,7 +98,7 @@ func (o *replayOptions) printOnce(command *cobra.Command, server *client) error 
 	if o.state {
 		return printState(command, response.Body, func(*events.Event) bool { return true })
 	}
-	if err := copyEvents(command.OutOrStdout(), response.Body, o.after); err != nil || !o.follow {
+	if err := copyEvents(command.OutOrStdout(), response.Body, &o.after); err != nil || !o.follow {
 		return err
 	}
 	through, err := strconv.ParseUint(response.Header.Get("Decklog-Through"), 10, 63)
@@ -122,7 +123,7 @@ func (c *client) openAs(ctx context.Context, path, wanted string) (*http.Respons
 
 	switch response.StatusCode {
 	case http.StatusOK, http.StatusNotFound:
-		return nil, fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", c.server, response.Request.URL.Path, c.advice)
+		return nil, c.notDecklog(response.Request.URL.Path)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// A Kubernetes cluster, too, says this of a path that it does not have.
 		return nil, fmt.Errorf("%s refuses these credentials, or is not decklog: %w.\n%s",
@@ -132,12 +133,16 @@ func (c *client) openAs(ctx context.Context, path, wanted string) (*http.Respons
 	}
 }
 
-// copyEvents prints only whole lines, so what it has printed stays valid when the stream breaks.
-func copyEvents(out io.Writer, stream io.Reader, after uint64) error {
+// copyEvents prints only whole lines, so what it has printed stays valid when the stream breaks. It moves after
+// on to the last of them.
+func copyEvents(out io.Writer, stream io.Reader, after *uint64) error {
 	lines, printed := bufio.NewReaderSize(stream, 64<<10), bufio.NewWriterSize(out, 64<<10)
 	var last []byte
 	for {
 		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			*after = max(*after, gjson.GetBytes(last, "position").Uint())
+		}
 		if errors.Is(err, io.EOF) {
 			if len(line) == 0 {
 				return printed.Flush()
@@ -146,21 +151,11 @@ func copyEvents(out io.Writer, stream io.Reader, after uint64) error {
 		}
 		if err != nil {
 			return errors.Join(printed.Flush(),
-				fmt.Errorf("the log was cut short: %w; continue with --after %s", err, resumePoint(last, after)))
+				fmt.Errorf("the log was cut short: %w; continue with --after %d", err, *after))
 		}
 		if _, err := printed.Write(line); err != nil {
 			return fmt.Errorf("print the log: %w", err)
 		}
 		last = line
 	}
-}
-
-func resumePoint(lastLine []byte, after uint64) json.Number {
-	var event struct {
-		Position json.Number `json:"position"`
-	}
-	if json.Unmarshal(lastLine, &event) != nil {
-		return json.Number(strconv.FormatUint(after, 10))
-	}
-	return event.Position
 }

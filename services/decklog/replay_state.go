@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -21,10 +22,10 @@ import (
 )
 
 // openExport opens a file, or standard input for "-". An interrupt ends a read that is waiting on either.
-func openExport(command *cobra.Command, path string) (io.ReadCloser, error) {
+func openExport(command *cobra.Command, name string) (io.ReadCloser, error) {
 	source := io.NopCloser(command.InOrStdin())
-	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // The user chooses the file.
+	if name != "-" {
+		file, err := os.Open(name) //nolint:gosec // The user chooses the file.
 		if err != nil {
 			return nil, fmt.Errorf("read the export: %w", err)
 		}
@@ -69,12 +70,16 @@ func printState(command *cobra.Command, export io.Reader, within func(*events.Ev
 	for _, key := range slices.SortedFunc(maps.Keys(live), func(a, b events.Key) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	}) {
-		if live[key].Sealed {
+		switch line := live[key]; {
+		case line.Sealed:
 			sealed++
-			continue
+		case line.ErasedBy != 0:
+			fmt.Fprintf(command.ErrOrStderr(), "%s is left out: %v.\n",
+				printable(path.Join(key.Resource, key.Namespace, key.Name)), line.Intact())
+		default:
+			out.Write(line.Object)
+			out.WriteByte('\n')
 		}
-		out.Write(live[key].Object)
-		out.WriteByte('\n')
 	}
 	if sealed > 0 {
 		fmt.Fprintf(command.ErrOrStderr(), "Sealed objects, such as Secrets, are left out: %d.\n", sealed)

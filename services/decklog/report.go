@@ -75,6 +75,15 @@ func (r *report) remark(text string) error {
 	return err
 }
 
+func (r *report) warn(warnings []string) error {
+	for _, warning := range warnings {
+		if err := r.remark("Warning: " + printable(warning)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // unlessAny remarks that there were no results.
 func (r *report) unlessAny(text string) error {
 	if r.count > 0 {

@@ -18,6 +18,7 @@ const (
 	briefRunes   = 80
 	contextLines = 2
 	hiddenValue  = "(value hidden)"
+	erasedCell   = "erased"
 )
 
 // object names an object in a form that the commands take back.
@@ -49,9 +50,12 @@ var (
 	changeColumns = []string{"field", "op", "before", "after"}
 )
 
-// changeRows gives each change a row that begins with the same cells. With no changes there is still one.
-func changeRows(first []string, changes []history.Change) (rows [][]string) {
-	if len(changes) == 0 {
+// changeRows gives each change a row that begins with the same cells. With no changes there is still one, which
+// says if that is because of an erasure.
+func changeRows(first []string, changes []history.Change, erasure events.Position) (rows [][]string) {
+	if erasure != 0 {
+		changes = []history.Change{{Op: erasedCell}}
+	} else if len(changes) == 0 {
 		changes = []history.Change{{}}
 	}
 	for _, change := range changes {
@@ -76,6 +80,13 @@ func brief(value []byte) string {
 		return string(value)
 	}
 	return string([]rune(string(value))[:briefRunes]) + "…"
+}
+
+// erased says that changes are unknown, if an erasure has made them so.
+func (r *report) erased(by events.Position) {
+	if by != 0 {
+		r.line("    ", r.paint(faintInk, "changes unknown: erased by event "+by.String()))
+	}
 }
 
 // change prints one field, with its values in the given form.

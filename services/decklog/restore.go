@@ -1,14 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,14 +16,11 @@ import (
 	"github.com/decklog/decklog/services/gateway/history/changes"
 )
 
-var undoFormats = []string{"text", "json", "yaml"}
-
 // undoing holds the flags that restore and revert share.
 type undoing struct {
-	inquiry
+	order
 
-	reason        string
-	dryRun, force bool
+	force bool
 }
 
 func restoreCommand() *cobra.Command {
@@ -56,6 +53,7 @@ func restoreCommand() *cobra.Command {
 	u.addNamespace(command)
 	u.addParameter(command, "at", "the `moment` to go back to")
 	command.Flags().BoolVar(&prune, "prune", false, "delete the objects that did not exist then")
+	onlyWhenTyped(command, "prune")
 	return command
 }
 
@@ -88,41 +86,30 @@ func revertCommand() *cobra.Command {
 }
 
 func (u *undoing) addTo(command *cobra.Command) {
-	u.addOutput(command, undoFormats)
-	flags := command.Flags()
-	flags.StringVar(&u.reason, "reason", "", "`text` that says why, recorded with each event")
-	flags.BoolVar(&u.dryRun, "dry-run", false, "show what would change, and write nothing")
-	flags.BoolVar(&u.force, "force", false, "write into a namespace that has since been deleted and created again")
-	offer(command, "reason", cobra.NoFileCompletions)
-}
-
-func (u *undoing) begin(command *cobra.Command, args []string) (*client, *report, error) {
-	if !slices.Contains(undoFormats, u.output) {
-		return nil, nil, fmt.Errorf("--output must be one of: %s", strings.Join(undoFormats, ", "))
-	}
-	if strings.ContainsFunc(u.reason, unicode.IsControl) {
-		return nil, nil, errors.New("--reason must be one line of text")
-	}
-	return u.inquiry.begin(command, args)
+	u.order.addTo(command)
+	command.Flags().BoolVar(&u.force, "force", false, "write into a namespace that has since been deleted and created again")
+	onlyWhenTyped(command, "force")
 }
 
 func (u *undoing) run(command *cobra.Command, server *client, out *report, path string) error {
 	u.setIf("dryRun", u.dryRun)
 	u.setIf("force", u.force)
-	server.http.Transport = reasoned{server.http.Transport, u.reason}
 
-	reply, err := server.call(command.Context(), http.MethodPost, path+"?"+u.query.Encode(), nil)
-	if err != nil {
+	// It is all one command, so there is no part that is done before the rest.
+	began := time.Now()
+	stop := showProgress(command, func(context.Context) string {
+		return fmt.Sprintf("Working on the %s: %s so far", command.Name(), time.Since(began).Round(time.Second))
+	})
+	reply, err := server.await(command.Context(), http.MethodPost, path+"?"+u.query.Encode(), nil)
+	if stop(); err != nil {
 		return err
 	}
 	var undone changes.Undone
 	if err := json.Unmarshal(reply, &undone); err != nil || undone.Objects == nil {
-		return fmt.Errorf("%s is not decklog: it does not serve %s.\n%s", server.server, path, server.advice)
+		return server.notDecklog(path)
 	}
-	for _, warning := range undone.Warnings {
-		if err := out.remark("Warning: " + printable(warning)); err != nil {
-			return err
-		}
+	if err := out.warn(undone.Warnings); err != nil {
+		return err
 	}
 	return errors.Join(printResult(out, reply, undone, layout[changes.Undone]{text: printUndone}), out.Flush())
 }
@@ -145,19 +132,6 @@ func printUndone(out *report, undone changes.Undone) {
 	default:
 		out.line("Would write ", count, " (dry run).")
 	}
-}
-
-// reasoned says why with each request.
-type reasoned struct {
-	http.RoundTripper
-
-	reason string
-}
-
-func (r reasoned) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set("Decklog-Reason", r.reason)
-	return r.RoundTripper.RoundTrip(request)
 }
 
 func isRemoval(object history.Difference) bool { return object.Op == history.Removed }

@@ -213,6 +213,9 @@ func (v *verification) conclude(key ledger.PublicKey, kept *ledger.Checkpoint, a
 
 	count, position := v.tree.Progress()
 	lines := []string{fmt.Sprintf("Verified %d events, up to position %d, as signed by %s.", count, position, key.Origin())}
+	if erased := v.tree.Erased(); erased > 0 {
+		lines = append(lines, fmt.Sprintf("Erased bodies: %d, each covered by an erasure that is on record.", erased))
+	}
 	if audited {
 		lines = append(lines, "The read model agrees with a replay.")
 	}

@@ -79,8 +79,12 @@ func TestVerifyNamesWhatWasDoneBehindTheServersBack(t *testing.T) {
 		"body": {
 			`update events set body = (select body from events where position = $1) where position = $2`, "event $2 is not as",
 		},
-		"garbled body":    {`update events set body = 'junk' where position = $2`, "the body of event $2"},
-		"sealed body":     {`delete from data_keys where position = $4`, "the body of event $4"},
+		"garbled body": {`update events set body = 'junk' where position = $2`, "the body of event $2"},
+		"sealed body":  {`delete from data_keys where position = $4`, "the body of event $4"},
+		"blanked body": {
+			`update events set encoding = 'erased', body = sha256('') || int8send($3::bigint) where position = $2`,
+			"the body of event $2 is gone, and event $3",
+		},
 		"removed":         {`delete from events where position = $2`, "1 event is missing between events $1 and $3"},
 		"removed, a leaf": {`delete from events where position = $2; delete from ledger_leaves where position = $2`, "1 event is missing"},
 		"first removed":   {`delete from events where position < 3`, "2 events are missing before event 3"},

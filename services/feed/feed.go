@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -82,6 +83,10 @@ func CatchUp(ctx context.Context, config Config) error {
 			return err
 		}
 
+		if page, err = honourErasure(ctx, config.Bus, page); err != nil {
+			return err
+		}
+
 		messages := make([]bus.FeedMessage, len(page))
 
 		for i := range page {
@@ -98,6 +103,29 @@ func CatchUp(ctx context.Context, config Config) error {
 	}
 
 	return nil
+}
+
+// honourErasure returns as much of a page as may be published next. An erasure is published only after all before it,
+// and once the copies that it covers are gone. So a feed that stops in between takes it up again.
+func honourErasure(ctx context.Context, messages *bus.Bus, page []events.Event) ([]events.Event, error) {
+	next := slices.IndexFunc(page[1:], func(event events.Event) bool { return event.Resource == events.Erasures })
+	if next >= 0 {
+		page = page[:next+1]
+	}
+
+	erasure := events.ErasureOf(&page[0])
+	if erasure == nil {
+		return page, nil
+	}
+
+	err := messages.ScrubFeed(ctx, erasure)
+	if errors.Is(err, bus.ErrFeedKeeps) {
+		slog.WarnContext(ctx, "the feed keeps its copies of erased bodies", "erasure", erasure.Position, "error", err)
+
+		return page, nil
+	}
+
+	return page, err
 }
 
 func unpublished(ctx context.Context, record *log.Log, end bus.FeedEnd) (log.Span, error) {
@@ -128,7 +156,7 @@ func unpublished(ctx context.Context, record *log.Log, end bus.FeedEnd) (log.Spa
 	return log.Span{After: mark.Position, Through: head.Position}, err
 }
 
-// messageOf leaves out the object of a sealed event.
+// messageOf leaves out the object of an event that is sealed or erased.
 func messageOf(event *events.Event) (bus.FeedMessage, error) {
 	shown := struct {
 		*events.Event
@@ -136,7 +164,7 @@ func messageOf(event *events.Event) (bus.FeedMessage, error) {
 		Object jsontext.Value `json:"object,omitzero"`
 	}{Event: event}
 
-	if !event.Sealed {
+	if !event.Sealed && event.ErasedBy == 0 {
 		record, err := kinds.NewRecord(event, nil)
 		if err != nil {
 			return bus.FeedMessage{}, fmt.Errorf("read event %d: %w", event.Position, err)

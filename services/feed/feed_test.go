@@ -153,3 +153,42 @@ func TestAFeedOfAnotherHistoryIsNotExtended(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnErasureTakesTheCopiesOutOfTheFeed(t *testing.T) {
+	t.Parallel()
+
+	for _, denyDelete := range []bool{false, true} {
+		o := newOutsider(t)
+		_, err := o.jetStream.CreateStream(t.Context(),
+			jetstream.StreamConfig{Name: bus.FeedStream, Subjects: []string{"decklog.feed.>"}, DenyDelete: denyDelete})
+		servicetest.Check(t, err)
+
+		o.Expect(t, http.StatusCreated, configMaps, `{"metadata":{"name":"other"},"data":{"k":"harmless"}}`)
+		o.Expect(t, http.StatusCreated, configMaps, `{"metadata":{"name":"leaky"},"data":{"k":"hunter2"}}`)
+		servicetest.Check(t, o.catchUp(t))
+
+		for _, value := range []string{"hunter3", "rotated"} {
+			o.Expect(t, http.StatusOK, "PATCH /api/v1/namespaces/default/configmaps/leaky", `{"data":{"k":"`+value+`"}}`)
+		}
+
+		o.Expect(t, http.StatusOK, "POST /history/v1/erase?kind=cm&namespace=default&name=leaky&confirm=leaky", "")
+		servicetest.Check(t, o.catchUp(t))
+
+		var held []string
+
+		for stream, i := o.stream(t), len(o.Events(t, 0))-4; i <= len(o.Events(t, 0)); i++ {
+			if message, err := stream.GetMsg(t.Context(), uint64(i)); err == nil {
+				held = append(held, gjson.GetBytes(message.Data, "[name,object.data.k,object.spec.name]|@reverse|0").Str)
+			}
+		}
+
+		want := "harmless leaky rotated leaky"
+		if denyDelete {
+			want = "harmless hunter2 leaky rotated leaky"
+		}
+
+		if got := strings.Join(held, " "); got != want {
+			t.Errorf("with denyDelete %v the stream holds %q, want %q", denyDelete, got, want)
+		}
+	}
+}

@@ -1,6 +1,6 @@
 // Package projector keeps the read model and the ledger in Postgres, and rebuilds them from the log. No request
 // waits for it: the read model only saves a starting process from replaying the whole log, and a gateway that
-// needs the ledger further on adds to it itself.
+// needs the ledger further on adds to it itself. It also finishes the erasures that a gateway could not.
 package projector
 
 import (
@@ -33,9 +33,14 @@ const (
 func Run(ctx context.Context, config Config) error {
 	var running sync.WaitGroup
 
-	// Each has a loop of its own, so that one which is stuck or far behind does not hold up the other.
+	// Each has a loop of its own, so that one which is stuck or far behind does not hold up the others.
 	running.Go(func() {
 		keep(ctx, config.Bus, "the read model", func() error { return updateState(ctx, config.Log) })
+	})
+
+	running.Go(func() {
+		tree := ledger.New(config.Log.ForThePast())
+		keep(ctx, config.Bus, "what is left to erase", func() error { return tree.FinishErasures(ctx) })
 	})
 
 	signer := &signer{record: config.Log, tree: ledger.New(config.Log)}

@@ -14,5 +14,6 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, stop
 	router.GET(DescriptionPath, front.Handle(describe))
 	changes.Register(router, front, record, stopping)
 	changes.RegisterUndo(router, front, record)
+	changes.RegisterErase(router, front, record)
 	registerLedger(router, front, record.ForThePast())
 }

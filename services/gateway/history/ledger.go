@@ -1,13 +1,11 @@
 package history
 
 import (
-	"errors"
 	"net/http"
 	"strconv"
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
@@ -42,7 +40,7 @@ func registerLedger(router *echo.Echo, front *pipeline.Pipeline, record *log.Log
 				}
 			}
 
-			return wordLedgerError(handle(call))
+			return handle(call)
 		}))
 	}
 
@@ -52,17 +50,6 @@ func registerLedger(router *echo.Echo, front *pipeline.Pipeline, record *log.Log
 	route("/history/v1/ledger/inclusion", false, n.inclusion)
 	route("/history/v1/ledger/audit", false, n.audit)
 	route("/history/v1/events", false, n.replay)
-}
-
-func wordLedgerError(err error) error {
-	switch {
-	case errors.Is(err, ledger.ErrInconsistent):
-		return pipeline.Failure(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
-	case errors.Is(err, ledger.ErrOutOfRange):
-		return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, err.Error())
-	default:
-		return err
-	}
 }
 
 // head covers every write that was acknowledged before the call.

@@ -114,6 +114,39 @@ paths:
         "200": {$ref: "#/components/responses/Undone"}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /history/v1/erase:
+    post:
+      operationId: erase
+      summary: Destroys every past body under one name, and answers once they are gone. It needs a kind and a name.
+      description: >-
+        It takes the verb erase, cluster-wide. The live version and every envelope stay. From then on, whatever needs
+        one of those bodies answers 410.
+      parameters:
+      - $ref: "#/components/parameters/kind"
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/name"
+      - {name: confirm, in: query, description: The name once more. Only a dry run needs none., schema: {type: string}}
+      - $ref: "#/components/parameters/dryRun"
+      - $ref: "#/components/parameters/reason"
+      responses:
+        "200":
+          description: What was destroyed, or would be.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [resource, name, versions]
+                properties:
+                  resource: {type: string}
+                  namespace: {type: string}
+                  name: {type: string}
+                  versions: {type: integer, format: int64, description: How many. With none left no event is written.}
+                  kept: {type: integer, format: int64, description: The position of the live version.}
+                  position: {type: integer, format: int64, description: That of the event which records the erasure.}
+                  dryRun: {type: boolean}
+                  warnings: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /history/v1/events:
     get:
       operationId: replay
@@ -126,7 +159,9 @@ paths:
         "200":
           description: Events, oldest first.
           headers:
-            Decklog-Through: {description: The position at which the stream ends., schema: {$ref: "#/components/schemas/Number"}}
+            Decklog-Through:
+              description: The position that the stream reaches. It goes further only to take in an erasure that overtakes it.
+              schema: {$ref: "#/components/schemas/Number"}
           content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}}
         default: {$ref: "#/components/responses/Refusal"}
 
@@ -245,6 +280,7 @@ components:
       description: A position, an RFC 3339 time, a date or an age. It stands for the last whole command at or before it.
       example: 2h
     Number: {type: integer, format: int64, minimum: 0}
+    Erasure: {type: integer, format: int64, description: The position of the erasure because of which the rest is unknown.}
     Time: {type: string, format: date-time}
     Bytes: {type: string, format: byte}
     Hashes: {type: array, items: {$ref: "#/components/schemas/Bytes"}}
@@ -291,6 +327,7 @@ components:
       properties:
         <<: *envelope
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        erasure: {$ref: "#/components/schemas/Erasure"}
         causes: {type: array, description: Nearest first., items: {$ref: "#/components/schemas/Envelope"}}
     Event:
       type: object
@@ -299,7 +336,8 @@ components:
         <<: *envelope
         previous: {$ref: "#/components/schemas/Number"}
         last: {type: boolean, description: The final event of its command.}
-        object: {type: object, description: Absent if the event is sealed., additionalProperties: true}
+        erasedBy: {type: integer, format: int64, description: The position of the erasure that destroyed the body.}
+        object: {type: object, description: Absent if the event is sealed or erased., additionalProperties: true}
         salt: {$ref: "#/components/schemas/Bytes"}
         digest: {$ref: "#/components/schemas/Bytes"}
         leaf:
@@ -314,6 +352,7 @@ components:
         value: {$ref: "#/components/schemas/Value"}
         sealed: {type: boolean}
         setBy: {$ref: "#/components/schemas/Stamp"}
+        erasure: {$ref: "#/components/schemas/Erasure"}
     Difference:
       type: object
       required: [resource, name, op]
@@ -324,6 +363,7 @@ components:
         op: {type: string, enum: [added, removed, changed, recreated]}
         sealed: {type: boolean}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        erasure: {$ref: "#/components/schemas/Erasure"}
     Notice:
       type: object
       description: A warning says what the reply leaves out. An error ends a reply that is incomplete.

@@ -13,43 +13,72 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-// throughHeader gives the position at which a stream ends, and after which a follower asks again.
+// throughHeader gives the position that a stream reaches. A follower asks again after it, or after a later line.
 const throughHeader = "Decklog-Through"
 
 // replay streams events as JSON lines. Unless told to stop sooner, it ends with a checkpoint that covers every
 // write acknowledged before the request.
 func (n *notary) replay(call *pipeline.Call) error {
-	ctx := call.Request().Context()
-
 	span, err := requestedSpan(call)
 	if err != nil {
 		return err
 	}
 
-	head, err := n.head(call)
-	if err != nil && !errors.Is(err, log.ErrUnavailable) {
-		// A log that cannot be signed is the one that most needs reading. The audit says what is wrong.
-		head, err = n.tree.Head(ctx)
-	}
-
-	if err != nil && !errors.Is(err, ledger.ErrInconsistent) {
+	head, err := n.endWithCheckpoint(call, &span)
+	if err != nil {
 		return err
-	}
-
-	if head != nil && head.Position > span.Through && call.QueryParam("to") == "" {
-		// What came after the call's snapshot may have taken the caller's access away.
-		if err := n.authorizeAgain(call); err != nil {
-			return err
-		}
-
-		span.Through = min(head.Position, call.Snapshot.Position)
 	}
 
 	call.Response().Header().Set(throughHeader, span.Through.String())
 
 	return pipeline.Stream(call, "application/x-ndjson", math.MaxInt, func(out *bufio.Writer) error {
-		return n.tree.Export(ctx, out, head, span)
+		return n.export(call, out, head, span)
 	})
+}
+
+// export writes a span. One that is to be the whole log goes on to take in any erasure that overtakes it, without
+// which it would not verify.
+func (n *notary) export(call *pipeline.Call, out *bufio.Writer, head *ledger.Head, span log.Span) error {
+	for whole := span.After == 0 && call.QueryParam("to") == ""; ; {
+		erasure, err := n.tree.Export(call.Request().Context(), out, head, span)
+		if err != nil || !whole || erasure <= span.Through {
+			return err
+		}
+
+		if err := n.authorizeAgain(call); err != nil {
+			return err
+		}
+
+		span.After, span.Through = span.Through, call.Snapshot.Position
+
+		if head, err = n.endWithCheckpoint(call, &span); err != nil {
+			return err
+		}
+	}
+}
+
+// endWithCheckpoint returns the head that covers a span, if there is one, and extends to it a span that has no set end.
+func (n *notary) endWithCheckpoint(call *pipeline.Call, span *log.Span) (*ledger.Head, error) {
+	head, err := n.head(call)
+	if err != nil && !errors.Is(err, log.ErrUnavailable) {
+		// A log that cannot be signed is the one that most needs reading. The audit says what is wrong.
+		head, err = n.tree.Head(call.Request().Context())
+	}
+
+	if err != nil && !errors.Is(err, ledger.ErrInconsistent) {
+		return nil, err
+	}
+
+	if head != nil && head.Position > span.Through && call.QueryParam("to") == "" {
+		// What came after the call's snapshot may have taken the caller's access away.
+		if err := n.authorizeAgain(call); err != nil {
+			return nil, err
+		}
+
+		span.Through = min(head.Position, call.Snapshot.Position)
+	}
+
+	return head, nil
 }
 
 func (n *notary) authorizeAgain(call *pipeline.Call) error {

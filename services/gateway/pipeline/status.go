@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -51,6 +53,11 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 		return Failure(code, metav1.StatusReasonUnknown, http.StatusText(routing.Code))
 	}
 
+	// A client that meets this in a watch or between two pages starts again, from the present.
+	if erased, ok := errors.AsType[*events.ErasedError](err); ok {
+		return apierrors.NewResourceExpired(erased.Error())
+	}
+
 	switch {
 	case errors.Is(err, bus.ErrUnknownOutcome) && errors.Is(err, context.DeadlineExceeded):
 		return apierrors.NewTimeoutError("no handler answered in time: "+bus.ErrUnknownOutcome.Error(), 0)
@@ -64,6 +71,10 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 		return retryable(log.ErrUnavailable.Error())
 	case errors.Is(err, log.ErrUnknownEncoding):
 		return retryable(log.ErrUnknownEncoding.Error())
+	case errors.Is(err, ledger.ErrInconsistent):
+		return Failure(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
+	case errors.Is(err, ledger.ErrOutOfRange):
+		return Failure(http.StatusNotFound, metav1.StatusReasonNotFound, err.Error())
 	case errors.Is(err, state.ErrTruncated):
 		return apierrors.NewServiceUnavailable(err.Error())
 	case errors.Is(err, state.ErrRewound):

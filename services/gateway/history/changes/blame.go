@@ -44,6 +44,8 @@ func (r *request) blame() error {
 		return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
 			"%s %q was deleted at position %d; blame it at %d to see how it last stood",
 			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1))
+	case page[0].ErasedBy != 0:
+		return page[0].Intact()
 	}
 
 	blame := r.filter.Blame(&page[0])

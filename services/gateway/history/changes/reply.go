@@ -83,3 +83,13 @@ func writeLine[T any](out reply, value T) error {
 
 	return err
 }
+
+// sendWhole answers a request that writes, with one object.
+func sendWhole[Answer Undone | Erased](call *pipeline.Call, answer *Answer) error {
+	encoded, err := document.Encode(answer)
+	if err != nil {
+		return err
+	}
+
+	return pipeline.Send(call, http.StatusOK, document.JSON, encoded, []byte("\n"))
+}

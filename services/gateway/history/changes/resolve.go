@@ -109,7 +109,15 @@ func (r *request) formerKind(ctx context.Context, resource string) (*kinds.Kind,
 	former := undefined(resource)
 	former.Namespaced = gjson.GetBytes(found[0].Body, "spec.scope").Str == string(apiextensionsv1.NamespaceScoped)
 
-	return former, nil
+	if found[0].ErasedBy == 0 {
+		return former, nil
+	}
+
+	// The definition no longer tells, but any of its objects does.
+	objects, err := r.record.Standing(ctx, "", events.Key{Resource: resource}, r.Snapshot.Position)
+	former.Namespaced = len(objects) > 0 && objects[0].Key.Namespace != ""
+
+	return former, err
 }
 
 // kindOf returns the kind of an event's resource, whether or not it is still defined.

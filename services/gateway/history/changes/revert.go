@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,6 +48,11 @@ func (u *undoing) revert(ctx context.Context) error {
 	u.restoration.Reverts = true
 
 	err = u.eachPair(ctx, endsOf(written), nil, func(before, last *events.Event) error {
+		// To the engine, no body means no object.
+		if err := cmp.Or(before.Intact(), last.Intact()); err != nil {
+			return err
+		}
+
 		if last.Resource == namespaces && before != nil && last.Type != events.Restored && u.Snapshot.Get(last.Key) == nil {
 			u.warnf("other commands deleted what %s held; restoring namespace/%[1]s brings that back too", last.Name)
 		}
@@ -99,16 +105,19 @@ func (u *undoing) admitRevert(position events.Position, written []events.Event) 
 				"wrote, held since before it", u.Subject().Name, position, kinds.HistoryVerb)
 		}
 
-		if kind.Hidden {
+		if kind.Hidden || event.Resource == events.Erasures {
 			hidden = event.Resource
 		}
 	}
 
-	if hidden != "" {
+	switch hidden {
+	case "":
+		return nil
+	case events.Erasures:
+		return badRequest("position %d is an erasure, which cannot be undone", position)
+	default:
 		return engine.NotRestorable(hidden)
 	}
-
-	return nil
 }
 
 // endsOf returns each object that a command wrote, with its versions on either side of the command.

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -65,7 +65,7 @@ func RegisterUndo(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) 
 				return err
 			}
 
-			return serve(u, call.Request().Context())
+			return nameErased(serve(u, call.Request().Context()))
 		}))
 	}
 
@@ -73,25 +73,38 @@ func RegisterUndo(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) 
 	route(RevertPath, (*undoing).revert, "position")
 }
 
-func (u *undoing) readOptions(accepted []string) (err error) {
-	// A dry run that was asked for in a body would otherwise be carried out.
-	if _, body, err := u.Body(); err != nil {
-		return err
-	} else if len(body) > 0 {
-		return badRequest("the parameters go in the query, and there is no body")
+// nameErased says which object stands in the way. By then the caller has been admitted to its past.
+func nameErased(err error) error {
+	if erased, ok := errors.AsType[*events.ErasedError](err); ok {
+		return apierrors.NewResourceExpired(
+			fmt.Sprintf("%s %q: %v%s", erased.Key.Resource, erased.Key.Name, erased, pipeline.NothingWritten))
 	}
-
-	if err := u.readQuery(accepted); err != nil {
-		return err
-	}
-
-	if u.force, err = u.flag("force"); err != nil {
-		return err
-	}
-
-	u.dryRun, err = u.flag("dryRun")
 
 	return err
+}
+
+func (u *undoing) readOptions(accepted []string) (err error) {
+	if u.dryRun, err = u.readOrder(accepted); err == nil {
+		u.force, err = u.flag("force")
+	}
+
+	return err
+}
+
+// readOrder reads the parameters of a request that writes.
+func (r *request) readOrder(accepted []string) (dryRun bool, err error) {
+	// A dry run that was asked for in a body would otherwise be carried out.
+	if _, body, err := r.Body(); err != nil {
+		return false, err
+	} else if len(body) > 0 {
+		return false, badRequest("the parameters go in the query, and there is no body")
+	}
+
+	if err := r.readQuery(accepted); err != nil {
+		return false, err
+	}
+
+	return r.flag("dryRun")
 }
 
 func (u *undoing) warnf(format string, arguments ...any) {
@@ -139,12 +152,7 @@ func (u *undoing) carryOut(ctx context.Context, reason string) error {
 		return err
 	}
 
-	encoded, err := document.Encode(undone)
-	if err != nil {
-		return err
-	}
-
-	return pipeline.Send(u, http.StatusOK, document.JSON, encoded, []byte("\n"))
+	return sendWhole(u.Call, undone)
 }
 
 func (u *undoing) rehearse(command events.Command, undone *Undone) error {

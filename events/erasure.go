@@ -1,0 +1,71 @@
+package events
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Erasures is the resource of the objects that record erasures. Creating one is what orders the erasure.
+const Erasures = "erasures.decklog"
+
+// Erasure is the spec of such an object. It covers every earlier event of a key, whatever the uid, but for the one
+// that held the live object.
+type Erasure struct {
+	Key
+
+	// Kept is the position of that event, or zero if there was no live object.
+	Kept Position `json:"kept,omitzero"`
+	// Position is that of the event that records the erasure.
+	Position Position `json:"-"`
+}
+
+// ErasureOf returns the erasure that an event records, or nil.
+func ErasureOf(event *Event) *Erasure {
+	var object struct {
+		Spec *Erasure `json:"spec"`
+	}
+
+	if event.Resource != Erasures || event.Type != Created || json.Unmarshal(event.Body, &object) != nil || object.Spec == nil {
+		return nil
+	}
+
+	object.Spec.Position = event.Position
+
+	return object.Spec
+}
+
+// Through returns the last position that the erasure can cover.
+func (e *Erasure) Through() Position {
+	if e.Kept != 0 {
+		return min(e.Kept, e.Position) - 1
+	}
+
+	return e.Position - 1
+}
+
+// Covers reports whether the erasure destroys the body of an object's event.
+func (e *Erasure) Covers(key Key, position Position) bool {
+	return key == e.Key && position <= e.Through()
+}
+
+// ErasedError is the answer to whoever needs a body that is gone.
+type ErasedError struct {
+	Version
+
+	By Position
+}
+
+// Error leaves out the key, since a read may look at more objects than its caller is shown.
+func (e *ErasedError) Error() string {
+	return fmt.Sprintf("the version at position %d was erased by event %d", e.Position, e.By)
+}
+
+// Intact returns an [ErasedError] if the event has lost its body. A nil event has lost nothing.
+func (e *Event) Intact() error {
+	if e == nil || e.ErasedBy == 0 {
+		return nil
+	}
+
+	return &ErasedError{Version{e.Key, e.Position}, e.ErasedBy}
+}
