@@ -5,6 +5,7 @@ package kinds
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -146,6 +147,14 @@ func (k *Kind) ReplyKind() schema.GroupVersionKind {
 // GroupResource names the kind in error messages.
 func (k *Kind) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: k.Group, Resource: k.Plural}
+}
+
+// OpenShiftSuffix ends the name of each of OpenShift's groups.
+const OpenShiftSuffix = ".openshift.io"
+
+// HasLegacyPath reports whether the kind is served under /oapi/v1, as OpenShift's own were before they had groups.
+func (k *Kind) HasLegacyPath() bool {
+	return strings.HasSuffix(k.Group, OpenShiftSuffix) && k.definedAt == 0 && !k.Hidden
 }
 
 // Resource names the kind in keys. All its versions share it.

@@ -33,7 +33,13 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 
-	byField, err := fields.ParseSelector(fieldSelector)
+	byField, err := fields.ParseAndTransformSelector(fieldSelector, func(name, value string) (string, string, error) {
+		if name == "name" && k.HasLegacyPath() {
+			name = nameField // as OpenShift's first clients call it
+		}
+
+		return name, value, nil
+	})
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}

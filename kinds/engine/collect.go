@@ -146,19 +146,23 @@ func (t *transaction) orphanDependents(kind *kinds.Kind, owner *kinds.Object) er
 		}
 
 		dependentKind, dependent, err := t.open(record)
-		if err != nil {
-			return err
+		if err == nil {
+			err = t.disown(dependentKind, dependent, owner)
 		}
 
-		dependent.OwnerReferences = slices.DeleteFunc(dependent.OwnerReferences,
-			func(reference metav1.OwnerReference) bool { return reference.UID == owner.UID })
-
-		if err := t.emit(dependentKind, dependent, events.Released); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 
 	return t.finishWith(metav1.FinalizerOrphanDependents, kind, owner)
+}
+
+func (t *transaction) disown(kind *kinds.Kind, dependent, owner *kinds.Object) error {
+	dependent.OwnerReferences = slices.DeleteFunc(dependent.OwnerReferences,
+		func(reference metav1.OwnerReference) bool { return reference.UID == owner.UID })
+
+	return t.emit(kind, dependent, events.Released)
 }
 
 // awaitDependents deletes an owner's dependents, and lets it go once none that blocks it is left.

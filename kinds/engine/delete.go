@@ -97,6 +97,12 @@ func (t *transaction) delete(kind *kinds.Kind, record *kinds.Record, options met
 		return t.deleteVirtual(kind, object, options.PropagationPolicy)
 	}
 
+	if options.PropagationPolicy == nil && t.orphansByPath(kind, object) {
+		if options.PropagationPolicy, err = t.orphanAtOnce(object); err != nil {
+			return err
+		}
+	}
+
 	if options.PropagationPolicy == nil && kind.OrphansByDefault && !record.Deleting &&
 		!slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents) {
 		options.PropagationPolicy = new(metav1.DeletePropagationOrphan)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 // Input decodes the payload as a whole object.
@@ -20,7 +21,9 @@ func (t *transaction) Input(kind *kinds.Kind) (*kinds.Object, error) {
 	}
 
 	object, err := t.read(kind, parsed)
-	if err != nil {
+	if apierrors.IsInvalid(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, apierrors.NewBadRequest(
 			fmt.Sprintf("%s in version %q cannot be handled as a %s: %v", kind.Kind, kind.Version, kind.Kind, err))
 	}
@@ -41,6 +44,12 @@ func (t *transaction) read(kind *kinds.Kind, parsed document.Document) (*kinds.O
 	}
 
 	object.APIVersion, object.Kind = cmp.Or(object.APIVersion, kind.APIVersion()), cmp.Or(object.Kind, kind.Kind)
+
+	if t.command.Legacy {
+		if err := legacy.Read(kind, object, t.legacyChange(kind)); err != nil {
+			return nil, err
+		}
+	}
 
 	if object.APIVersion != kind.APIVersion() || object.Kind != kind.Kind {
 		return nil, fmt.Errorf("the body is a %s of %s, and the URL is for a %s of %s",

@@ -15,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 const maxPatchOperations = 10_000
@@ -32,6 +33,10 @@ func (t *transaction) patch(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
 	}
 
+	if old, err = t.asShown(kind, old); err != nil {
+		return nil, err
+	}
+
 	result := document.Document{Duplicates: patch.Duplicates}
 
 	if types.PatchType(t.command.MediaType) == types.JSONPatchType {
@@ -45,7 +50,9 @@ func (t *transaction) patch(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 	}
 
 	object, err := t.read(kind, result)
-	if err != nil {
+	if apierrors.IsInvalid(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, invalid(kind, old.Name, field.ErrorList{
 			field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error()),
 		})
@@ -70,8 +77,14 @@ func (t *transaction) merge(kind *kinds.Kind, old *kinds.Object, patch document.
 		return document.Merge(original, changes), nil
 	}
 
+	strategies, err := strategicpatch.NewPatchMetaFromStruct(kind.Schema.New())
+	if err != nil {
+		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())
+	}
+
 	merged, err := tolerate(func() (strategicpatch.JSONMap, error) {
-		return strategicpatch.StrategicMergeMapPatch(runtime.DeepCopyJSON(original), changes, kind.Schema.New())
+		return strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
+			runtime.DeepCopyJSON(original), changes, legacy.Merging{LookupPatchMeta: strategies})
 	})
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())

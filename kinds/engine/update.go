@@ -113,6 +113,10 @@ func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kind
 		}
 	}
 
+	if err == nil {
+		err = t.settleLegacy(shown, object, old)
+	}
+
 	if err != nil {
 		return nil, err
 	}

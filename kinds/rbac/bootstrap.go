@@ -61,7 +61,7 @@ var (
 	}
 	projectListRules = []rbacv1.PolicyRule{rule("list watch", projectGroup, "projects")}
 	discoveryRules   = []rbacv1.PolicyRule{{
-		Verbs: []string{"get"}, NonResourceURLs: []string{"/api", "/api/*", "/apis", "/apis/*", "/openapi/*"},
+		Verbs: []string{"get"}, NonResourceURLs: []string{"/api", "/api/*", "/apis", "/apis/*", "/oapi", "/oapi/*", "/openapi/*"},
 	}}
 
 	basicRules = slices.Concat(selfRules, selfReviewRules, projectListRules, []rbacv1.PolicyRule{

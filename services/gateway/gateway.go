@@ -24,6 +24,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
+	"github.com/decklog/decklog/services/gateway/oapi"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -108,7 +109,11 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
 	history.Register(router, front, config.Log, stopping)
-	kube.Register(router, front, kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping})
+
+	objects := kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping}
+
+	oapi.Register(router, front, objects)
+	kube.Register(router, front, objects)
 
 	return router
 }

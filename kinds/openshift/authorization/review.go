@@ -158,7 +158,7 @@ func groupOf(registry *kinds.Registry, resource string) (group string) {
 		case kind.Plural != resource:
 		case kind.Group == "":
 			return ""
-		case strings.HasSuffix(kind.Group, ".openshift.io"):
+		case kind.HasLegacyPath():
 			group = kind.Group
 		}
 	}

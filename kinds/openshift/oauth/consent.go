@@ -28,8 +28,9 @@ func consentKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[oauthv1.OAuthClientAuthorization]{
 			Prepare: nameConsent, Validate: validateConsent,
 		}),
-		ValidateName: kinds.PathSegmentName,
-		Fields:       kinds.OwnPaths("clientName", userNamePath, "userUID"),
+		ValidateName:     kinds.PathSegmentName,
+		CreatesOnReplace: true,
+		Fields:           kinds.OwnPaths("clientName", userNamePath, "userUID"),
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("User Name", "Who agreed.", userNamePath, ""),

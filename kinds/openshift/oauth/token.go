@@ -58,6 +58,9 @@ func ObjectName(token string) string {
 	return Token(digest[:])
 }
 
+// IsObjectName reports whether a text has the shape of such a name. So has a token that decklog issued.
+func IsObjectName(text string) bool { return hashedName.MatchString(text) }
+
 // Kinds returns the kinds of the group.
 func Kinds() []*kinds.Kind {
 	return []*kinds.Kind{accessTokenKind(), ownTokenKind(), codeKind(), clientKind(), consentKind(), enrolmentKind()}
@@ -126,7 +129,7 @@ func tokenColumns() []kinds.Column {
 }
 
 func validateTokenName(name string, _ bool) []string {
-	if !hashedName.MatchString(name) {
+	if !IsObjectName(name) {
 		return []string{`must be "` + Prefix + `" and the unpadded base64url SHA-256 of the token's secret`}
 	}
 
@@ -138,7 +141,8 @@ func validateAccessToken(token, _ *oauthv1.OAuthAccessToken) field.ErrorList {
 		validateParties(token.ClientName, token.UserName, token.UserUID),
 		validateLifetime(field.NewPath("expiresIn"), token.ExpiresIn),
 		typed.If(len(strings.Join(token.Scopes, " ")) > MaxScopeBytes, field.TooLong(field.NewPath("scopes"), "", MaxScopeBytes)),
-		typed.If(token.RefreshToken != "", field.Forbidden(field.NewPath("refreshToken"), "refresh tokens are not supported")),
+		typed.If(token.RefreshToken != "" && !IsObjectName(token.RefreshToken),
+			field.Forbidden(field.NewPath("refreshToken"), "refresh tokens are not supported, and only a hash of one is kept")),
 		typed.If(token.InactivityTimeoutSeconds != 0,
 			field.Forbidden(field.NewPath("inactivityTimeoutSeconds"), "inactivity timeouts are not supported")),
 		validateTokenScopes(token.Scopes),

@@ -23,6 +23,7 @@ func mappingKind() *kinds.Kind {
 		GroupVersionKind: userv1.GroupVersion.WithKind("UserIdentityMapping"),
 		Plural:           "useridentitymappings",
 		Schema:           typed.New(typed.Rules[userv1.UserIdentityMapping]{Prepare: admitMapping}),
+		CreatesOnReplace: true,
 		OnlyVerbs:        []string{"create", "delete", "get", "patch", "update"},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),

@@ -101,7 +101,7 @@ func (r *request) deleteOptions() (*metav1.DeleteOptions, error) {
 
 	if len(body) == 0 {
 		err = metav1.Convert_url_Values_To_v1_DeleteOptions(&query, &options, nil)
-	} else if err = checkMediaType(mediaType, objectTypes); err != nil {
+	} else if err = CheckObjectType(mediaType); err != nil {
 		return nil, err
 	} else {
 		err = decodeDeleteOptions(mediaType, body, &options)

@@ -31,6 +31,8 @@ type form struct {
 	// include says how much of its object a table row holds.
 	include      metav1.IncludeObjectPolicy
 	yaml, pretty bool
+	// legacy means that the objects which have a legacy form are shown in it.
+	legacy bool
 }
 
 var errNotAcceptable = pipeline.Failure(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable,
@@ -39,7 +41,7 @@ var errNotAcceptable = pipeline.Failure(http.StatusNotAcceptable, metav1.StatusR
 // negotiate picks the first form in Accept that can be given. Clients that ask for protobuf also take JSON,
 // which is what is stored.
 func (r *request) negotiate(list bool) (*form, error) {
-	chosen := &form{kind: r.kind, pretty: r.wantsPretty()}
+	chosen := &form{kind: r.kind, pretty: r.wantsPretty(), legacy: r.legacy}
 
 	header := r.Request().Header.Get("Accept")
 	if header == "" || header == document.JSON {

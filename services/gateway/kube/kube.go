@@ -24,6 +24,15 @@ type Config struct {
 	Stopping <-chan struct{}
 }
 
+// Path is what follows an API's prefix: [watch/][namespaces/NAMESPACE/]PLURAL[/NAME[/SUBRESOURCE]].
+type Path struct {
+	// Watch means that the path itself asks for a watch, in the form that predates ?watch=true.
+	Watch                                bool
+	Namespace, Plural, Name, Subresource string
+	// Legacy means that the prefix was /oapi/v1, so that objects come and go in their legacy form.
+	Legacy bool
+}
+
 // request is a call on the objects of one kind.
 type request struct {
 	*pipeline.Call
@@ -31,9 +40,9 @@ type request struct {
 	kind        *kinds.Kind
 	key         events.Key
 	subresource string
-	// watchPath means that the path itself asks for a watch, in the form that predates ?watch=true.
-	watchPath bool
-	stopping  <-chan struct{}
+	// watchPath and legacy are as in [Path].
+	watchPath, legacy bool
+	stopping          <-chan struct{}
 	// access is what a read was authorized as.
 	access kinds.Access
 }
@@ -53,18 +62,19 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 		case root == "apis" && len(segments) > 3:
 			return serveObjects(call, config, segments[1], segments[2], segments[3:])
 		case root == "api" || root == "apis":
-			return describe(call, discovery.Serve)
+			return Describe(call, discovery.Serve)
 		case root == "openapi" && call.Travels():
-			return describe(call, pastPublisher.Serve)
+			return Describe(call, pastPublisher.Serve)
 		case root == "openapi":
-			return describe(call, publisher.Serve)
+			return Describe(call, publisher.Serve)
 		default:
 			return kinds.ErrNotServed
 		}
 	}))
 }
 
-func describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request, []*kinds.Kind) error) error {
+// Describe answers with a document about the kinds that the groups serve.
+func Describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request, []*kinds.Kind) error) error {
 	if method := call.Request().Method; method != http.MethodGet && method != http.MethodHead {
 		return echo.ErrMethodNotAllowed
 	}
@@ -81,10 +91,34 @@ func describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request
 	return serve(call.Response(), call.Request(), served)
 }
 
-func serveObjects(call *pipeline.Call, config Config, group, version string, path []string) error {
-	r := &request{Call: call, stopping: config.Stopping}
-	if err := r.resolve(group, version, path); err != nil {
+func serveObjects(call *pipeline.Call, config Config, group, version string, segments []string) error {
+	path, ok := ParsePath(segments, group == "")
+	if !ok || version == "" {
+		return kinds.ErrNotServed
+	}
+
+	kind, err := pipeline.Kinds(call, func(registry *kinds.Registry, view kinds.View) (*kinds.Kind, error) {
+		return registry.Find(view, strings.TrimSuffix(path.Plural+"."+group, "."), version)
+	})
+	if err != nil {
 		return err
+	}
+
+	if kind == nil || kind.Hidden || kind.LegacyOnly || kind.Group != group {
+		return kinds.ErrNotServed
+	}
+
+	return Serve(call, config, kind, path)
+}
+
+// Serve answers a call on the objects of the kind that its path names.
+func Serve(call *pipeline.Call, config Config, kind *kinds.Kind, path Path) error {
+	r := &request{
+		Call: call, kind: kind, key: kind.Key(path.Namespace, path.Name), subresource: path.Subresource,
+		watchPath: path.Watch, legacy: path.Legacy, stopping: config.Stopping,
+	}
+	if !r.pathSuitsKind() {
+		return kinds.ErrNotServed
 	}
 
 	if r.kind.Deprecation != "" {
@@ -96,8 +130,8 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, pat
 		return r.get()
 	case method == http.MethodGet:
 		return r.listOrWatch()
-	case r.watchPath || r.kind.Namespaced && r.key.Namespace == "":
-		// Objects can be read across namespaces, but not written.
+	case r.watchPath || r.kind.Namespaced && r.key.Namespace == "" && (!r.legacy || !r.kind.Unstored):
+		// Objects can be read across namespaces, but not written. A legacy request may be about no namespace.
 	case method == http.MethodPost && named == (r.subresource != ""):
 		return r.create()
 	case method == http.MethodPut && named:
@@ -111,41 +145,26 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, pat
 	return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(call.Request().Method))
 }
 
-// resolve reads [watch/][namespaces/NAMESPACE/]PLURAL[/NAME[/SUBRESOURCE]].
-func (r *request) resolve(group, version string, path []string) (err error) {
-	if slices.Contains(path, "") || version == "" {
-		return kinds.ErrNotServed
+// ParsePath reads the segments of a [Path]. In the core group, a namespace is itself an object with a status.
+func ParsePath(segments []string, core bool) (path Path, ok bool) {
+	if slices.Contains(segments, "") {
+		return path, false
 	}
 
-	if r.watchPath = path[0] == "watch" && len(path) > 1; r.watchPath {
-		path = path[1:]
+	if path.Watch = segments[0] == "watch" && len(segments) > 1; path.Watch {
+		segments = segments[1:]
 	}
 
-	if path[0] == "namespaces" && len(path) > 2 && (group != "" || path[2] != kinds.StatusSubresource) {
-		r.key.Namespace, path = path[1], path[2:]
-	}
-
-	if len(path) > 3 {
-		return kinds.ErrNotServed
+	if segments[0] == "namespaces" && len(segments) > 2 && (!core || segments[2] != kinds.StatusSubresource) {
+		path.Namespace, segments = segments[1], segments[2:]
 	}
 
 	var parts [3]string
 
-	copy(parts[:], path)
-	r.key.Resource, r.key.Name, r.subresource = strings.TrimSuffix(parts[0]+"."+group, "."), parts[1], parts[2]
+	copy(parts[:], segments)
+	path.Plural, path.Name, path.Subresource = parts[0], parts[1], parts[2]
 
-	r.kind, err = pipeline.Kinds(r.Call, func(registry *kinds.Registry, view kinds.View) (*kinds.Kind, error) {
-		return registry.Find(view, r.key.Resource, version)
-	})
-	if err != nil {
-		return err
-	}
-
-	if r.kind == nil || r.kind.Hidden || r.kind.LegacyOnly || r.kind.Group != group || !r.pathSuitsKind() {
-		return kinds.ErrNotServed
-	}
-
-	return nil
+	return path, len(segments) <= len(parts)
 }
 
 func (r *request) pathSuitsKind() bool {

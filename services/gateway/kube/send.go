@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -27,7 +28,7 @@ func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
 		form.kind, record = engine.ScaleKind, scale
 	}
 
-	if form.as == "" {
+	if form.as == "" && !form.isLegacy() {
 		return r.send(form, code, []byte(opening(form.kind.APIVersion(), form.kind.Kind)), record.Untyped())
 	}
 
@@ -40,14 +41,28 @@ func (r *request) sendObject(form *form, code int, record *kinds.Record) error {
 }
 
 func (r *request) sendSuccess(form *form, details *metav1.StatusDetails) error {
-	status, err := document.Encode(metav1.Status{
+	status := metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess, Details: details,
-	})
+	}
+	if r.legacy {
+		status = legacy.Status(status)
+	}
+
+	encoded, err := document.Encode(status)
 	if err != nil {
 		return err
 	}
 
-	return r.send(form, http.StatusOK, status)
+	return r.send(form, http.StatusOK, encoded)
+}
+
+// sendAnswer sends a reply that is stored nowhere.
+func (r *request) sendAnswer(form *form, code int, answer []byte) error {
+	if r.legacy {
+		answer = legacy.JSON(answer)
+	}
+
+	return r.send(form, code, answer)
 }
 
 func (r *request) scaleOf(record *kinds.Record) (*kinds.Record, error) {
@@ -65,6 +80,10 @@ func (r *request) scaleOf(record *kinds.Record) (*kinds.Record, error) {
 }
 
 func (r *request) sendList(form *form, meta metav1.ListMeta, items []*kinds.Record) error {
+	if r.legacy {
+		meta.SetSelfLink(r.Request().URL.EscapedPath())
+	}
+
 	size := 0
 	for _, record := range items {
 		size += len(record.JSON)

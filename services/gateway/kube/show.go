@@ -8,6 +8,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 // The functions here write JSON by copying stored bytes. They do not check their writes, since a bufio.Writer
@@ -34,7 +35,23 @@ func (f *form) writeOne(out *bufio.Writer, record *kinds.Record, withColumns boo
 	return nil
 }
 
+func (f *form) isLegacy() bool { return f.legacy && f.kind.HasLegacyPath() }
+
+func (f *form) apiVersion() string {
+	if f.legacy {
+		return legacy.APIVersion(f.kind)
+	}
+
+	return f.kind.APIVersion()
+}
+
 func (f *form) writeWhole(out *bufio.Writer, record *kinds.Record) {
+	if f.isLegacy() {
+		legacy.Write(out, f.kind, record)
+
+		return
+	}
+
 	out.WriteString(opening(f.kind.APIVersion(), f.kind.Kind))
 	out.Write(record.Untyped())
 }
@@ -50,7 +67,7 @@ func (f *form) writeList(out *bufio.Writer, meta metav1.ListMeta, items []*kinds
 		return f.writeTable(out, meta, items, true)
 	}
 
-	listOpening, itemOpening := opening(f.kind.APIVersion(), f.kind.ListKind), opening(f.kind.APIVersion(), f.kind.Kind)
+	listOpening, itemOpening := opening(f.apiVersion(), f.kind.ListKind), opening(f.kind.APIVersion(), f.kind.Kind)
 
 	if f.as == asMetadataList {
 		listOpening = opening(f.metaVersion, asMetadataList)
@@ -69,9 +86,12 @@ func (f *form) writeList(out *bufio.Writer, meta metav1.ListMeta, items []*kinds
 			out.WriteByte(',')
 		}
 
-		if f.as == asMetadataList {
+		switch {
+		case f.as == asMetadataList:
 			f.writeMetadata(out, record)
-		} else {
+		case f.legacy:
+			f.writeWhole(out, record)
+		default:
 			out.WriteString(itemOpening)
 			out.Write(record.Untyped())
 		}

@@ -288,7 +288,7 @@ func (w *watcher) bookmark(position events.Position, moreMetadata string) error 
 		return nil
 	}
 
-	typeOpening := opening(w.kind.APIVersion(), w.kind.Kind)
+	typeOpening := opening(w.form.apiVersion(), w.kind.Kind)
 	if w.form.as != "" {
 		typeOpening = opening(w.form.metaVersion, w.form.as)
 	}

@@ -26,6 +26,8 @@ var (
 		string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType),
 		string(types.StrategicMergePatchType),
 	}
+	// Fields are owned under their group's version, so an apply takes the group's path.
+	legacyPatchTypes = []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType)}
 )
 
 func (r *request) create() error {
@@ -45,7 +47,12 @@ func (r *request) replace() error {
 }
 
 func (r *request) patch() error {
-	return r.write(events.Patch, patchTypes, "PatchOptions", func(options *metav1.PatchOptions, as string) field.ErrorList {
+	accepted := patchTypes
+	if r.legacy {
+		accepted = legacyPatchTypes
+	}
+
+	return r.write(events.Patch, accepted, "PatchOptions", func(options *metav1.PatchOptions, as string) field.ErrorList {
 		return metav1validation.ValidatePatchOptions(options, types.PatchType(as))
 	})
 }
@@ -105,7 +112,7 @@ func (r *request) write(
 
 	switch resource := record.Key.Resource; resource {
 	case "":
-		return r.send(form, code, record.JSON)
+		return r.sendAnswer(form, code, record.JSON)
 	case r.key.Resource:
 	default: // a request is answered with what it asked for
 		form.kind = r.Store.Registry().Must(resource)
@@ -120,7 +127,7 @@ func (r *request) authorizeWrite(action events.Action) error {
 }
 
 func (r *request) submit(command events.Command) (pipeline.Result, error) {
-	command.Subresource = r.subresource
+	command.Subresource, command.Legacy = r.subresource, r.legacy
 
 	result, err := r.Submit(r.kind, command)
 	if r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
@@ -134,6 +141,9 @@ func (r *request) submit(command events.Command) (pipeline.Result, error) {
 
 	return result, err
 }
+
+// CheckObjectType returns the 415 for a media type in which no object can be sent, or nil.
+func CheckObjectType(mediaType string) error { return checkMediaType(mediaType, objectTypes) }
 
 func checkMediaType(mediaType string, accepted []string) error {
 	if slices.Contains(accepted, mediaType) {

@@ -81,6 +81,11 @@ func bearerToken(request *http.Request) string {
 		}
 	}
 
+	// OpenShift's first consoles predate that protocol.
+	if strings.EqualFold(request.Header.Get("Upgrade"), "websocket") && request.Method == http.MethodGet {
+		return request.URL.Query().Get("access_token")
+	}
+
 	return ""
 }
 
@@ -115,8 +120,13 @@ func (c *Call) Audit(message string, details ...any) {
 // tokenShaped also matches a token's name, which cannot be told from a token that was sent in its place.
 var tokenShaped = regexp.MustCompile(oauth.Prefix + `[\w-]+`)
 
+// tokenInPath matches a token of any shape, by which a legacy client names its object.
+var tokenInPath = regexp.MustCompile(`(/oapi/.*?oauth(?:access|authorize)tokens/).+`)
+
 func redact(text string) string {
 	const maxBytes = 1024
 
-	return tokenShaped.ReplaceAllString(text[:min(len(text), maxBytes)], oauth.Prefix+"[hidden]")
+	text = tokenInPath.ReplaceAllString(text[:min(len(text), maxBytes)], "$1[hidden]")
+
+	return tokenShaped.ReplaceAllString(text, oauth.Prefix+"[hidden]")
 }

@@ -17,7 +17,7 @@ import (
 const momentKey = "moment"
 
 // travelling lists the first segments of the paths that have a past. Logins, probes and the history do not.
-var travelling = []string{"api", "apis", "openapi", "version"}
+var travelling = []string{"api", "apis", "oapi", "openapi", "version"}
 
 // Travel takes /at/MOMENT off the front of a path before it is routed, and leaves the moment for the [Call].
 func Travel(next echo.HandlerFunc) echo.HandlerFunc {

@@ -56,6 +56,10 @@ func Serve(w http.ResponseWriter, r *http.Request, served []*kinds.Kind) error {
 		return unacceptable
 	}
 
+	return send(w, r, mediaType, document)
+}
+
+func send(w http.ResponseWriter, r *http.Request, mediaType string, document runtime.Object) error {
 	encoded, err := offer.JSON(mediaType, document)
 	if err != nil {
 		return err

@@ -1,0 +1,48 @@
+// Package legacy converts between the objects of the *.openshift.io groups and the form that they had under
+// /oapi/v1, before there were groups. Only the modern form is stored.
+//
+// The legacy form has plain "v1" as its apiVersion, a selfLink, and a few fields that have since been dropped. It
+// keeps every modern field too, so that a client which reads, changes and writes an object loses nothing.
+package legacy
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds"
+)
+
+const (
+	// Version is the apiVersion of every object.
+	Version = "v1"
+	// Prefix begins every path.
+	Prefix = "/oapi/" + Version
+)
+
+// APIVersion returns what an object of a kind states. A Scale, for one, is not OpenShift's and keeps its own.
+func APIVersion(kind *kinds.Kind) string {
+	if kind.HasLegacyPath() {
+		return Version
+	}
+
+	return kind.APIVersion()
+}
+
+// RequiresVersion reports whether a replace must name a resourceVersion.
+func RequiresVersion(kind *kinds.Kind) bool {
+	return kind.HasLegacyPath() && kind.Kind != "Route" && kind.Kind != "ImageStreamTag"
+}
+
+// Status returns a status that names its object without a group.
+func Status(status metav1.Status) metav1.Status {
+	if status.Details == nil || !strings.HasSuffix(status.Details.Group, kinds.OpenShiftSuffix) {
+		return status
+	}
+
+	details := *status.Details
+	status.Message = strings.Replace(status.Message, details.Kind+"."+details.Group, details.Kind, 1)
+	details.Group, status.Details = "", &details
+
+	return status
+}
