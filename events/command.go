@@ -20,6 +20,8 @@ const (
 	Patch            Action = "patch"
 	Delete           Action = "delete"
 	DeleteCollection Action = "deletecollection"
+	// Get is for a kind that works out its answer to a read. It never reaches the bus.
+	Get Action = "get"
 	// Collect takes the next step of garbage collection or teardown that the target calls for, if any.
 	Collect Action = "collect"
 	// Reconcile takes the next step that the target's kind has for it, if any.

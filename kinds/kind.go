@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // Kind declares one version of one kind of object. It does not change once it is in a [Registry].
@@ -39,7 +40,9 @@ type Kind struct {
 	HasStatus bool
 	// StatusMetadata lists the metadata that a write to that subresource sets too.
 	StatusMetadata []MetadataField
-	Scale          *Scale
+	// StatusOnEdit, if set, returns the status that a write to the object itself leaves, in place of the stored one.
+	StatusOnEdit func(command *events.Command, sent, stored document.Tree) document.Tree
+	Scale        *Scale
 	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
 	Orders []string
 	// Credential objects let their holder in, so putting one back could undo a revocation.

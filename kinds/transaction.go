@@ -46,6 +46,8 @@ type Transaction interface {
 	// Update conforms an object and replaces old, which must have been decoded from this transaction's view.
 	// Changing nothing writes nothing. A command cannot update what it has itself written, which has no version yet.
 	Update(kind *Kind, object, old *Object, intent events.Type) error
+	// Amend is Update for a change that nobody comes to own, so that a later apply is in no conflict with it.
+	Amend(kind *Kind, object, old *Object, intent events.Type) error
 	// Delete deletes an object, if it exists.
 	Delete(key events.Key) error
 	// Show has the reply show an object of a virtual kind as the command leaves it, or else as it is given.

@@ -139,6 +139,15 @@ func (t *transaction) Update(kind *kinds.Kind, object, old *kinds.Object, intent
 	return t.admitChange(kind, object, old, intent)
 }
 
+// Amend replaces old, and leaves each field with the owners that it has.
+func (t *transaction) Amend(kind *kinds.Kind, object, old *kinds.Object, intent events.Type) error {
+	if err := conform(kind, object); err != nil {
+		return err
+	}
+
+	return t.admitChange(kind, object, old, intent)
+}
+
 // confine undoes whatever a client may not change: the status, or on the status subresource nearly all else.
 func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
 	if !kind.HasStatus {
@@ -155,6 +164,10 @@ func (t *transaction) confine(kind *kinds.Kind, object, old *kinds.Object) {
 		for _, field := range kind.StatusMetadata {
 			field.Copy(object, &sent)
 		}
+	} else if kind.StatusOnEdit != nil {
+		sent, _ := object.Content["status"].(document.Tree)
+		stored, _ := old.Content["status"].(document.Tree)
+		statusFrom = kinds.Content{"status": kind.StatusOnEdit(t.command, sent, stored)}
 	}
 
 	if status, ok := statusFrom["status"]; ok {

@@ -78,6 +78,7 @@ var (
 		rule(read, "discovery.k8s.io", "endpointslices"),
 		rule(read, "argoproj.io", "appprojects"),
 		rule(read, appsGroup, "deploymentconfigs/log deploymentconfigs/status"),
+		rule("get", appsGroup, "generatedeploymentconfigs"),
 		rule(read, buildGroup, "builds/log"),
 		rule(read, imageGroup, "imagestreams/status"),
 		rule(read, routeGroup, "routes/status"),

@@ -48,6 +48,8 @@ var inOwnProject = map[string]rights{
 	"replicasets.apps":                {viewer, clusterAdmin},
 	"endpointslices.discovery.k8s.io": {viewer, clusterAdmin},
 
+	"deploymentconfigs.apps.openshift.io": {viewer, editor},
+
 	"namespaces":                    {viewer, clusterAdmin},
 	"projects.project.openshift.io": {viewer, projectAdmin},
 

@@ -7,6 +7,7 @@ import (
 	appsv1 "github.com/openshift/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
 )
@@ -14,8 +15,6 @@ import (
 const (
 	defaultTimeoutSeconds  = 600
 	defaultDeadlineSeconds = 6 * 60 * 60
-
-	streamTag = "ImageStreamTag"
 )
 
 func defaultConfig(config *appsv1.DeploymentConfig) {
@@ -27,7 +26,7 @@ func defaultConfig(config *appsv1.DeploymentConfig) {
 	}
 
 	for _, trigger := range imageTriggers(config) {
-		defaultImageTrigger(trigger, config.Namespace)
+		defaultImageTrigger(trigger)
 	}
 
 	defaultStrategy(&spec.Strategy)
@@ -49,18 +48,17 @@ func defaultConfig(config *appsv1.DeploymentConfig) {
 	}
 }
 
-func defaultImageTrigger(trigger *imageTrigger, namespace string) {
+func defaultImageTrigger(trigger *imageTrigger) {
 	from := &trigger.From
 
 	// Manifests of 2015 name a whole stream, under either of the names that it has had.
 	if from.Kind == "ImageStream" || from.Kind == "ImageRepository" {
-		if from.Kind = streamTag; from.Name != "" && !strings.Contains(from.Name, ":") {
+		if from.Kind = image.StreamTag; from.Name != "" && !strings.Contains(from.Name, ":") {
 			from.Name += ":latest"
 		}
 	}
 
-	typed.Fill(&from.Kind, streamTag)
-	typed.Fill(&from.Namespace, namespace)
+	typed.Fill(&from.Kind, image.StreamTag)
 }
 
 func defaultStrategy(strategy *appsv1.DeploymentStrategy) {

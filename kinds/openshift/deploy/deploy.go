@@ -1,5 +1,8 @@
 // Package deploy declares apps.openshift.io: DeploymentConfig, the triggers that give it new versions, and the
 // ReplicationController that records each version.
+//
+// A version is begun in trigger.go or on request, rolled out in rollout.go and reported on in status.go. Whatever
+// would take a cluster is in deployer.go.
 package deploy
 
 import (
@@ -9,8 +12,9 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
 )
@@ -18,23 +22,58 @@ import (
 // Configs is the resource of DeploymentConfigs.
 const Configs = "deploymentconfigs.apps.openshift.io"
 
+// What the log calls the changes to a config and to its ReplicationControllers.
+const (
+	// ConfigTriggered, ImageTriggered and RolloutRequested each begin a version.
+	ConfigTriggered  events.Type = "ConfigTriggered"
+	ImageTriggered   events.Type = "ImageTriggered"
+	RolloutRequested events.Type = "RolloutRequested"
+	// ImageResolved is a trigger taking a new image that calls for no new version, or for none yet.
+	ImageResolved events.Type = "ImageResolved"
+
+	RolloutStarted   events.Type = "RolloutStarted"
+	RolloutCompleted events.Type = "RolloutCompleted"
+	RolloutCancelled events.Type = "RolloutCancelled"
+	RolloutFailed    events.Type = "RolloutFailed"
+
+	// VersionRecovered is latestVersion catching up with the ReplicationControllers that a config has.
+	VersionRecovered events.Type = "VersionRecovered"
+	// Observed is any other change of status.
+	Observed events.Type = "Observed"
+)
+
+var configName = appsv1.GroupVersion.WithKind("DeploymentConfig")
+
 // Kinds returns the kinds of the group.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{configKind()} }
+func Kinds() []*kinds.Kind {
+	return []*kinds.Kind{configKind(), generateKind(), legacyOnly(rollbackKind(rollBackToController))}
+}
 
 func configKind() *kinds.Kind {
 	return &kinds.Kind{
-		GroupVersionKind: appsv1.GroupVersion.WithKind("DeploymentConfig"),
+		GroupVersionKind: configName,
 		Plural:           "deploymentconfigs",
 		ShortNames:       []string{"dc"},
 		Categories:       []string{"all"},
 		Namespaced:       true,
-		Schema:           typed.New(typed.Rules[appsv1.DeploymentConfig]{Default: defaultConfig, Validate: validateConfig}),
-		Generational: func(object, old *kinds.Object) bool {
-			return !document.Equal(object.Content["spec"], old.Content["spec"])
-		},
+		Schema: typed.New(typed.Rules[appsv1.DeploymentConfig]{
+			Default: defaultConfig, Prepare: prepareConfig, Validate: validateConfig, Warn: advise,
+		}),
+		Generational:   startsGeneration,
 		HasStatus:      true,
 		StatusMetadata: kinds.Bookkeeping,
+		StatusOnEdit:   raiseVersion,
 		Scale:          workload.Scale(workload.PlainSelector),
+		Requests:       map[string]*kinds.Kind{"instantiate": instantiateKind(), "rollback": rollbackKind(rollBackToRevision)},
+		Guard:          guardTriggers,
+		Index:          followedStreams,
+		Reconciler: &kinds.Reconciler{
+			Actor: "system:deployment-controller",
+			Step:  reconcile,
+			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{
+				image.Streams: followersOf, controllers: configNamedBy,
+			},
+		},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			workload.CountColumn("Revision", "The latest version.", "status.latestVersion"),

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	appsv1 "github.com/openshift/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
 )
@@ -75,7 +76,7 @@ func validateTrigger(path *field.Path, trigger *appsv1.DeploymentTriggerPolicy) 
 		return field.ErrorList{field.Required(paramsPath, "")}
 	default:
 		return slices.Concat(
-			typed.Required(paramsPath.Child("from", "name"), params.From.Name),
+			image.ValidateReference(paramsPath.Child("from"), &params.From, image.StreamTag),
 			typed.Required(paramsPath.Child("containerNames"), len(params.ContainerNames)),
 		)
 	}
@@ -173,12 +174,8 @@ func validateHookPod(path *field.Path, pod *appsv1.ExecNewPodHook) field.ErrorLi
 func validateHookTag(path *field.Path, tag *appsv1.TagImageHook) field.ErrorList {
 	return slices.Concat(
 		typed.Required(path.Child("containerName"), tag.ContainerName),
-		validateTag(path.Child("to"), tag.To),
+		image.ValidateReference(path.Child("to"), &tag.To, image.StreamTag),
 	)
-}
-
-func validateTag(path *field.Path, tag corev1.ObjectReference) field.ErrorList {
-	return typed.Required(path.Child("name"), tag.Name)
 }
 
 func validateStatus(path *field.Path, status *appsv1.DeploymentConfigStatus) field.ErrorList {
@@ -191,4 +188,25 @@ func validateStatus(path *field.Path, status *appsv1.DeploymentConfigStatus) fie
 	}
 
 	return append(counts.Validate(path), typed.NonNegative(path.Child("unavailableReplicas"), status.UnavailableReplicas)...)
+}
+
+// advise points out what is valid and yet will not work.
+func advise(config *appsv1.DeploymentConfig) (warnings []string) {
+	if len(controllerName(config.Name, config.Status.LatestVersion+1)) > content.LabelValueMaxLength {
+		warnings = append(warnings, fmt.Sprintf("metadata.name: too long to roll out, since NAME-VERSION "+
+			"becomes a label, which holds %d characters", content.LabelValueMaxLength))
+	}
+
+	containers := containersOf(config.Spec.Template)
+
+	for _, trigger := range imageTriggers(config) {
+		for _, name := range trigger.ContainerNames {
+			if containers[name] == nil {
+				warnings = append(warnings, fmt.Sprintf("the trigger on %s names no container of the template: %q",
+					trigger.From.Name, name))
+			}
+		}
+	}
+
+	return warnings
 }

@@ -33,6 +33,10 @@ func (r *request) get() error {
 		return err
 	}
 
+	if r.kind.Action(events.Get, r.subresource) != nil {
+		return r.workOut(form)
+	}
+
 	if _, err := r.awaitVersion(r.QueryParam("resourceVersion")); err != nil {
 		return err
 	}
@@ -58,6 +62,20 @@ func (r *request) get() error {
 	}
 
 	return r.sendObject(form, http.StatusOK, record)
+}
+
+// workOut has the kind itself answer a get.
+func (r *request) workOut(form *form) error {
+	if r.Travels() {
+		return apierrors.NewBadRequest(r.kind.Plural + " are worked out on request, and have no past")
+	}
+
+	result, err := r.submit(events.Command{Action: events.Get, Target: r.key})
+	if err != nil {
+		return err
+	}
+
+	return r.send(form, http.StatusOK, result.Records[0].JSON)
 }
 
 // awaitVersion parses a resourceVersion, and makes sure that the request's snapshot is not older. "0" and no

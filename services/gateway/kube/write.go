@@ -105,8 +105,12 @@ func (r *request) write(
 		return err
 	}
 
+	if len(result.Records) == 0 { // a request that found nothing to do
+		return r.NoContent(http.StatusNoContent)
+	}
+
 	code, record := http.StatusOK, result.Records[0]
-	if result.Created {
+	if result.Created || action == events.Create {
 		code = http.StatusCreated
 	}
 

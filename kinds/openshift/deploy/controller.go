@@ -1,0 +1,82 @@
+package deploy
+
+import (
+	"fmt"
+	"strconv"
+
+	appsv1 "github.com/openshift/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/decklog/decklog/kinds/typed"
+)
+
+// configLabel is how oc finds the ReplicationControllers of a config.
+const configLabel = appsv1.DeploymentConfigAnnotation
+
+// newController returns the ReplicationController of a config's latest version, before anything has been rolled out.
+func newController(config *appsv1.DeploymentConfig) (*corev1.ReplicationController, error) {
+	encoded, err := encodeConfig(config)
+	if err != nil {
+		return nil, err
+	}
+
+	name := controllerName(config.Name, config.Status.LatestVersion)
+	podLabels := labels.Set{"deploymentconfig": config.Name, "deployment": name}
+	origin := labels.Set{
+		appsv1.DeploymentConfigAnnotation:  config.Name,
+		appsv1.DeploymentVersionAnnotation: strconv.FormatInt(config.Status.LatestVersion, 10),
+	}
+
+	template := config.Spec.Template.DeepCopy()
+	template.Labels = labels.Merge(template.Labels, podLabels)
+	template.Annotations = labels.Merge(template.Annotations, origin)
+	template.Annotations[appsv1.DeploymentAnnotation] = name
+
+	annotations := labels.Merge(origin, labels.Set{
+		appsv1.DeploymentEncodedConfigAnnotation: encoded,
+		appsv1.DeploymentStatusAnnotation:        string(appsv1.DeploymentStatusNew),
+		appsv1.DesiredReplicasAnnotation:         strconv.Itoa(int(config.Spec.Replicas)),
+	})
+
+	if details := config.Status.Details; details != nil && details.Message != "" {
+		annotations[appsv1.DeploymentStatusReasonAnnotation] = details.Message
+	}
+
+	return &corev1.ReplicationController{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: config.Namespace, Name: name, Annotations: annotations,
+			Labels:          labels.Merge(config.Labels, labels.Set{configLabel: config.Name}),
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(config, configName)},
+		},
+		Spec: corev1.ReplicationControllerSpec{
+			Replicas: new(int32(0)), MinReadySeconds: config.Spec.MinReadySeconds,
+			Selector: labels.Merge(config.Spec.Selector, podLabels), Template: template,
+		},
+	}, nil
+}
+
+// encodeConfig leaves out what a rollback has no use for, since all of an object's annotations must fit in 256 KiB.
+func encodeConfig(config *appsv1.DeploymentConfig) (string, error) {
+	recorded := config.DeepCopy()
+	recorded.ManagedFields = nil
+	recorded.Status = appsv1.DeploymentConfigStatus{LatestVersion: config.Status.LatestVersion, Details: config.Status.Details}
+	delete(recorded.Annotations, corev1.LastAppliedConfigAnnotation)
+
+	encoded, err := configJSON(recorded)
+
+	return string(encoded), err
+}
+
+func configJSON(config *appsv1.DeploymentConfig) ([]byte, error) {
+	object := typed.Object(config)
+	object.SetGroupVersionKind(configName)
+
+	encoded, err := object.JSON()
+	if err != nil {
+		return nil, fmt.Errorf("encode DeploymentConfig %s: %w", config.Name, err)
+	}
+
+	return encoded, nil
+}

@@ -1,0 +1,188 @@
+package deploy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "github.com/openshift/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/typed"
+)
+
+// maxPruned is how many old versions one step deletes. The next step goes on.
+const maxPruned = 50
+
+// reconcile takes one step. It either gives the config a new version, or brings the ReplicationControllers and the
+// status in line with the version that it has. A rollout is three: the version, its controller, and the outcome.
+func reconcile(tx kinds.Transaction, record *kinds.Record) error {
+	config := typed.Read[appsv1.DeploymentConfig](record)
+	versions := historyOf(tx, config)
+
+	// A config that was restored together with its versions has come back without a status.
+	if count := len(versions); count > 0 && versions[count-1].number > config.Status.LatestVersion {
+		config.Status.LatestVersion = versions[count-1].number
+
+		return amend(tx, record, config, VersionRecovered)
+	}
+
+	if intent := fireTriggers(tx, config, versions); intent != "" {
+		return amend(tx, record, config, intent)
+	}
+
+	advance(config, versions)
+
+	if err := saveVersions(tx, versions); err != nil {
+		return err
+	}
+
+	if err := prune(tx, config, versions); err != nil {
+		return err
+	}
+
+	state, err := startLatest(tx, config, versions)
+	if err != nil {
+		return err
+	}
+
+	return amend(tx, record, config, report(tx.Now(), config, state))
+}
+
+// amend stores a changed config. What triggers set stays owned by whoever applied the manifest, who can therefore
+// apply it again without a conflict.
+func amend(tx kinds.Transaction, record *kinds.Record, config *appsv1.DeploymentConfig, intent events.Type) error {
+	if intent == "" {
+		return nil
+	}
+
+	kind := tx.Registry().Must(Configs)
+
+	old, err := kind.Decode(record)
+	if err != nil {
+		return err
+	}
+
+	return tx.Amend(kind, typed.Object(config), old, intent)
+}
+
+// advance moves the rollouts in flight along. Once there are none, the last that succeeded has all the pods.
+func advance(config *appsv1.DeploymentConfig, versions history) {
+	for _, v := range versions {
+		if !v.isInFlight() {
+			continue
+		}
+
+		if v.number < config.Status.LatestVersion && v.phase != appsv1.DeploymentStatusNew && !v.cancelled {
+			v.cancel("superseded by a newer version")
+		}
+
+		carryOut(v)
+	}
+
+	if versions.isRollingOut() {
+		return
+	}
+
+	active := versions.active()
+
+	for _, v := range versions {
+		if v == active {
+			v.scale(restingReplicas(config))
+		} else {
+			v.scale(0)
+		}
+	}
+}
+
+// restingReplicas is how many pods are wanted between rollouts. A test config has pods only during one.
+func restingReplicas(config *appsv1.DeploymentConfig) int32 {
+	if config.Spec.Test {
+		return 0
+	}
+
+	return config.Spec.Replicas
+}
+
+// saveVersions writes the newest first, so that the log shows a version go up before the one it replaces goes down.
+func saveVersions(tx kinds.Transaction, versions history) error {
+	for _, v := range slices.Backward(versions) {
+		if v.intent == "" {
+			continue
+		}
+
+		if err := v.save(tx); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// prune deletes the oldest versions beyond revisionHistoryLimit, which does not count the latest or the active one.
+func prune(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions history) error {
+	limit, active := config.Spec.RevisionHistoryLimit, versions.active()
+	if limit == nil || versions.isRollingOut() {
+		return nil
+	}
+
+	old := slices.DeleteFunc(slices.Clone(versions), func(v *version) bool {
+		return v == active || v.number == config.Status.LatestVersion || v.record.Deleting
+	})
+
+	for _, v := range old[:min(max(len(old)-int(*limit), 0), maxPruned)] {
+		if v.intent != "" {
+			break // this step has written it
+		}
+
+		if err := tx.Delete(v.record.Key); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// startLatest creates the ReplicationController of the latest version if that is due, and says how things stand.
+func startLatest(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions history) (progress, error) {
+	number := config.Status.LatestVersion
+	name, latest, trigger := controllerName(config.Name, number), versions.find(number), awaited(config)
+
+	switch {
+	case config.Spec.Paused:
+		return paused, nil
+	case trigger != nil:
+		return waitingForImage(config, trigger), nil
+	case number == 0:
+		return waitingForRequest, nil
+	case latest != nil:
+		return progressOf(latest), nil
+	case versions.isRollingOut():
+		return waitingForEarlier, nil
+	case tx.Get(events.Key{Resource: controllers, Namespace: config.Namespace, Name: name}) != nil:
+		return cannotCreate(name, "one of that name exists and belongs to something else; delete it or roll out again"), nil
+	}
+
+	controller, err := newController(config)
+	if err == nil {
+		err = tx.Create(tx.Registry().Must(controllers), typed.Object(controller))
+	}
+
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
+		return cannotCreate(name, firstCause(refusal)), nil
+	}
+
+	return started(name), err
+}
+
+// firstCause picks the same cause each time, or the status would never settle: labels are checked in no order.
+func firstCause(refusal *apierrors.StatusError) string {
+	var causes []string
+	for _, cause := range refusal.ErrStatus.Details.Causes {
+		causes = append(causes, fmt.Sprintf("%s: %.400s", cause.Field, cause.Message))
+	}
+
+	return slices.Min(causes)
+}
