@@ -105,7 +105,7 @@ func Unmarshal[T any](tree document.Tree, into *T) (unknown []string, err error)
 	}
 
 	// The faster decoder stops at the first unknown field, and words its errors differently.
-	if json.Unmarshal(encoded, into, json.RejectUnknownMembers(true)) == nil {
+	if json.Unmarshal(encoded, into, json.RejectUnknownMembers(true), document.Durations) == nil {
 		return nil, nil
 	}
 

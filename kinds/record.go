@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // Record is a stored object at one version: its JSON, ready to send, and the little that is asked of it without
@@ -42,7 +43,7 @@ func Parsed[T any](record *Record) *T {
 	}
 
 	value := new(T)
-	if err := json.Unmarshal(record.JSON, value); err != nil {
+	if err := json.Unmarshal(record.JSON, value, document.Durations); err != nil {
 		panic(fmt.Errorf("the object at position %d is no %T: %w", record.Position, value, err))
 	}
 

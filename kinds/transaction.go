@@ -50,6 +50,8 @@ type Transaction interface {
 	Amend(kind *Kind, object, old *Object, intent events.Type) error
 	// Delete deletes an object, if it exists.
 	Delete(key events.Key) error
+	// Explain gives the writes that follow a reason in the log, unless the command brought one. It is not sealed.
+	Explain(reason string)
 	// Show has the reply show an object of a virtual kind as the command leaves it, or else as it is given.
 	Show(kind *Kind, object *Object) error
 	// Answer has the reply be JSON that is stored nowhere.

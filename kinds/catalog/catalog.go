@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/kinds/custom"
 	"github.com/decklog/decklog/kinds/erasure"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
+	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
 	"github.com/decklog/decklog/kinds/openshift/image"
@@ -27,7 +28,7 @@ func New() *kinds.Registry {
 	return kinds.NewRegistry(slices.Concat(
 		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(), erasure.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
-		deploy.Kinds(),
+		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),
 	)...)
 }

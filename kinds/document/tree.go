@@ -10,10 +10,13 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
+// Durations has a time.Duration, such as a Build has, read and written as a count of nanoseconds.
+var Durations = jsonv1.FormatDurationAsNano(true)
+
 // canonical output has sorted map keys, so equal values give equal bytes. The Kubernetes types are tagged for
 // the older meanings of omitempty and nil.
 var canonical = json.JoinOptions(
-	json.Deterministic(true),
+	json.Deterministic(true), Durations,
 	jsonv1.OmitEmptyWithLegacySemantics(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true),
 	jsontext.AllowDuplicateNames(true), // neither maps nor structs can have any, so do not look
 	jsontext.AllowInvalidUTF8(true),    // error messages quote what clients sent

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/decklog/decklog/events"
@@ -9,13 +10,15 @@ import (
 
 const changeCausePath = `metadata.annotations.kubernetes\.io/change-cause`
 
-// reasonFor returns why an object is being written: the command's reason, or else a change-cause that this write
-// sets. A reason is stored in the clear, and kubectl's --record puts whole command lines in that annotation, so a
-// sealed object's is never taken.
+func (t *transaction) Explain(reason string) { t.explanation = reason }
+
+// reasonFor returns why an object is being written: the command's reason, a rule's, or else a change-cause that this
+// write sets. A reason is stored in the clear, and kubectl's --record puts whole command lines in that annotation, so
+// a sealed object's is never taken.
 func (t *transaction) reasonFor(key events.Key, object *kinds.Object, sealed bool) string {
 	cause := object.Annotations[kinds.ChangeCause]
-	if t.command.Reason != "" || cause == "" || sealed {
-		return t.command.Reason
+	if given := cmp.Or(t.command.Reason, t.explanation); given != "" || cause == "" || sealed {
+		return given
 	}
 
 	if old := t.Get(key); old != nil && old.Get(changeCausePath).Str == cause {

@@ -34,6 +34,8 @@ type transaction struct {
 	random   *rand.Rand
 	// sealed means that the payload may hold secrets.
 	sealed bool
+	// explanation is the reason that a rule has given for its writes.
+	explanation string
 	// propagation is the policy of a delete through a view, which holds for the objects behind it.
 	propagation *metav1.DeletionPropagation
 

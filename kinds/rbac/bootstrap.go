@@ -92,6 +92,8 @@ var (
 		rule("impersonate", "", "serviceaccounts"),
 		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),
 		rule("create", buildGroup, "buildconfigs/instantiate builds/clone"),
+		// A Custom build runs an image of its author's choice with the builder's powers, so it takes a role of its own.
+		rule("create", buildGroup, "builds/docker builds/jenkinspipeline builds/source"),
 	})
 
 	localReviewRules = []rbacv1.PolicyRule{
@@ -136,6 +138,7 @@ func initialRoles() []*kinds.Object {
 		clusterRole("system:discovery", discoveryRules),
 		clusterRole("system:image-puller", pullRules),
 		clusterRole("system:image-builder", pushRules),
+		clusterRole("system:build-strategy-custom", []rbacv1.PolicyRule{rule("create", buildGroup, "builds/custom")}),
 		clusterRole("system:deployer", deployRules),
 	}
 }

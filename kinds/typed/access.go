@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // Object returns a Go value as an object. Its apiVersion and kind are set when it is written.
@@ -22,7 +23,7 @@ func Object[T any, P Pointer[T]](value P) *kinds.Object {
 // Read returns a private copy of a stored object as its Go type.
 func Read[T any](record *kinds.Record) *T {
 	value := new(T)
-	if err := json.Unmarshal(record.JSON, value); err != nil {
+	if err := json.Unmarshal(record.JSON, value, document.Durations); err != nil {
 		panic(fmt.Errorf("the object at position %d is no %T: %w", record.Position, value, err))
 	}
 

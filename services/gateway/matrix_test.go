@@ -50,6 +50,9 @@ var inOwnProject = map[string]rights{
 
 	"deploymentconfigs.apps.openshift.io": {viewer, editor},
 
+	"buildconfigs.build.openshift.io": {viewer, editor},
+	"builds.build.openshift.io":       {viewer, editor},
+
 	"namespaces":                    {viewer, clusterAdmin},
 	"projects.project.openshift.io": {viewer, projectAdmin},
 

@@ -1,0 +1,250 @@
+package build
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	buildv1 "github.com/openshift/api/build/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/kinds/typed"
+)
+
+// The reasons for which a build is New, beside those of a reference that cannot be resolved.
+const (
+	// ReasonReady marks the builds that may start. A builder selects them by status.reason.
+	ReasonReady buildv1.StatusReason = "WaitingForBuilder"
+	// ReasonQueued means that the run policy puts another build first.
+	ReasonQueued buildv1.StatusReason = "WaitingForEarlierBuild"
+)
+
+// group is one part of a config's builds, which the index finds by itself.
+type group string
+
+const (
+	live group = "live"
+	// exclusive builds are those live ones that run alone.
+	exclusive group = "exclusive"
+	succeeded group = "succeeded"
+	failed    group = "failed"
+)
+
+func (g group) term(config string) kinds.Term {
+	return kinds.Term("builds:" + string(g) + ":" + config)
+}
+
+// of yields the group's builds for a config, in the order of their names.
+func (g group) of(view kinds.View, config events.Key) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		scope := events.Scope{Resource: Builds, Namespace: config.Namespace}
+
+		for record := range view.Scan(kinds.Query{Scope: scope, Term: g.term(config.Name)}) {
+			if !yield(entryOf(kinds.Parsed[buildv1.Build](record))) {
+				return
+			}
+		}
+	}
+}
+
+// entry is what a build's place among those of its config depends on.
+type entry struct {
+	key events.Key
+	// config has no name if the build stands alone.
+	config events.Key
+	number int64
+	policy buildv1.BuildRunPolicy
+
+	phase     buildv1.BuildPhase
+	reason    buildv1.StatusReason
+	cancelled bool
+}
+
+func entryOf(build *buildv1.Build) entry {
+	number, _ := strconv.ParseInt(build.Annotations[buildv1.BuildNumberAnnotation], 10, 64) // without one it comes first
+	found := entry{
+		key:    events.Key{Resource: Builds, Namespace: build.Namespace, Name: build.Name},
+		config: events.Key{Resource: Configs, Namespace: build.Namespace},
+		number: number, policy: buildv1.BuildRunPolicy(build.Labels[buildv1.BuildRunPolicyLabel]),
+		phase: build.Status.Phase, reason: build.Status.Reason, cancelled: build.Status.Cancelled,
+	}
+
+	if config := build.Status.Config; config != nil {
+		found.config.Name = config.Name
+	}
+
+	return found
+}
+
+func (e entry) compare(other entry) int {
+	return cmp.Or(cmp.Compare(e.number, other.number), strings.Compare(e.key.Name, other.key.Name))
+}
+
+func buildTerms(record *kinds.Record) (terms []kinds.Term) {
+	build := typed.Read[buildv1.Build](record)
+
+	if build.Status.Phase == buildv1.BuildPhaseNew {
+		terms = streamTerms(build.Namespace, append(inputsOf(&build.Spec.CommonSpec), build.Spec.Output.To))
+	}
+
+	switch own := entryOf(build); {
+	case own.config.Name == "":
+		return terms
+	case !hasEnded(own.phase) && own.policy == buildv1.BuildRunPolicyParallel:
+		return append(terms, live.term(own.config.Name))
+	case !hasEnded(own.phase):
+		return append(terms, live.term(own.config.Name), exclusive.term(own.config.Name))
+	case record.Deleting:
+		return nil
+	case own.phase == buildv1.BuildPhaseComplete:
+		return []kinds.Term{succeeded.term(own.config.Name)}
+	default:
+		return []kinds.Term{failed.term(own.config.Name)}
+	}
+}
+
+// heldBack says why a New build may not start, or nothing if it may. Each build goes by the policy in its label, so
+// a change of the config's holds from the next build on: two Parallel builds ignore each other, and of any other two
+// the one that has started, or else the earlier, goes first.
+func heldBack(view kinds.View, build entry) (reason buildv1.StatusReason, message string) {
+	if build.cancelled {
+		return buildv1.StatusReasonCancelledBuild, cancelledByUser
+	}
+
+	if build.policy == buildv1.BuildRunPolicySerialLatestOnly {
+		for other := range live.of(view, build.config) {
+			if !other.cancelled && other.compare(build) > 0 {
+				return buildv1.StatusReasonCancelledBuild, "A later build takes its place, as the run policy is SerialLatestOnly."
+			}
+		}
+	}
+
+	rivals := live
+	if build.policy == buildv1.BuildRunPolicyParallel {
+		rivals = exclusive
+	}
+
+	for other := range rivals.of(view, build.config) {
+		if other.key != build.key && (other.phase != buildv1.BuildPhaseNew || other.compare(build) < 0) {
+			return ReasonQueued, fmt.Sprintf("The run policy has it wait for another build of %s to end.", build.config.Name)
+		}
+	}
+
+	return "", ""
+}
+
+const cancelledByUser = "The build was cancelled by the user."
+
+// describeWait says in a New build's status what it is waiting for.
+func describeWait(view kinds.View, build *buildv1.Build) {
+	status := &build.Status
+	status.OutputDockerImageReference = destination(view, build.Namespace, build.Spec.Output.To)
+
+	if status.Reason, status.Message = heldBack(view, entryOf(build)); status.Reason != "" {
+		return
+	}
+
+	for _, input := range inputsOf(&build.Spec.CommonSpec) {
+		if _, err := image.Resolve(view, build.Namespace, *input); err != nil {
+			status.Reason = buildv1.StatusReasonInvalidImageReference
+			status.Message = fmt.Sprintf("It needs the image %s, which is in no stream yet.", input.Name)
+
+			return
+		}
+	}
+
+	status.Reason, status.Message = ReasonReady, "No builder has taken the build yet."
+
+	if to := build.Spec.Output.To; to != nil && status.OutputDockerImageReference == "" {
+		status.Reason = buildv1.StatusReasonInvalidOutputReference
+		status.Message = fmt.Sprintf("The image stream of the output %s is missing, or has no repository to push to.", to.Name)
+	}
+}
+
+// destination returns the pull spec that an output is pushed as, if it has one yet.
+func destination(view kinds.View, namespace string, to *corev1.ObjectReference) string {
+	if to == nil {
+		return ""
+	}
+
+	stream, named := image.StreamOf(namespace, *to)
+	if !named {
+		return to.Name
+	}
+
+	if repository := image.Repository(view, stream); repository != "" {
+		return repository + strings.TrimPrefix(to.Name, stream.Name)
+	}
+
+	return ""
+}
+
+// stepBuild carries out a cancellation, and keeps a New build's account of its wait true.
+func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
+	if hasEnded(buildv1.BuildPhase(record.Get("status.phase").Str)) {
+		return nil
+	}
+
+	build := typed.Read[buildv1.Build](record)
+	status, before := &build.Status, build.Status
+
+	if status.Phase == buildv1.BuildPhaseNew {
+		describeWait(tx, build)
+	} else if status.Cancelled {
+		status.Reason, status.Message = buildv1.StatusReasonCancelledBuild, cancelledByUser
+	} else {
+		return nil
+	}
+
+	intent := waiting
+
+	if status.Reason == buildv1.StatusReasonCancelledBuild {
+		intent = cancelled
+		cancel(status, status.Message)
+	} else if status.Reason == before.Reason && status.Message == before.Message &&
+		status.OutputDockerImageReference == before.OutputDockerImageReference {
+		return nil
+	}
+
+	tx.Explain(status.Message)
+
+	return typed.Put(tx, record.Key, intent, func(stored *buildv1.Build) { *stored = *build })
+}
+
+// displacedBy returns the New builds whose turn has come or gone now that another of their config has changed.
+func displacedBy(view kinds.View, changed *kinds.Record) (keys []events.Key) {
+	for _, config := range configOf(view, changed) {
+		for build := range live.of(view, config) {
+			if build.phase != buildv1.BuildPhaseNew {
+				continue
+			}
+
+			if reason, _ := heldBack(view, build); reason != build.reason && (reason != "" || build.reason == ReasonQueued) {
+				keys = append(keys, build.key)
+			}
+		}
+	}
+
+	return keys
+}
+
+// allNew returns the builds that have yet to start, whose output depends on the installation's registry.
+func allNew(view kinds.View, _ *kinds.Record) []events.Key {
+	return slices.Collect(kinds.KeysOf(view.Scan(kinds.Query{
+		Scope: events.Scope{Resource: Builds}, Term: kinds.FieldTerm("status.phase", string(buildv1.BuildPhaseNew)),
+	})))
+}
+
+func configOf(_ kinds.View, build *kinds.Record) []events.Key {
+	if name := build.Get("status.config.name").Str; name != "" {
+		return []events.Key{{Resource: Configs, Namespace: build.Key.Namespace, Name: strings.Clone(name)}}
+	}
+
+	return nil
+}
