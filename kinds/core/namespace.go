@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	projectv1 "github.com/openshift/api/project/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -80,9 +81,9 @@ func prepareNamespace(_ kinds.Context, namespace, old *corev1.Namespace) field.E
 func validateNamespace(namespace, _ *corev1.Namespace) (problems field.ErrorList) {
 	// Accepting another would promise a hold on the namespace that teardown does not keep.
 	for i, finalizer := range namespace.Spec.Finalizers {
-		if finalizer != corev1.FinalizerKubernetes {
+		if finalizer != corev1.FinalizerKubernetes && finalizer != projectv1.FinalizerOrigin {
 			problems = append(problems, field.Invalid(field.NewPath("spec", "finalizers").Index(i), finalizer,
-				`only "kubernetes" is supported here; use metadata.finalizers to hold a namespace`))
+				`only "kubernetes" and "openshift.io/origin" are supported here; use metadata.finalizers to hold a namespace`))
 		}
 	}
 

@@ -44,11 +44,13 @@ func (t *transaction) asShown(kind *kinds.Kind, object *kinds.Object) (*kinds.Ob
 	return shown, nil
 }
 
-// settleLegacy holds a legacy replace to naming a version, and has any other write keep the legacy fields.
+// settleLegacy holds a legacy replace to naming a version, and has any other keep the legacy fields.
 func (t *transaction) settleLegacy(kind *kinds.Kind, object, old *kinds.Object) error {
-	if !t.command.Legacy {
+	switch {
+	case t.command.Action != events.Replace:
+	case !t.command.Legacy:
 		legacy.Preserve(kind, object, old)
-	} else if t.command.Action == events.Replace && object.ResourceVersion == "" && legacy.RequiresVersion(kind) {
+	case object.ResourceVersion == "" && legacy.RequiresVersion(kind):
 		return apierrors.NewConflict(kind.GroupResource(), old.Name,
 			errors.New("metadata.resourceVersion is missing; please apply your changes to the latest version and try again"))
 	}

@@ -49,9 +49,10 @@ func reviewKinds() []*kinds.Kind {
 
 func mayThey(ctx kinds.Context, request *authorizationv1.SubjectAccessReview) (runtime.Object, error) {
 	target, aboutCaller := ctx.Command().Target, request.User == "" && len(request.GroupsSlice) == 0
-	selfReview := kinds.Access{Verb: "create", Group: "authorization.k8s.io", Resource: "selfsubjectaccessreviews"}
 
-	if !aboutCaller || !rbac.Allows(ctx, selfReview) {
+	if !aboutCaller || !rbac.Allows(ctx, kinds.Access{
+		Verb: "create", Group: selfReview.APIGroups[0], Resource: selfReview.Resources[0], Namespace: target.Namespace,
+	}) {
 		if err := rbac.Authorize(ctx, ctx.Registry().Must(target.Resource).Access("create", target, "")); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package authorization
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
@@ -34,9 +36,12 @@ func roleViews() (role, clusterRole view) {
 
 func showRole(record *kinds.Record) *kinds.Object {
 	stored := typed.Read[rbacv1.ClusterRole](record)
+	rules := showAsWritten(stored)
+
+	delete(stored.Annotations, legacy.RulesAnnotation)
 
 	return typed.Object(&authorizationv1.ClusterRole{
-		ObjectMeta: stored.ObjectMeta, Rules: showRules(stored.Rules), AggregationRule: stored.AggregationRule,
+		ObjectMeta: stored.ObjectMeta, Rules: rules, AggregationRule: stored.AggregationRule,
 	})
 }
 
@@ -54,15 +59,20 @@ func showRules(stored []rbacv1.PolicyRule) []authorizationv1.PolicyRule {
 
 // validateRules checks what is lost in translation. The rest is checked on the stored role.
 func validateRules(rules []authorizationv1.PolicyRule) field.ErrorList {
-	return typed.Each(field.NewPath("rules"), rules, func(path *field.Path, rule *authorizationv1.PolicyRule) field.ErrorList {
-		return slices.Concat(
-			typed.If(len(rule.AttributeRestrictions.Raw) > 0, field.Forbidden(path.Child("attributeRestrictions"),
-				"not supported, and the rule would grant more without them")),
-			typed.Each(path.Child("resources"), rule.Resources, func(path *field.Path, resource *string) field.ErrorList {
-				return typed.If(len(expand(*resource)) == 0, field.Invalid(path, *resource, "no such resource group"))
-			}),
-		)
+	path, written := field.NewPath("rules"), 0
+
+	problems := typed.Each(path, rules, func(path *field.Path, rule *authorizationv1.PolicyRule) field.ErrorList {
+		if isKeptAsWritten(*rule) {
+			written++
+		}
+
+		return typed.Each(path.Child("resources"), rule.Resources, func(path *field.Path, resource *string) field.ErrorList {
+			return typed.If(len(expand(*resource)) == 0, field.Invalid(path, *resource, "no such resource group"))
+		})
 	})
+
+	return append(problems, typed.If(written > maxWritten, field.Invalid(path, written, fmt.Sprintf(
+		"at most %d may have attributeRestrictions, or both resources and nonResourceURLs", maxWritten)))...)
 }
 
 func storeRole(tx kinds.Transaction, key events.Key, object, _ *kinds.Object) error {
@@ -71,18 +81,66 @@ func storeRole(tx kinds.Transaction, key events.Key, object, _ *kinds.Object) er
 		return err
 	}
 
+	var (
+		rules   []rbacv1.PolicyRule
+		written []writtenRule
+	)
+
+	// A legacy client cannot name a group, and a project's admin holds nothing in all of them.
+	narrows := tx.Command().Legacy &&
+		!rbac.Allows(tx, kinds.Access{Verb: "*", Group: "*", Resource: "*", Namespace: key.Namespace})
+
+	for i, rule := range role.Rules {
+		translated := storedRules(rule)
+
+		switch {
+		case len(translated) == 0:
+			tx.Warn(fmt.Sprintf("rules[%d] grants nothing: no request meets its attributeRestrictions", i))
+
+			fallthrough
+		case isKeptAsWritten(rule):
+			written = append(written, writtenRule{At: len(rules), Rule: rule})
+		case narrows && len(rule.APIGroups) == 0 && len(rule.Resources) > 0:
+			translated = byGroup(tx.Registry(), translated[0])
+		}
+
+		rules = append(rules, translated...)
+	}
+
+	if err := keepAsWritten(&role.ObjectMeta, written); err != nil {
+		return err
+	}
+
 	return typed.Put(tx, key, intentOf(tx), func(stored *rbacv1.ClusterRole) {
 		setMetadata(&stored.ObjectMeta, role.ObjectMeta)
-		stored.Rules, stored.AggregationRule = nil, role.AggregationRule
-
-		for _, rule := range role.Rules {
-			stored.Rules = append(stored.Rules, storedRules(rule)...)
-		}
+		stored.Rules, stored.AggregationRule = rules, role.AggregationRule
 	})
+}
+
+// byGroup returns a rule for each group that serves one of a rule's resources.
+func byGroup(registry *kinds.Registry, whole rbacv1.PolicyRule) (parts []rbacv1.PolicyRule) {
+	for _, resource := range whole.Resources {
+		plural, _, _ := strings.Cut(resource, "/")
+		group := groupOf(registry, plural)
+
+		i := slices.IndexFunc(parts, func(part rbacv1.PolicyRule) bool { return part.APIGroups[0] == group })
+		if i < 0 {
+			i = len(parts)
+			parts = append(parts, rbacv1.PolicyRule{Verbs: whole.Verbs, APIGroups: []string{group}, ResourceNames: whole.ResourceNames})
+		}
+
+		parts[i].Resources = append(parts[i].Resources, resource)
+	}
+
+	return parts
 }
 
 // storedRules returns two rules for one that names both resources and paths, which RBAC keeps apart.
 func storedRules(rule authorizationv1.PolicyRule) (stored []rbacv1.PolicyRule) {
+	if isRestricted(rule) {
+		return grantedUnderRestriction(rule)
+	}
+
 	if len(rule.Resources) > 0 || len(rule.NonResourceURLsSlice) == 0 {
 		onResources := rbacv1.PolicyRule{Verbs: rule.Verbs, APIGroups: rule.APIGroups, ResourceNames: rule.ResourceNames}
 

@@ -1,6 +1,7 @@
 package authorization_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/decklog/decklog/events"
@@ -19,14 +20,15 @@ func TestRulesAreTranslated(t *testing.T) {
 
 	root.expect("ok", "POST clusterroles", `{metadata: {name: mixed}, rules: [
 		{verbs: [get], resources: ["resourcegroup:allopenshift"], nonResourceURLs: [/healthz]}]}`)
-	has(t, root.shown("clusterroles/mixed"), `[rules.0.resources.#(=="builds/log"),rules.1.nonResourceURLs,rules.1.apiGroups]`,
-		`["builds/log",["/healthz"]]`)
+	has(t, string(root.Get(events.Key{Resource: rbac.ClusterRoles, Name: "mixed"}).JSON),
+		`[rules.0.resources.#(=="builds/log"),rules.1.nonResourceURLs,rules.1.apiGroups]`, `["builds/log",["/healthz"]]`)
+	has(t, root.shown("clusterroles/mixed"), "rules.#.[resources,nonResourceURLs]", `[[["resourcegroup:allopenshift"],["/healthz"]]]`)
 
 	for rule, want := range map[string]string{
-		`{verbs: [get], resources: [pods], attributeRestrictions: {kind: IsPersonalSubjectAccessReview}}`: "422 rules[0].attributeRestrictions",
-		`{verbs: [get], resources: ["resourcegroup:nothing"]}`:                                            "422 rules[0].resources[0]",
-		`{verbs: [get], nonResourceURLs: [/healthz]}`:                                                     "422 rules[0].nonResourceURLs",
-		`{resources: [pods]}`: "422 rules[0].verbs",
+		strings.Repeat(`{attributeRestrictions: {}},`, 65):     "422 rules",
+		`{verbs: [get], resources: ["resourcegroup:nothing"]}`: "422 rules[0].resources[0]",
+		`{verbs: [get], nonResourceURLs: [/healthz]}`:          "422 rules[0].nonResourceURLs",
+		`{resources: [pods]}`:                                  "422 rules[0].verbs",
 	} {
 		root.expect(want, "POST roles", `{metadata: {name: bad}, rules: [`+rule+`]}`)
 	}

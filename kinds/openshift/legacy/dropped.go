@@ -18,10 +18,7 @@ import (
 //	spec.strategy.rollingParams.updatePercent  is now maxSurge if it is positive, and else maxUnavailable
 //
 // The first two can be told from their successors. The last cannot, so an annotation keeps it.
-const (
-	deploymentConfig  = "DeploymentConfig"
-	percentAnnotation = "decklog/update-percent"
-)
+const deploymentConfig = "DeploymentConfig"
 
 // hasDroppedFields lets most objects be copied without being looked into. It may err on the side of yes.
 func hasDroppedFields(kind string, record *kinds.Record) bool {

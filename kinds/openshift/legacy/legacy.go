@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const (
@@ -19,6 +20,25 @@ const (
 	// Prefix begins every path.
 	Prefix = "/oapi/" + Version
 )
+
+// The annotations in which a stored object keeps what its own type has no field for.
+const (
+	percentAnnotation = "decklog/update-percent"
+	// RulesAnnotation holds those of a role's rules that RBAC has no form for, as they were written.
+	RulesAnnotation = "decklog/openshift-rules"
+)
+
+var keptBeside = map[string]string{
+	"deploymentconfigs.apps.openshift.io": percentAnnotation, rbac.Roles: RulesAnnotation, rbac.ClusterRoles: RulesAnnotation,
+}
+
+// Preserve has a replace by a client that knows nothing of such an annotation keep it.
+func Preserve(kind *kinds.Kind, object, old *kinds.Object) {
+	name, keeps := keptBeside[kind.Resource()]
+	if keeps && metav1.HasAnnotation(old.ObjectMeta, name) && !metav1.HasAnnotation(object.ObjectMeta, name) {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, name, old.Annotations[name])
+	}
+}
 
 // APIVersion returns what an object of a kind states. A Scale, for one, is not OpenShift's and keeps its own.
 func APIVersion(kind *kinds.Kind) string {

@@ -2,10 +2,10 @@ package legacy
 
 import (
 	"errors"
-	"maps"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -58,19 +58,6 @@ func Read(kind *kinds.Kind, object *kinds.Object, change Change) error {
 	}
 
 	return nil
-}
-
-// Preserve has a write by another path keep what only the legacy form shows.
-func Preserve(kind *kinds.Kind, object, old *kinds.Object) {
-	if kept, ok := old.Annotations[percentAnnotation]; ok && kind.HasLegacyPath() {
-		annotate(object, kept)
-	}
-}
-
-func annotate(object *kinds.Object, percent string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, object.Annotations)
-	annotations[percentAnnotation], object.Annotations = percent, annotations
 }
 
 // fields are those at one place in an object, as they were sent and as they stood before. Either may be nil.
@@ -183,7 +170,7 @@ func readPercent(object *kinds.Object, rolling fields) *field.Error {
 	}
 
 	if rolling.sent[successor] == value {
-		annotate(object, strconv.FormatInt(percent, 10))
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, percentAnnotation, strconv.FormatInt(percent, 10))
 	}
 
 	return nil

@@ -149,12 +149,27 @@ func write(tx kinds.Transaction, project, old *kinds.Object) error {
 	case project == nil:
 		return tx.Delete(events.Key{Resource: namespaces, Name: old.Name})
 	case old == nil:
-		return tx.Create(tx.Registry().Must(namespaces), typed.Object(&corev1.Namespace{
-			ObjectMeta: metav1.ObjectMeta{Name: project.Name, Labels: project.Labels, Annotations: project.Annotations},
-		}))
+		return create(tx, project)
 	default:
 		return typed.Put(tx, events.Key{Resource: namespaces, Name: old.Name}, events.Patched, func(namespace *corev1.Namespace) {
 			namespace.Annotations = project.Annotations
 		})
 	}
+}
+
+func create(tx kinds.Transaction, object *kinds.Object) error {
+	project, err := typed.Load[projectv1.Project](object)
+	if err != nil {
+		return err
+	}
+
+	finalizers := project.Spec.Finalizers
+	if tx.Command().Legacy && !slices.Contains(finalizers, projectv1.FinalizerOrigin) {
+		finalizers = append(finalizers, projectv1.FinalizerOrigin)
+	}
+
+	return tx.Create(tx.Registry().Must(namespaces), typed.Object(&corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: project.Name, Labels: project.Labels, Annotations: project.Annotations},
+		Spec:       corev1.NamespaceSpec{Finalizers: finalizers},
+	}))
 }
