@@ -15,8 +15,10 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
 	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/kinds/openshift/network"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/project"
+	"github.com/decklog/decklog/kinds/openshift/route"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/review"
@@ -30,5 +32,6 @@ func New() *kinds.Registry {
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),
+		route.Kinds(), network.Kinds(),
 	)...)
 }

@@ -23,7 +23,7 @@ import (
 )
 
 // scenario is a run of requests against a fresh world. Each file of testdata holds a list of them. What they
-// expect is what kube-apiserver 1.34 answers, except in differences.yaml.
+// expect of Kubernetes kinds is what kube-apiserver 1.34 answers, except in differences.yaml.
 type scenario struct {
 	Name string `json:"name"`
 	// Resource is the default for the steps.

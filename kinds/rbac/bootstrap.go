@@ -118,6 +118,8 @@ var (
 	clusterReaderRules = slices.Concat(viewRules, localReviewRules, []rbacv1.PolicyRule{
 		rule(read, "", "namespaces"),
 		rule(read, "apiextensions.k8s.io", "customresourcedefinitions customresourcedefinitions/status"),
+		rule(read, "config.openshift.io", "ingresses"),
+		rule(read, "network.openshift.io", "clusternetworks hostsubnets netnamespaces"),
 		rule(read, rbacv1.GroupName, "*"),
 		rule(read, openShiftPolicy, "*"),
 		rule(read, "user.openshift.io", "users groups identities useridentitymappings"),

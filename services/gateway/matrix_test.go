@@ -53,6 +53,10 @@ var inOwnProject = map[string]rights{
 	"buildconfigs.build.openshift.io": {viewer, editor},
 	"builds.build.openshift.io":       {viewer, editor},
 
+	"routes.route.openshift.io":                {viewer, editor},
+	"templates.template.openshift.io":          {viewer, editor},
+	"processedtemplates.template.openshift.io": {write: editor},
+
 	"namespaces":                    {viewer, clusterAdmin},
 	"projects.project.openshift.io": {viewer, projectAdmin},
 

@@ -8,7 +8,7 @@ import "github.com/decklog/decklog/kinds"
 const Name = "cluster"
 
 // Kinds returns the kinds of the group.
-func Kinds() []*kinds.Kind { return []*kinds.Kind{imageKind()} }
+func Kinds() []*kinds.Kind { return []*kinds.Kind{imageKind(), ingressKind()} }
 
 func validateName(name string, isPrefix bool) []string {
 	if name != Name || isPrefix {
