@@ -19,6 +19,7 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/project"
 	"github.com/decklog/decklog/kinds/openshift/route"
+	"github.com/decklog/decklog/kinds/openshift/template"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/review"
@@ -27,11 +28,13 @@ import (
 // New returns a registry of every built-in kind, Namespace first. Clients resolve a name such as "rolebindings" to
 // the first group that has it, so RBAC comes before its OpenShift views, and images before their settings.
 func New() *kinds.Registry {
-	return kinds.NewRegistry(slices.Concat(
+	builtIn := slices.Concat(
 		core.Kinds(), apps.Kinds(), custom.Kinds(), argocd.Kinds(), rbac.Kinds(), review.Kinds(), erasure.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),
 		route.Kinds(), network.Kinds(),
-	)...)
+	)
+
+	return kinds.NewRegistry(append(builtIn, template.Kinds(builtIn...)...)...)
 }
