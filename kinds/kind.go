@@ -51,6 +51,11 @@ type Kind struct {
 	Actions map[events.Action]*Action
 	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it.
 	Requests map[string]*Kind
+	// Artifacts are what can be uploaded for an object, by name.
+	Artifacts map[string]Artifact
+	Log       *Log
+	// Endpoints are any further subresources that are not objects.
+	Endpoints map[string]*Endpoint
 	// Guard may refuse a valid write for what it would let someone do. decklog's own writes pass it by.
 	Guard func(ctx Context, kind *Kind, object, old *Object) error
 

@@ -6,6 +6,7 @@
 //	decklog.commands      a work queue in memory; each message is one sealed command and its sender's name
 //	decklog.outcomes.NAME the sealed outcomes of one batch, for one sender
 //	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
+//	decklog.artifacts.UID nothing; only a hint that an artifact of that object has grown
 //	decklog.feed.>        if a feed runs, a copy of the log for outsiders, less what is sealed
 //
 // Sealing keeps secrets off the bus, and means that access to NATS is not enough to act as a user.

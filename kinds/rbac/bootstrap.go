@@ -86,14 +86,12 @@ var (
 		rule("get", projectGroup, "projects"),
 	)
 
-	editRules = slices.Concat(viewRules, onContents(write), []rbacv1.PolicyRule{
+	editRules = slices.Concat(viewRules, onContents(write), deployRules, buildRules, []rbacv1.PolicyRule{
 		rule(read+" "+write, "", "secrets"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
 		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),
-		rule("create", buildGroup, "buildconfigs/instantiate builds/clone"),
-		// A Custom build runs an image of its author's choice with the builder's powers, so it takes a role of its own.
-		rule("create", buildGroup, "builds/docker builds/jenkinspipeline builds/source"),
+		rule("create", buildGroup, "buildconfigs/instantiate buildconfigs/instantiatebinary builds/clone"),
 	})
 
 	localReviewRules = []rbacv1.PolicyRule{
@@ -102,9 +100,18 @@ var (
 	}
 
 	// The rules for images are those that a new project's service accounts are bound to.
-	pullRules   = []rbacv1.PolicyRule{rule("get", imageGroup, "imagestreams/layers")}
-	pushRules   = []rbacv1.PolicyRule{rule("get update", imageGroup, "imagestreams/layers")}
-	deployRules = []rbacv1.PolicyRule{rule(read+" update", "", "replicationcontrollers replicationcontrollers/scale")}
+	pullRules = []rbacv1.PolicyRule{rule("get", imageGroup, "imagestreams/layers")}
+	pushRules = []rbacv1.PolicyRule{rule("get update", imageGroup, "imagestreams/layers")}
+
+	deployRules = []rbacv1.PolicyRule{
+		rule(read+" update", "", "replicationcontrollers replicationcontrollers/scale"),
+		rule("get create", "", "replicationcontrollers/artifacts"),
+	}
+	buildRules = []rbacv1.PolicyRule{
+		rule(read+" update patch", buildGroup, "builds"), rule("get create", buildGroup, "builds/artifacts"),
+		// A Custom build runs an image of its author's choice with the builder's powers, so it takes a role of its own.
+		rule("create", buildGroup, "builds/docker builds/jenkinspipeline builds/source"),
+	}
 
 	adminRules = slices.Concat(editRules, onContents(kinds.HistoryVerb), localReviewRules, pushRules, []rbacv1.PolicyRule{
 		rule(write+" "+kinds.HistoryVerb, "argoproj.io", "appprojects"),
@@ -142,6 +149,7 @@ func initialRoles() []*kinds.Object {
 		clusterRole("system:image-builder", pushRules),
 		clusterRole("system:build-strategy-custom", []rbacv1.PolicyRule{rule("create", buildGroup, "builds/custom")}),
 		clusterRole("system:deployer", deployRules),
+		clusterRole("system:builder", buildRules),
 	}
 }
 

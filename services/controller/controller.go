@@ -1,5 +1,6 @@
 // Package controller answers changes with commands: it collects garbage and expired tokens, tears down namespaces
-// and definitions that have been deleted, and runs each kind's [kinds.Reconciler].
+// and definitions that have been deleted, removes the artifacts of deleted objects, and runs
+// each kind's [kinds.Reconciler].
 //
 // It only notices which objects may need a step. The step itself is decided by a handler, against the state
 // that it is appended to. So controllers keep nothing, any number may run, and one that restarts just looks at
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
@@ -24,8 +26,9 @@ import (
 
 // Config is what a controller works with.
 type Config struct {
-	Store *state.Store
-	Bus   *bus.Bus
+	Store     *state.Store
+	Bus       *bus.Bus
+	Artifacts *artifact.Store
 }
 
 const (
@@ -46,6 +49,8 @@ type controller struct {
 	Config
 
 	queue workqueue.TypedRateLimitingInterface[task]
+	// gone holds the uids of deleted objects whose artifacts have yet to be removed.
+	gone workqueue.TypedInterface[string]
 
 	mutex sync.Mutex
 	// causes holds the latest event that put each task in the queue.
@@ -57,6 +62,7 @@ func Run(ctx context.Context, config Config) error {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[task](firstRetry, lastRetry)
 	running := &controller{
 		Config: config, queue: workqueue.NewTypedRateLimitingQueue(backoff), causes: map[task]events.Position{},
+		gone: workqueue.NewTyped[string](),
 	}
 
 	var working sync.WaitGroup
@@ -64,6 +70,9 @@ func Run(ctx context.Context, config Config) error {
 	for range workers {
 		working.Go(func() { running.work(ctx) })
 	}
+
+	working.Go(func() { running.removeArtifacts(ctx) })
+	working.Go(func() { running.keepSweeping(ctx) })
 
 	for ctx.Err() == nil {
 		if err := running.notice(ctx); err != nil && ctx.Err() == nil {
@@ -77,6 +86,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 
 	running.queue.ShutDown()
+	running.gone.ShutDown()
 	working.Wait()
 
 	return nil
@@ -119,6 +129,7 @@ func (c *controller) consider(view kinds.View, change state.Change) {
 		c.queue.AddAfter(task{events.Collect, change.Record.Key}, time.Until(expiry)+time.Second)
 	}
 
+	c.considerArtifacts(change)
 	c.enqueue(events.Collect, engine.Affected(registry, view, change.Previous, change.Live()), change.Record.Position)
 	c.enqueue(events.Reconcile, registry.Woken(view, change.Previous, change.Live()), change.Record.Position)
 }

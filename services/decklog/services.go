@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/services/controller"
 	"github.com/decklog/decklog/services/feed"
 	"github.com/decklog/decklog/services/handler"
@@ -27,7 +28,7 @@ func (b *backend) projector() service {
 
 func (b *backend) controller() service {
 	return service{"controller", func(ctx context.Context) error {
-		return controller.Run(ctx, controller.Config{Store: b.store, Bus: b.bus})
+		return controller.Run(ctx, controller.Config{Store: b.store, Bus: b.bus, Artifacts: artifact.NewStore(b.log)})
 	}}
 }
 

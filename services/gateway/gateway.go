@@ -16,11 +16,13 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/argocd"
+	"github.com/decklog/decklog/services/gateway/artifacts"
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
@@ -108,6 +110,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	registerProbes(router, front, config.Version)
 	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
+	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)
 
 	objects := kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping}

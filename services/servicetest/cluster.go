@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/events/seal"
@@ -136,7 +137,7 @@ func (c *Cluster) Controller() *Process {
 	c.tb.Helper()
 
 	return c.Start(func(ctx context.Context, p *Process) error {
-		return controller.Run(ctx, controller.Config{Store: p.Store, Bus: p.Bus})
+		return controller.Run(ctx, controller.Config{Store: p.Store, Bus: p.Bus, Artifacts: artifact.NewStore(p.Log)})
 	})
 }
 

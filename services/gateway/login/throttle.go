@@ -9,6 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/lru"
+
+	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 // limits say how a lane slows down.
@@ -64,15 +66,6 @@ type lane struct {
 
 func newThrottle() *throttle { return &throttle{lanes: lru.New(maxLanes)} }
 
-// networkOf groups IPv6 addresses by /64, which is what one subscriber has.
-func networkOf(remote string) netip.Prefix {
-	peer, _ := netip.ParseAddrPort(remote) // peers without an address share the zero prefix
-	address := peer.Addr().Unmap()
-	network, _ := address.Prefix(min(address.BitLen(), 64))
-
-	return network
-}
-
 // attempt runs check when it is the turn of a user at a remote address, and notes the result.
 func (t *throttle) attempt(
 	ctx context.Context, remote, user string, check func(context.Context) (bool, error),
@@ -80,7 +73,7 @@ func (t *throttle) attempt(
 	waiting, cancel := context.WithTimeout(ctx, maxDelay)
 	defer cancel()
 
-	network := networkOf(remote)
+	network := pipeline.NetworkOf(remote)
 	own, isProven := t.find(laneKey{network, sha256.Sum256([]byte(user))}, perUserAndAddress)
 
 	return t.pass(waiting, own, func() (bool, error) {

@@ -65,6 +65,15 @@ func WithoutGroups(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// ForRoute returns the middleware of a route that has a handler of its own, and may be under /oapi.
+func ForRoute(route string) []echo.MiddlewareFunc {
+	if strings.HasPrefix(route, legacy.Prefix) {
+		return []echo.MiddlewareFunc{WithoutGroups}
+	}
+
+	return nil
+}
+
 func (d *dialect) serve(call *pipeline.Call) error {
 	segments := strings.Split(strings.Trim(call.Request().URL.Path, "/"), "/")
 

@@ -23,6 +23,8 @@ const BearerProtocol = "base64url.bearer.authorization.k8s.io." //nolint:gosec /
 
 const maxImpersonatedGroups = 100
 
+var anonymous = events.Actor{Name: "system:anonymous"}
+
 // WebSocketProtocols returns the subprotocols that a request offers.
 func WebSocketProtocols(request *http.Request) []string {
 	return strings.FieldsFunc(strings.Join(request.Header.Values("Sec-WebSocket-Protocol"), ","),
@@ -92,7 +94,7 @@ func bearerToken(request *http.Request) string {
 // Audit writes a line about the call to the structured log, with its user. The query is left out, since people
 // put tokens there.
 func (c *Call) Audit(message string, details ...any) {
-	actor := events.Actor{Name: "system:anonymous"}
+	actor := anonymous
 
 	if c.subject != nil {
 		actor = c.subject.Actor
@@ -123,10 +125,14 @@ var tokenShaped = regexp.MustCompile(oauth.Prefix + `[\w-]+`)
 // tokenInPath matches a token of any shape, by which a legacy client names its object.
 var tokenInPath = regexp.MustCompile(`(/oapi/.*?oauth(?:access|authorize)tokens/).+`)
 
+// secretInPath matches the address of a webhook, under any prefix and whatever became of the request.
+var secretInPath = regexp.MustCompile(`(?is)(/(?:buildconfigs?|bc)/+[^/]*/+webhooks?/).+`)
+
 func redact(text string) string {
 	const maxBytes = 1024
 
 	text = tokenInPath.ReplaceAllString(text[:min(len(text), maxBytes)], "$1[hidden]")
+	text = secretInPath.ReplaceAllString(text, "$1[hidden]")
 
 	return tokenShaped.ReplaceAllString(text, oauth.Prefix+"[hidden]")
 }

@@ -62,12 +62,30 @@ func (p *Pipeline) Latest(ctx context.Context) (*state.Snapshot, error) {
 	}
 }
 
-// Handle adapts a dialect's handler to Echo. There is no other way to make a [Call].
+// Handle adapts a dialect's handler to Echo.
 func (p *Pipeline) Handle(handle func(*Call) error) echo.HandlerFunc {
+	return p.handle(p.admit, handle)
+}
+
+// HandleAnonymous is [Pipeline.Handle] for a route that takes no token, and ignores one. The call has no rights.
+func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
+	return p.handle(func(call *Call) (err error) {
+		// A command with no credential at all would be taken for decklog's own.
+		call.credential, call.subject = &events.Credential{}, &kinds.Subject{Actor: anonymous}
+
+		if call.Snapshot, err = p.Latest(call.Request().Context()); err != nil {
+			return err
+		}
+
+		return call.arrive()
+	}, handle)
+}
+
+func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		call := &Call{Context: c, Store: p.Store, bus: p.Bus}
 
-		err := p.admit(call)
+		err := admit(call)
 		if err == nil {
 			err = handle(call)
 		}

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -98,6 +99,15 @@ func Subresources(kind *kinds.Kind) (subresources []apidiscovery.APISubresourceD
 
 	for _, name := range slices.Sorted(maps.Keys(kind.Requests)) {
 		add(name, metav1.GroupVersionKind(kind.Requests[name].GroupVersionKind))
+	}
+
+	endpoints := kind.AllEndpoints()
+
+	for _, name := range slices.Sorted(maps.Keys(endpoints)) {
+		shows := metav1.GroupVersionKind(kind.GroupVersion().WithKind(cmp.Or(endpoints[name].Kind, kind.Kind)))
+		subresources = append(subresources, apidiscovery.APISubresourceDiscovery{
+			Subresource: name, ResponseKind: &shows, Verbs: endpoints[name].Verbs,
+		})
 	}
 
 	return subresources

@@ -74,6 +74,12 @@ func addPaths(paths map[string]spec.PathItem, kind *kinds.Kind, schemas *definit
 		below.verbs, below.shows = subresource.Verbs, *subresource.ResponseKind
 		below.noun += camel(subresource.Subresource)
 
+		if declared := kind.AllEndpoints()[subresource.Subresource]; declared != nil {
+			below.addDeclared(paths, collection+"/{name}/"+subresource.Subresource, scope, declared)
+
+			continue
+		}
+
 		if request := kind.Requests[subresource.Subresource]; request != nil {
 			below.posted, below.object = request, refTo(schemas.addKind(request))
 		} else if subresource.Subresource == kinds.ScaleSubresource {

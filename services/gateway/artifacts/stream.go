@@ -1,0 +1,107 @@
+package artifacts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/artifact"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// pollInterval bounds how late a follower hears of an append while NATS is down.
+const pollInterval = 2 * time.Second
+
+// send passes an artifact from an offset on to write, for as long as the caller may read it.
+func (r *request) send(
+	ctx context.Context, found *artifact.Artifact, from int64, permit *pipeline.Permit, write func(artifact.Chunk) error,
+) error {
+	for chunk, err := range found.Read(ctx, from, found.Size) {
+		if errors.Is(err, artifact.ErrNotFound) {
+			return notFound("the artifact was removed while it was being read")
+		} else if err != nil {
+			return err
+		}
+
+		if err := r.mayGoOn(permit); err != nil {
+			return err
+		}
+
+		if err := write(chunk); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+// mayGoOn returns the reason, if there is one, to send no more.
+func (r *request) mayGoOn(permit *pipeline.Permit) error {
+	select {
+	case <-permit.Expired():
+		return rbac.ErrUnauthenticated
+	case <-r.stopping:
+		return errStopping
+	default:
+		return permit.Renew()
+	}
+}
+
+// vigil is a call's wait for something to happen.
+type vigil struct {
+	permit   *pipeline.Permit
+	cursor   *state.Cursor
+	stopping <-chan struct{}
+}
+
+// keepVigil watches a scope from the current state on. Close its cursor afterwards.
+func (r *request) keepVigil(permit *pipeline.Permit, scope events.Scope) vigil {
+	snapshot := r.Store.Current()
+
+	return vigil{permit, r.Store.Watch(snapshot, scope, snapshot.Position), r.stopping}
+}
+
+// await returns once it is worth looking again, or with the reason to end.
+func (v vigil) await(ctx context.Context, appends <-chan struct{}, concerns func(state.Change) bool) error {
+	for poll := time.After(pollInterval); ; {
+		select {
+		case <-v.cursor.Ready():
+			if changes, err := v.cursor.Next(ctx); err != nil || slices.ContainsFunc(changes, concerns) {
+				return err
+			}
+		case <-appends:
+			return nil
+		case <-poll:
+			return nil
+		case <-v.permit.InDoubt():
+			if err := v.permit.Renew(); err != nil {
+				return err
+			}
+		case <-v.permit.Expired():
+			return rbac.ErrUnauthenticated
+		case <-v.stopping:
+			return errStopping
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// current returns an object as it now stands, or a 404 if it has gone, even if another has its name.
+func (r *request) current(record *kinds.Record) (*kinds.Record, error) {
+	if now := r.Store.Current().Get(record.Key); now != nil && now.UID == record.UID {
+		return now, nil
+	}
+
+	return nil, notFound(r.describe(record) + " has been deleted")
+}
+
+func (r *request) describe(record *kinds.Record) string {
+	return fmt.Sprintf("%s %q", r.Store.Registry().Must(record.Key.Resource).Singular, record.Key.Name)
+}
