@@ -58,6 +58,8 @@ const (
 	Patched  Type = "Patched"
 	Applied  Type = "Applied"
 	Scaled   Type = "Scaled"
+	// Observed is a controller bringing a status up to date, with nothing to tell beyond that.
+	Observed Type = "Observed"
 	// Restored puts back an earlier state. With no previous event it creates the object, under a new uid.
 	Restored Type = "Restored"
 	// DeletionRequested marks an object that finalizers or contents still hold.

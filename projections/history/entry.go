@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -47,8 +48,8 @@ func Envelope(event *events.Event) Entry {
 }
 
 // Entry describes an event, given the object's event before it, and reports whether it is of interest. One that
-// changed nothing but bookkeeping is: someone wrote, and only a controller's report of status is routine. So is one
-// whose changes are unknown, since they may be to any field.
+// changed nothing but bookkeeping is: someone wrote, and only a plain report of status is routine. So is one
+// whose type names an intent, such as a push or a rollout, and one whose changes are unknown.
 func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 	entry := Envelope(event)
 	if entry.Erasure = erasureOf(previous, event); entry.Erasure != 0 {
@@ -59,7 +60,9 @@ func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 	all := Compare(before, after)
 	entry.Changes = f.Apply(all)
 
-	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (len(all) == 0 || before.Exists() != after.Exists())
+	plain := slices.Contains([]events.Type{events.Replaced, events.Patched, events.Applied, events.Observed}, event.Type)
+
+	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (!plain || len(all) == 0 || before.Exists() != after.Exists())
 }
 
 // erasureOf returns the event that erased the later of two versions, or else the earlier, which may be nil.

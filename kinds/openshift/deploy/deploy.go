@@ -38,8 +38,6 @@ const (
 
 	// VersionRecovered is latestVersion catching up with the ReplicationControllers that a config has.
 	VersionRecovered events.Type = "VersionRecovered"
-	// Observed is any other change of status.
-	Observed events.Type = "Observed"
 )
 
 var configName = appsv1.GroupVersion.WithKind("DeploymentConfig")

@@ -25,13 +25,13 @@ type progress struct {
 
 var (
 	paused = progress{
-		corev1.ConditionUnknown, appsv1.DeploymentConfigPausedReason, "deployment config is paused", Observed,
+		corev1.ConditionUnknown, appsv1.DeploymentConfigPausedReason, "deployment config is paused", events.Observed,
 	}
 	waitingForRequest = progress{
-		corev1.ConditionUnknown, "WaitingForRequest", "no trigger starts the first rollout; use `oc rollout latest`", Observed,
+		corev1.ConditionUnknown, "WaitingForRequest", "no trigger starts the first rollout; use `oc rollout latest`", events.Observed,
 	}
 	waitingForEarlier = progress{
-		corev1.ConditionUnknown, "WaitingForEarlierRollout", "an earlier rollout has yet to end", Observed,
+		corev1.ConditionUnknown, "WaitingForEarlierRollout", "an earlier rollout has yet to end", events.Observed,
 	}
 )
 
@@ -41,7 +41,7 @@ func waitingForImage(config *appsv1.DeploymentConfig, trigger *imageTrigger) pro
 		message = fmt.Sprintf("the trigger on %s is not automatic; use `oc rollout latest`", tagOf(trigger))
 	}
 
-	return progress{corev1.ConditionUnknown, "WaitingForImage", message, Observed}
+	return progress{corev1.ConditionUnknown, "WaitingForImage", message, events.Observed}
 }
 
 func cannotCreate(name, why string) progress {
@@ -67,7 +67,7 @@ func progressOf(v *version) progress {
 	case v.isInFlight():
 		return progress{
 			corev1.ConditionTrue, appsv1.ReplicationControllerUpdatedReason,
-			say("replication controller %q is progressing"), Observed,
+			say("replication controller %q is progressing"), events.Observed,
 		}
 	case v.phase == appsv1.DeploymentStatusComplete:
 		return progress{
@@ -110,7 +110,7 @@ func report(now time.Time, config *appsv1.DeploymentConfig, state progress) (int
 		return ""
 	}
 
-	return cmp.Or(intent, Observed)
+	return cmp.Or(intent, events.Observed)
 }
 
 // setCondition reports whether it changed anything. Times move only when something else does.

@@ -75,7 +75,7 @@ func (r *request) workOut(form *form) error {
 		return err
 	}
 
-	return r.send(form, http.StatusOK, result.Records[0].JSON)
+	return r.sendAnswer(form, http.StatusOK, result.Records[0].JSON)
 }
 
 // awaitVersion parses a resourceVersion, and makes sure that the request's snapshot is not older. "0" and no
