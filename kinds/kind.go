@@ -43,6 +43,8 @@ type Kind struct {
 	// StatusOnEdit, if set, returns the status that a write to the object itself leaves, in place of the stored one.
 	StatusOnEdit func(command *events.Command, sent, stored document.Tree) document.Tree
 	Scale        *Scale
+	// StatusIsRecord means that status holds what nothing could report again, so a deleted object is restored with it.
+	StatusIsRecord bool
 	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
 	Orders []string
 	// Credential objects let their holder in, so putting one back could undo a revocation.
@@ -58,6 +60,8 @@ type Kind struct {
 	Endpoints map[string]*Endpoint
 	// Guard may refuse a valid write for what it would let someone do. decklog's own writes pass it by.
 	Guard func(ctx Context, kind *Kind, object, old *Object) error
+	// Accompany makes the further writes that an accepted change calls for, in the same command.
+	Accompany func(tx Transaction, object, old *Object) error
 
 	// Fields maps the field selectors beyond metadata.name and metadata.namespace to paths in gjson's syntax.
 	Fields map[string]string
@@ -85,6 +89,8 @@ type Kind struct {
 	OnlyVerbs []string
 	// Hidden kinds are decklog's own records. No API serves or lists them.
 	Hidden bool
+	// Incidental objects are written along with others, and stay when that write is reverted.
+	Incidental bool
 	// LegacyOnly kinds are served under /oapi/v1 alone, and their group does not list them.
 	LegacyOnly bool
 	// Unstored kinds are questions and requests: creating one runs an action, and no object results. A list, if

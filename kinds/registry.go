@@ -95,6 +95,11 @@ func (r *Registry) BuiltIn() []*Kind { return r.builtIn }
 // Must returns a built-in kind.
 func (r *Registry) Must(resource string) *Kind { return r.byResource[resource][0] }
 
+// IsIncidental reports whether a resource is that of a built-in kind which is [Kind.Incidental].
+func (r *Registry) IsIncidental(resource string) bool {
+	return r.byResource[resource] != nil && r.Must(resource).Incidental
+}
+
 // Expiry returns when an object is to be collected, and false if it is to stay.
 func (r *Registry) Expiry(record *Record) (time.Time, bool) {
 	if versions := r.byResource[record.Key.Resource]; versions != nil && versions[0].Expires != nil {

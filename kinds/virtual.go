@@ -3,6 +3,8 @@ package kinds
 import (
 	"iter"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/decklog/decklog/events"
 )
 
@@ -13,6 +15,10 @@ type Virtual struct {
 	Sources []string
 	// Get returns an object, or nil if there is none or the reader is not to know of it.
 	Get func(reader Reader, key events.Key) *Record
+	// Target, if set, takes the place of Get for a write, which may be to an object that is not yet fit to be shown.
+	Target func(reader Reader, key events.Key) *Record
+	// Missing, if set, returns the error for a key that Get has nothing for. Nil stands for NotFound.
+	Missing func(reader Reader, key events.Key) error
 	// Hides, if set, reports whether a reader of the present is to be kept from an object that it could once see.
 	Hides func(reader Reader, earlier *Record) bool
 	// Keys yields, in order, every key of a namespace (or of all) for which Get may return an object.
@@ -113,6 +119,17 @@ func (k *Kind) Sources(namespace string) []events.Scope {
 	}
 
 	return scopes
+}
+
+// Missing returns the error for a get of an object that the kind's view lacks.
+func (k *Kind) Missing(reader Reader, key events.Key) error {
+	if k.Virtual != nil && k.Virtual.Missing != nil {
+		if err := k.Virtual.Missing(reader, key); err != nil {
+			return err
+		}
+	}
+
+	return apierrors.NewNotFound(k.GroupResource(), key.Name)
 }
 
 // Hides reports whether a reader who may list the kind is to be kept from an object of the past.

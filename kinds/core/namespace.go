@@ -48,6 +48,7 @@ func namespaceKind() *kinds.Kind {
 			kind.NewObject("", metav1.NamespaceDefault),
 			kind.NewObject("", metav1.NamespaceSystem),
 			kind.NewObject("", "argocd"),
+			kind.NewObject("", "openshift"),
 		}
 	}
 

@@ -28,7 +28,7 @@ func TestInitialNamespaces(t *testing.T) {
 		phases[record.Key.Name] = record.Get("status.phase").Str
 	}
 
-	want := map[string]string{"argocd": "Active", "default": "Active", "kube-system": "Active"}
+	want := map[string]string{"argocd": "Active", "default": "Active", "kube-system": "Active", "openshift": "Active"}
 	if diff := cmp.Diff(want, phases); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -115,7 +115,20 @@ func (t *transaction) admitAs(kind *kinds.Kind, object *kinds.Object, uid types.
 		return taken
 	}
 
+	if err := t.accompany(kind, object, nil); err != nil {
+		return err
+	}
+
 	return t.emitWithinLimit(kind, object, intent)
+}
+
+// accompany comes before the object's own event, which is the one that the reply shows.
+func (t *transaction) accompany(kind *kinds.Kind, object, old *kinds.Object) error {
+	if kind.Accompany == nil {
+		return nil
+	}
+
+	return kind.Accompany(t, object, old)
 }
 
 // emitWithinLimit is for what clients write. The server's own changes are exempt, so that an object of the

@@ -219,6 +219,10 @@ func (t *transaction) admitChange(kind *kinds.Kind, object, old *kinds.Object, i
 		return nil
 	}
 
+	if err := t.accompany(kind, object, old); err != nil {
+		return err
+	}
+
 	if object.DeletionTimestamp != nil && !t.isHeld(kind, object) {
 		intent = events.Deleted
 	}

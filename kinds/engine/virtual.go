@@ -10,15 +10,24 @@ import (
 	"github.com/decklog/decklog/kinds"
 )
 
-// find returns the command's target. A virtual one is as the subject sees it.
-func (t *transaction) find(kind *kinds.Kind) *kinds.Record { return kind.View(t).Get(t.command.Target) }
+// find returns the command's target.
+func (t *transaction) find(kind *kinds.Kind) *kinds.Record { return t.lookUp(kind, t.command.Target) }
+
+// lookUp returns an object that is to be written. A virtual one is as the subject sees it.
+func (t *transaction) lookUp(kind *kinds.Kind, key events.Key) *kinds.Record {
+	if kind.Virtual != nil && kind.Virtual.Target != nil {
+		return kind.Virtual.Target(t, key)
+	}
+
+	return kind.View(t).Get(key)
+}
 
 // writeVirtual has a virtual kind carry a create or a change over to the objects that it shows. Those are then
 // validated, guarded and owned as if they had been written directly.
 func (t *transaction) writeVirtual(kind *kinds.Kind, object, old *kinds.Object) error {
 	object.ManagedFields = nil
 
-	if old == nil && object.Name != "" && kind.View(t).Get(kind.Key(object.Namespace, object.Name)) != nil {
+	if old == nil && object.Name != "" && t.lookUp(kind, kind.Key(object.Namespace, object.Name)) != nil {
 		return apierrors.NewAlreadyExists(kind.GroupResource(), object.Name)
 	}
 

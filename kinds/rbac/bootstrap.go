@@ -44,7 +44,7 @@ func onContents(verbs string) []rbacv1.PolicyRule {
 		rule(verbs, "coordination.k8s.io", "leases"),
 		rule(verbs, appsGroup, "deploymentconfigs deploymentconfigs/scale"),
 		rule(verbs, buildGroup, "buildconfigs builds"),
-		rule(verbs, imageGroup, "imagestreamimages imagestreammappings imagestreams imagestreamtags"),
+		rule(verbs, imageGroup, "imagestreamimages imagestreammappings imagestreams imagestreamtags imagetags"),
 		rule(verbs, routeGroup, "routes"),
 		rule(verbs, templateGroup, "processedtemplates templates"),
 	}
@@ -129,6 +129,7 @@ var (
 		rule(read, "network.openshift.io", "clusternetworks hostsubnets netnamespaces"),
 		rule(read, rbacv1.GroupName, "*"),
 		rule(read, openShiftPolicy, "*"),
+		rule(read, imageGroup, "images"),
 		rule(read, "user.openshift.io", "users groups identities useridentitymappings"),
 		rule("create", "authorization.k8s.io", "subjectaccessreviews"),
 		rule("create", openShiftPolicy, "resourceaccessreviews subjectaccessreviews"),
@@ -161,6 +162,24 @@ func initialBindings() []*kinds.Object {
 		Binding("", "self-provisioners", "self-provisioner", group(AuthenticatedPeople)),
 		Binding("", "system:discovery", "system:discovery", group(Authenticated)),
 	}
+}
+
+// sharedViewer names the role and the binding that open the templates and images of one namespace to every user.
+var sharedViewer = metav1.ObjectMeta{Namespace: "openshift", Name: "shared-resource-viewer"}
+
+func sharedRole() []*kinds.Object {
+	return []*kinds.Object{typed.Object(&rbacv1.Role{ObjectMeta: sharedViewer, Rules: []rbacv1.PolicyRule{
+		rule(read, imageGroup, "imagestreamimages imagestreams imagestreamtags imagetags"),
+		rule(read, templateGroup, "templates"),
+	}})}
+}
+
+func sharedBinding() []*kinds.Object {
+	return []*kinds.Object{typed.Object(&rbacv1.RoleBinding{
+		ObjectMeta: sharedViewer,
+		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: sharedViewer.Name},
+		Subjects:   []rbacv1.Subject{group(Authenticated)},
+	})}
 }
 
 // AdministratorRole returns the cluster role that allows everything.

@@ -51,18 +51,19 @@ func Kinds() []*kinds.Kind {
 	}))
 	clusterBinding.Initial = initialBindings
 
-	return []*kinds.Kind{
-		clusterRole,
-		clusterBinding,
-		declare("Role", typed.New(typed.Rules[rbacv1.Role]{
-			Prepare:  func(_ kinds.Context, role, _ *rbacv1.Role) field.ErrorList { return prepareRules(&role.Rules) },
-			Validate: func(role, _ *rbacv1.Role) field.ErrorList { return validateRules(role.Rules, true) },
-		})),
-		declare("RoleBinding", typed.New(typed.Rules[rbacv1.RoleBinding]{
-			Default:  func(binding *rbacv1.RoleBinding) { defaultBinding(&binding.RoleRef, binding.Subjects) },
-			Validate: validateBinding,
-		})),
-	}
+	role := declare("Role", typed.New(typed.Rules[rbacv1.Role]{
+		Prepare:  func(_ kinds.Context, role, _ *rbacv1.Role) field.ErrorList { return prepareRules(&role.Rules) },
+		Validate: func(role, _ *rbacv1.Role) field.ErrorList { return validateRules(role.Rules, true) },
+	}))
+	role.Initial = sharedRole
+
+	binding := declare("RoleBinding", typed.New(typed.Rules[rbacv1.RoleBinding]{
+		Default:  func(binding *rbacv1.RoleBinding) { defaultBinding(&binding.RoleRef, binding.Subjects) },
+		Validate: validateBinding,
+	}))
+	binding.Initial = sharedBinding
+
+	return []*kinds.Kind{clusterRole, clusterBinding, role, binding}
 }
 
 func bindingColumns() []kinds.Column {

@@ -57,6 +57,12 @@ var inOwnProject = map[string]rights{
 	"templates.template.openshift.io":          {viewer, editor},
 	"processedtemplates.template.openshift.io": {write: editor},
 
+	"imagestreams.image.openshift.io":        {viewer, editor},
+	"imagestreamimages.image.openshift.io":   {viewer, editor},
+	"imagestreammappings.image.openshift.io": {viewer, editor},
+	"imagestreamtags.image.openshift.io":     {viewer, editor},
+	"imagetags.image.openshift.io":           {viewer, editor},
+
 	"namespaces":                    {viewer, clusterAdmin},
 	"projects.project.openshift.io": {viewer, projectAdmin},
 

@@ -68,43 +68,58 @@ func withID(stream *imagev1.ImageStream, prefix string) (matches []*imagev1.TagE
 	return matches
 }
 
+// imagesIn returns the ids in a stream's history, sorted.
+func imagesIn(stream *imagev1.ImageStream) (ids []string) {
+	for _, history := range stream.Status.Tags {
+		for _, event := range history.Items {
+			if event.Image != "" {
+				ids = append(ids, event.Image)
+			}
+		}
+	}
+
+	slices.Sort(ids)
+
+	return slices.Compact(ids)
+}
+
 // point makes an event the head of a tag, and of every tag that tracks that one, however indirectly.
 func point(stream *imagev1.ImageStream, tag string, event imagev1.TagEvent, trackers map[string][]string) {
-	seen := map[string]bool{}
-
-	for queue := []string{tag}; len(queue) > 0; queue = queue[1:] {
-		if next := queue[0]; !seen[next] {
-			seen[next], queue = true, append(queue, trackers[next]...)
-			add(stream, next, event)
+	// A ring of trackers ends where a tag has the event already.
+	if add(stream, tag, event) {
+		for _, tracker := range trackers[tag] {
+			point(stream, tracker, event, trackers)
 		}
 	}
 }
 
-// add puts an event on top of a tag's history. One that only says more about the head, or that the same image has
-// moved, takes the head's place.
-func add(stream *imagev1.ImageStream, tag string, event imagev1.TagEvent) {
+// add puts an event on top of a tag's history, and reports whether the tag now points elsewhere. An event that shares
+// the head's pull spec or its image takes the head's place.
+func add(stream *imagev1.ImageStream, tag string, event imagev1.TagEvent) bool {
 	history := statusTag(stream, tag)
 	if history == nil {
 		stream.Status.Tags = append(stream.Status.Tags, imagev1.NamedTagEventList{Tag: tag, Items: []imagev1.TagEvent{event}})
 
-		return
+		return true
 	}
 
 	history.Conditions = nil
 
 	if len(history.Items) > 0 {
 		top := &history.Items[0]
-		sameImage := top.Image == event.Image && event.Image != ""
+		sameImage, samePullSpec := top.Image == event.Image, top.DockerImageReference == event.DockerImageReference
 
-		if sameImage || top.DockerImageReference == event.DockerImageReference {
+		if samePullSpec || sameImage && event.Image != "" {
 			top.DockerImageReference, top.Image = event.DockerImageReference, event.Image
 			top.Generation = max(top.Generation, event.Generation)
 
-			return
+			return !sameImage || !samePullSpec
 		}
 	}
 
 	history.Items = slices.Insert(history.Items, 0, event)
+
+	return true
 }
 
 // trackersOf lists, by tag, the tags that follow it. Only a tag of the same stream can be followed.

@@ -14,12 +14,12 @@ import (
 // generation that the write gives the stream.
 func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.ErrorList) {
 	if old == nil {
-		old = &imagev1.ImageStream{}
+		old = adoptHistory(stream)
 	}
 
 	generation, trackers := old.Generation+1, trackersOf(stream)
 
-	for i := range stream.Spec.Tags {
+	for _, i := range sourcesFirst(stream) {
 		tag := &stream.Spec.Tags[i]
 
 		if before := specTag(old, tag.Name); !isMoved(tag, before) {
@@ -46,6 +46,54 @@ func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.
 	}
 
 	return problems
+}
+
+// adoptHistory returns what a new stream is to be compared with. That is nothing, unless the stream is being restored
+// and so brings a history: those tags stay where they were, and all starts again at the first generation.
+func adoptHistory(stream *imagev1.ImageStream) *imagev1.ImageStream {
+	const first = 1
+
+	for _, history := range stream.Status.Tags {
+		for i := range history.Items {
+			history.Items[i].Generation = first
+		}
+	}
+
+	settled := &imagev1.ImageStream{}
+
+	for _, tag := range stream.Spec.Tags {
+		if head(stream, tag.Name) != nil {
+			tag.Generation = new(int64(first))
+			settled.Spec.Tags = append(settled.Spec.Tags, tag)
+		}
+	}
+
+	return settled
+}
+
+// sourcesFirst orders the indexes of the spec's tags so that a tracker never takes an image that the same write is
+// about to replace.
+func sourcesFirst(stream *imagev1.ImageStream) (order []int) {
+	waiting := make(map[string]int, len(stream.Spec.Tags))
+	for i, tag := range stream.Spec.Tags {
+		waiting[tag.Name] = i
+	}
+
+	var visit func(name string)
+
+	visit = func(name string) {
+		if i, waits := waiting[name]; waits {
+			delete(waiting, name)
+			visit(tracked(stream, &stream.Spec.Tags[i]))
+			order = append(order, i)
+		}
+	}
+
+	for _, tag := range stream.Spec.Tags {
+		visit(tag.Name)
+	}
+
+	return order
 }
 
 // isMoved reports whether a tag's source is to be looked up. A generation of zero asks for that outright.

@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	imagev1 "github.com/openshift/api/image/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -31,13 +33,39 @@ func streamKind() *kinds.Kind {
 			return !document.Equal(object.Content["spec"], old.Content["spec"])
 		},
 		HasStatus:      true,
+		StatusIsRecord: true,
 		StatusMetadata: kinds.Bookkeeping,
-		Fields:         kinds.OwnPaths("spec.dockerImageRepository", "status.dockerImageRepository"),
+		Accompany:      describeNewImages,
+		Columns:        streamColumns(),
+		Reconciler: &kinds.Reconciler{
+			Actor: "system:image-stream-controller", Step: followRegistry,
+			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{config.Images: everyStream},
+		},
+		Fields: kinds.OwnPaths("spec.dockerImageRepository", "status.dockerImageRepository"),
 	}
+}
+
+func everyStream(view kinds.View, _ *kinds.Record) []events.Key {
+	return slices.Collect(kinds.KeysOf(view.Scan(kinds.Query{Scope: events.Scope{Resource: Streams}})))
+}
+
+// followRegistry has a stream admitted again if the registry has changed under it.
+func followRegistry(tx kinds.Transaction, stream *kinds.Record) error {
+	repository, public := repositories(tx, stream.Key, stream.Get("spec.dockerImageRepository").Str)
+	if repository == stream.Get("status.dockerImageRepository").Str &&
+		public == stream.Get("status.publicDockerImageRepository").Str {
+		return nil
+	}
+
+	return typed.Put(tx, stream.Key, RepositoryChanged, func(*imagev1.ImageStream) {})
 }
 
 func keyOf(stream *imagev1.ImageStream) events.Key {
 	return events.Key{Resource: Streams, Namespace: stream.Namespace, Name: stream.Name}
+}
+
+func emptyStream(key events.Key) *imagev1.ImageStream {
+	return &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 }
 
 func defaultStream(stream *imagev1.ImageStream) {

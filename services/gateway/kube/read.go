@@ -58,7 +58,7 @@ func (r *request) get() error {
 	}
 
 	if record == nil {
-		return apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
+		return r.kind.Missing(reader, r.key)
 	}
 
 	return r.sendObject(form, http.StatusOK, record)

@@ -41,6 +41,10 @@ func (u *undoing) revert(ctx context.Context) error {
 		return badRequest("there is no event at position %d", position)
 	}
 
+	written = slices.DeleteFunc(written, func(event events.Event) bool {
+		return event.Position != position && u.Store.Registry().IsIncidental(event.Resource)
+	})
+
 	if err := u.admitRevert(position, written); err != nil {
 		return err
 	}
