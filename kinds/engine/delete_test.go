@@ -223,6 +223,6 @@ func TestADeleteThroughAViewIsADeleteOfWhatItShows(t *testing.T) {
 	}
 
 	world.Collect()
-	expectNames(t, world, "roles.rbac.authorization.k8s.io")
+	expectNames(t, world, "roles.rbac.authorization.k8s.io", "shared-resource-viewer")
 	expectNames(t, world, configMaps, "kept")
 }

@@ -76,7 +76,10 @@ func TestBindingsAreGroupedByWhereTheirRolesAre(t *testing.T) {
 		got = append(got, record.Key.Namespace+" "+record.Key.Name+" "+record.Get("policyRef.namespace").Str)
 	}
 
-	want := []string{"1st 1st:default 1st", "1st :default ", "default :default ", "default default:default default"}
+	want := []string{
+		"1st 1st:default 1st", "1st :default ", "default :default ", "default default:default default",
+		"openshift openshift:default openshift",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
