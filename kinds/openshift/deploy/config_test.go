@@ -17,6 +17,10 @@ import (
 func (w world) legacy(action events.Action, key events.Key, body string) enginetest.Result {
 	w.t.Helper()
 
+	if stored := w.Get(key); stored != nil { // the old paths take no unconditional PUT
+		body = strings.Replace(body, "metadata: {", fmt.Sprintf("metadata: {resourceVersion: '%d', ", stored.Position), 1)
+	}
+
 	return w.Do(events.Command{Action: action, Target: key, Legacy: true, MediaType: document.YAML, Payload: []byte(body)})
 }
 
