@@ -31,22 +31,30 @@ type Record struct {
 	// Terms are what the object can be looked up by, sorted.
 	Terms []Term
 
-	// parsed is what [Parsed] last made of the record.
+	// parsed is what [Parsed] or [Derived] last made of the record.
 	parsed atomic.Value
 }
 
 // Parsed returns the fields of a record that T has, and remembers them. It is for the few objects that are read
 // on every request, such as tokens and roles. Each resource has one T, and the result must not be changed.
 func Parsed[T any](record *Record) *T {
+	return Derived(record, func(record *Record) *T {
+		value := new(T)
+		if err := json.Unmarshal(record.JSON, value, document.Durations); err != nil {
+			panic(fmt.Errorf("the object at position %d is no %T: %w", record.Position, value, err))
+		}
+
+		return value
+	})
+}
+
+// Derived is [Parsed] for anything else that follows from a record alone. A resource can use only one of them.
+func Derived[T any](record *Record, derive func(*Record) *T) *T {
 	if known, ok := record.parsed.Load().(*T); ok {
 		return known
 	}
 
-	value := new(T)
-	if err := json.Unmarshal(record.JSON, value, document.Durations); err != nil {
-		panic(fmt.Errorf("the object at position %d is no %T: %w", record.Position, value, err))
-	}
-
+	value := derive(record)
 	record.parsed.Store(value)
 
 	return value

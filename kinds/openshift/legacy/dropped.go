@@ -1,7 +1,6 @@
 package legacy
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -20,14 +19,7 @@ import (
 // The first two can be told from their successors. The last cannot, so an annotation keeps it.
 const deploymentConfig = "DeploymentConfig"
 
-// hasDroppedFields lets most objects be copied without being looked into. It may err on the side of yes.
-func hasDroppedFields(kind string, record *kinds.Record) bool {
-	mentions := func(text string) bool { return bytes.Contains(record.JSON, []byte(text)) }
-
-	return kind == deploymentConfig && (mentions("nodeName") || mentions("downwardAPI") || mentions(percentAnnotation))
-}
-
-// droppedFields returns the edits that put them back.
+// droppedFields returns the edits that put them back, in order.
 func droppedFields(record *kinds.Record) (edits []edit) {
 	spec := record.Get("spec")
 	pod := spec.Get("template.spec")
@@ -48,7 +40,7 @@ func droppedFields(record *kinds.Record) (edits []edit) {
 
 	kept := annotations.Get(percentAnnotation)
 	if !kept.Exists() {
-		return edits
+		return inOrder(edits)
 	}
 
 	if len(annotations.Map()) == 1 {
@@ -66,7 +58,7 @@ func droppedFields(record *kinds.Record) (edits []edit) {
 		}
 	}
 
-	return edits
+	return inOrder(edits)
 }
 
 // metadataVolume leaves out the files that the older source could not describe.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -33,16 +34,19 @@ func Write(out *bufio.Writer, kind *kinds.Kind, record *kinds.Record) {
 	out.WriteString(url.PathEscape(record.Key.Name))
 	out.WriteByte('"')
 
-	if hasDroppedFields(kind.Kind, record) {
-		record = &kinds.Record{JSON: splice(record.JSON, droppedFields(record))}
-	}
-
-	rest := record.Untyped()[len(metadataOpener):]
-	if rest[0] != '}' {
+	from := len(record.JSON) - len(record.Untyped()) + len(metadataOpener)
+	if record.JSON[from] != '}' {
 		out.WriteByte(',')
 	}
 
-	out.Write(rest)
+	var edits []edit
+
+	// They are found once, however many lists and watches show the record.
+	if kind.Kind == deploymentConfig {
+		edits = *kinds.Derived(record, func(record *kinds.Record) *[]edit { return new(droppedFields(record)) })
+	}
+
+	splice(out, record.JSON, from, edits)
 }
 
 // JSON returns the legacy form of any JSON that states its kind, without a selfLink. That is what a patch applies
@@ -56,11 +60,15 @@ func JSON(modern []byte) []byte {
 	}
 
 	edits := []edit{{at: version.Index, removed: len(version.Raw), added: `"` + Version + `"`}}
-	if hasDroppedFields(record.Get("kind").Str, record) {
-		edits = append(edits, droppedFields(record)...)
+	if record.Get("kind").Str == deploymentConfig {
+		edits = inOrder(append(edits, droppedFields(record)...))
 	}
 
-	return splice(modern, edits)
+	var shown bytes.Buffer
+
+	splice(&shown, modern, 0, edits)
+
+	return shown.Bytes()
 }
 
 // edit replaces some bytes of a JSON text.
@@ -87,21 +95,25 @@ func removeMember(text []byte, name string, value gjson.Result) edit {
 	return edit{at: from, removed: to - from}
 }
 
-// splice applies edits that do not overlap.
-func splice(text []byte, edits []edit) []byte {
+func inOrder(edits []edit) []edit {
 	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(a.at, b.at) })
 
-	const usuallyAdded = 256
+	return edits
+}
 
-	spliced, done := bytes.NewBuffer(make([]byte, 0, len(text)+usuallyAdded)), 0
+// buffer is a writer that keeps any failure for its owner.
+type buffer interface {
+	io.Writer
+	io.StringWriter
+}
 
+// splice writes a text from some place on, with edits that are in order and do not overlap.
+func splice(out buffer, text []byte, from int, edits []edit) {
 	for _, edit := range edits {
-		spliced.Write(text[done:edit.at])
-		spliced.WriteString(edit.added)
-		done = edit.at + edit.removed
+		_, _ = out.Write(text[from:edit.at])
+		_, _ = out.WriteString(edit.added)
+		from = edit.at + edit.removed
 	}
 
-	spliced.Write(text[done:])
-
-	return spliced.Bytes()
+	_, _ = out.Write(text[from:])
 }
