@@ -221,3 +221,17 @@ func TestAWebSocketTakesItsTokenFromTheQuery(t *testing.T) {
 
 	c.expect(http.StatusUnauthorized, "GET "+configs+"?access_token="+c.Token, "", "Authorization:")
 }
+
+func TestRepliesThatAreStoredNowhereAreInTheLegacyForm(t *testing.T) {
+	t.Parallel()
+
+	c := serve(t)
+	c.post(configs, config("web", ""))
+
+	c.get(shop+"/generatedeploymentconfigs/web").has("[apiVersion,kind]", `["v1","DeploymentConfig"]`,
+		"spec.[template.spec.host,strategy.rollingParams.updatePercent]", `["node-1",-20]`, "metadata.annotations", "")
+	c.expect(http.StatusNotFound, "GET /apis/apps.openshift.io/v1/namespaces/shop/generatedeploymentconfigs/web", "")
+
+	c.post(root+"/processedtemplates", `{"parameters":[{"name":"N","value":"x"}],"objects":[`+config("${N}", "")+`]}`).
+		has("[apiVersion,kind]", `["v1","Template"]`, "objects.0.[apiVersion,metadata.name]", `["v1","x"]`)
+}
