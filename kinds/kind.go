@@ -47,11 +47,15 @@ type Kind struct {
 	StatusIsRecord bool
 	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
 	Orders []string
+	// Counts means that the status counts what an object has given rise to. A deleted one is restored with the status
+	// that it had last, so that the count does not go back.
+	Counts bool
 	// Credential objects let their holder in, so putting one back could undo a revocation.
 	Credential bool
 	// Actions are the kind's own commands. One may take the place of a command that every kind has.
 	Actions map[events.Action]*Action
-	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it.
+	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it. If
+	// it has a replace action instead, the object is put.
 	Requests map[string]*Kind
 	// Artifacts are what can be uploaded for an object, by name.
 	Artifacts map[string]Artifact
@@ -65,6 +69,8 @@ type Kind struct {
 
 	// Fields maps the field selectors beyond metadata.name and metadata.namespace to paths in gjson's syntax.
 	Fields map[string]string
+	// Derived holds the field selectors whose value is at no path.
+	Derived map[string]func(record *Record) string
 	// Indexed lists paths, in gjson's syntax, whose values can be looked up with [FieldTerm].
 	Indexed []string
 	// Index returns any further terms to look an object up by.
@@ -229,6 +235,8 @@ func (k *Kind) Offers(verb, subresource string) bool {
 	switch {
 	case subresource == "":
 		return slices.Contains(k.Verbs(), verb)
+	case k.Action(events.Replace, subresource) != nil:
+		return verb == "update"
 	case k.Requests[subresource] != nil:
 		return verb == "create"
 	default:

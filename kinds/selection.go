@@ -45,7 +45,8 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 	}
 
 	for _, requirement := range byField.Requirements() {
-		if name := requirement.Field; name != nameField && name != namespaceField && k.Fields[name] == "" {
+		name := requirement.Field
+		if name != nameField && name != namespaceField && k.Fields[name] == "" && k.Derived[name] == nil {
 			return nil, apierrors.NewBadRequest("field label not supported: " + name)
 		}
 	}
@@ -171,11 +172,13 @@ type recordFields struct {
 func (recordFields) Has(string) bool { return true }
 
 func (r recordFields) Get(field string) string {
-	switch field {
-	case nameField:
+	switch derive := r.kind.Derived[field]; {
+	case field == nameField:
 		return r.record.Key.Name
-	case namespaceField:
+	case field == namespaceField:
 		return r.record.Key.Namespace
+	case derive != nil:
+		return derive(r.record)
 	default:
 		return r.record.Get(r.kind.Fields[field]).String()
 	}

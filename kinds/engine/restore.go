@@ -15,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 )
 
@@ -34,6 +35,8 @@ type Earlier struct {
 	Before []byte `cbor:",omitempty"`
 	// After is its JSON as the reverted command left it, if it left any.
 	After []byte `cbor:",omitempty"`
+	// LastStatus is the JSON of the status with which it was deleted, if it is gone and its kind [kinds.Kind.Counts].
+	LastStatus []byte `cbor:",omitempty"`
 }
 
 // Command returns the command that carries the restoration out.
@@ -156,8 +159,17 @@ func (t *transaction) recall(earlier Earlier, at events.Position) (*reinstatemen
 		}
 	}
 
-	if earlier.Before != nil {
-		step.wanted, err = kind.Decode(&kinds.Record{JSON: earlier.Before})
+	if earlier.Before == nil {
+		return step, nil
+	}
+
+	if step.wanted, err = kind.Decode(&kinds.Record{JSON: earlier.Before}); err != nil || earlier.LastStatus == nil {
+		return step, err
+	}
+
+	last, err := document.ParseJSON(earlier.LastStatus)
+	if err == nil {
+		step.wanted.Content["status"], err = last.Tree()
 	}
 
 	return step, err

@@ -103,12 +103,14 @@ var (
 	pullRules = []rbacv1.PolicyRule{rule("get", imageGroup, "imagestreams/layers")}
 	pushRules = []rbacv1.PolicyRule{rule("get update", imageGroup, "imagestreams/layers")}
 
+	reportRules = []rbacv1.PolicyRule{rule(read, buildGroup, "builds"), rule("update", buildGroup, "builds/details")}
 	deployRules = []rbacv1.PolicyRule{
 		rule(read+" update", "", "replicationcontrollers replicationcontrollers/scale"),
 		rule("get create", "", "replicationcontrollers/artifacts"),
 	}
 	buildRules = []rbacv1.PolicyRule{
 		rule(read+" update patch", buildGroup, "builds"), rule("get create", buildGroup, "builds/artifacts"),
+		rule("update", buildGroup, "builds/details"),
 		// A Custom build runs an image of its author's choice with the builder's powers, so it takes a role of its own.
 		rule("create", buildGroup, "builds/docker builds/jenkinspipeline builds/source"),
 	}
@@ -147,7 +149,7 @@ func initialRoles() []*kinds.Object {
 		clusterRole("self-provisioner", []rbacv1.PolicyRule{rule("create", projectGroup, "projectrequests")}),
 		clusterRole("system:discovery", discoveryRules),
 		clusterRole("system:image-puller", pullRules),
-		clusterRole("system:image-builder", pushRules),
+		clusterRole("system:image-builder", slices.Concat(pushRules, reportRules)),
 		clusterRole("system:build-strategy-custom", []rbacv1.PolicyRule{rule("create", buildGroup, "builds/custom")}),
 		clusterRole("system:deployer", deployRules),
 		clusterRole("system:builder", buildRules),

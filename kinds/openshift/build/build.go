@@ -25,13 +25,14 @@ const (
 // The intents of the events that this package writes. A config's event comes first in its command, and then the new
 // Build is Created.
 const (
-	instantiated   events.Type = "BuildInstantiated"
-	cloned         events.Type = "BuildCloned"
-	cancelled      events.Type = "BuildCancelled"
-	waiting        events.Type = "BuildWaiting"
-	reported       events.Type = "BuildReported"
-	controllerName             = "system:build-controller"
+	instantiated events.Type = "BuildInstantiated"
+	cloned       events.Type = "BuildCloned"
+	cancelled    events.Type = "BuildCancelled"
+	waiting      events.Type = "BuildWaiting"
+	reported     events.Type = "BuildReported"
 )
+
+const controllerName = "system:build-controller"
 
 var (
 	specPath   = field.NewPath("spec")
@@ -56,6 +57,7 @@ func configKind() *kinds.Kind {
 			"spec.triggers.#.generic.secret", "spec.triggers.#.github.secret",
 			"spec.triggers.#.gitlab.secret", "spec.triggers.#.bitbucket.secret",
 		},
+		Counts:       true,
 		Generational: specChanged,
 		Guard:        guardConfig,
 		Requests: map[string]*kinds.Kind{
@@ -81,9 +83,13 @@ func buildKind() *kinds.Kind {
 		}),
 		Guard: guardBuild,
 		Requests: map[string]*kinds.Kind{
-			"clone": requestKind(Builds, clone),
+			"clone":   requestKind(Builds, clone),
+			"details": detailsKind(),
 		},
-		Fields:  map[string]string{"status": "status.phase", "status.reason": "status.reason"},
+		Fields: map[string]string{"status": "status.phase", "status.reason": "status.reason"},
+		Derived: map[string]func(*kinds.Record) string{
+			"podName": func(build *kinds.Record) string { return build.Key.Name + "-build" },
+		},
 		Indexed: []string{"status.phase", "status.reason"},
 		Index:   buildTerms,
 		Columns: buildColumns(),

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/projections/enginetest"
+	"github.com/decklog/decklog/projections/state"
 )
 
 const (
@@ -110,6 +111,28 @@ func (p *project) expect(want ...string) {
 	if got := p.builds(); !slices.Equal(got, want) {
 		p.t.Fatalf("the builds are %q, want %q", got, want)
 	}
+}
+
+// followUp takes the steps that the changes since a snapshot wake, and those that they wake in turn, and no others.
+func (p *project) followUp(before *state.Snapshot) {
+	p.t.Helper()
+
+	for before.Position != p.Position {
+		after := p.Snapshot
+
+		for _, event := range p.Log[before.Position:] {
+			for _, key := range p.Registry.Woken(after, before.Get(event.Key), after.Get(event.Key)) {
+				p.reconcile(key)
+			}
+		}
+
+		before = after
+	}
+}
+
+func (p *project) reconcile(key events.Key) {
+	p.t.Helper()
+	p.Must(p.Do(events.Command{Action: events.Reconcile, Target: key}))
 }
 
 // tag points a stream's tag at a pull spec, and makes the stream if need be.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	buildv1 "github.com/openshift/api/build/v1"
@@ -11,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
@@ -19,38 +19,6 @@ import (
 
 // defaultAccount is the service account that a build runs as unless its config names another.
 const defaultAccount = "builder"
-
-// requestKind returns BuildRequest, as it is posted to the objects of a resource.
-func requestKind(resource string, start func(kinds.Transaction, *kinds.Record, *buildv1.BuildRequest) error) *kinds.Kind {
-	decide := func(tx kinds.Transaction, kind *kinds.Kind) error {
-		input, err := tx.Input(kind)
-		if err != nil {
-			return err
-		}
-
-		request, err := typed.Load[buildv1.BuildRequest](input)
-		if err != nil {
-			return err
-		}
-
-		target := tx.Get(tx.Command().Target)
-		if target == nil {
-			return apierrors.NewNotFound(tx.Registry().Must(resource).GroupResource(), request.Name)
-		}
-
-		return start(tx, target, request)
-	}
-
-	return &kinds.Kind{
-		GroupVersionKind: buildv1.GroupVersion.WithKind("BuildRequest"),
-		Plural:           "buildrequests",
-		Namespaced:       true,
-		Unstored:         true,
-		Reply:            &buildv1.Build{},
-		Schema:           typed.New(typed.Rules[buildv1.BuildRequest]{}),
-		Actions:          map[events.Action]*kinds.Action{events.Create: {Verb: "create", Decide: decide}},
-	}
-}
 
 // instantiate gives a config its next build, which the reply then shows. The subject must be allowed the config's
 // strategy. The streams that it names were its author's to answer for.
@@ -101,6 +69,8 @@ func checkOpen(config *buildv1.BuildConfig) error {
 		return conflict(config, errors.New("it is being deleted"))
 	case config.Annotations[buildv1.BuildConfigPausedAnnotation] == "true":
 		return conflict(config, errors.New("it is paused by the annotation "+buildv1.BuildConfigPausedAnnotation))
+	case config.Status.LastVersion > math.MaxInt32:
+		return conflict(config, errors.New("its lastVersion is too high to count on from"))
 	default:
 		return nil
 	}

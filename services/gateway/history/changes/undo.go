@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
@@ -130,8 +131,41 @@ func (u *undoing) add(object engine.Earlier) error {
 
 const inPieces = ", so nothing was written: restore one kind or one object at a time"
 
+// addLastStatuses looks up how each deleted object of a kind that [kinds.Kind.Counts] ended.
+func (u *undoing) addLastStatuses(ctx context.Context) error {
+	for i := range u.restoration.Objects {
+		object := &u.restoration.Objects[i]
+
+		kind, err := u.Store.Registry().Find(u.Snapshot, object.Key.Resource, "")
+		if err != nil || kind == nil || !kind.Counts || object.Before == nil || u.Snapshot.Get(object.Key) != nil {
+			continue // the engine refuses a kind that it cannot find
+		}
+
+		deletions, err := u.record.Latest(ctx, log.Trail{
+			Span: log.Span{
+				Scope: events.Scope{Resource: object.Key.Resource, Namespace: object.Key.Namespace},
+				After: u.restoration.At, Through: u.Snapshot.Position,
+			},
+			Name: object.Key.Name, Types: []string{strings.ToLower(string(events.Deleted))},
+		})
+		if err != nil {
+			return err
+		}
+
+		if len(deletions) > 0 && deletions[0].Intact() == nil {
+			object.LastStatus = []byte(gjson.GetBytes(deletions[0].Body, "status").Raw)
+		}
+	}
+
+	return nil
+}
+
 func (u *undoing) carryOut(ctx context.Context, reason string) error {
 	if err := u.checkNamespaces(ctx, u.restoration.Objects); err != nil {
+		return err
+	}
+
+	if err := u.addLastStatuses(ctx); err != nil {
 		return err
 	}
 
