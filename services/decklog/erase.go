@@ -56,8 +56,7 @@ func (o *eraseOptions) run(command *cobra.Command, args []string) error {
 	}
 	out.namespaces = true
 
-	ctx := command.Context()
-	reply, erased, err := o.ask(ctx, server, "dryRun", "true")
+	reply, erased, err := o.ask(command.Context(), server, "dryRun", "true")
 	if err != nil {
 		return err
 	}
@@ -65,26 +64,32 @@ func (o *eraseOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 
-	if !o.dryRun {
+	// With nothing to confirm, nothing may be erased that has turned up since.
+	if !o.dryRun && erased.Versions > 0 {
 		if err := o.confirm(command, out, erased); err != nil {
 			return err
 		}
-		total := erased.Versions
-		stop := showProgress(command, func(ctx context.Context) string {
-			if _, left, err := o.ask(ctx, server, "dryRun", "true"); err == nil {
-				return fmt.Sprintf("Erasing: %d of %d versions", max(0, total-left.Versions), total)
-			}
-			return ""
-		})
-		// With nothing to confirm, nothing may be erased that has turned up since.
-		if total > 0 {
-			reply, erased, err = o.ask(ctx, server, "confirm", erased.Name)
-		}
-		if stop(); err != nil {
+		if reply, erased, err = o.carryOut(command, server, erased); err != nil {
 			return err
 		}
 	}
 	return errors.Join(printResult(out, reply, erased, layout[changes.Erased]{text: printErased}), out.Flush())
+}
+
+func (o *eraseOptions) carryOut(
+	command *cobra.Command, server *client, plan changes.Erased,
+) ([]byte, changes.Erased, error) {
+	defer showProgress(command, func(ctx context.Context) string {
+		if _, left, err := o.ask(ctx, server, "dryRun", "true"); err == nil {
+			return fmt.Sprintf("Erasing: %d of %d versions", max(0, plan.Versions-left.Versions), plan.Versions)
+		}
+		return ""
+	})()
+	reply, erased, err := o.ask(command.Context(), server, "confirm", plan.Name)
+	if err != nil && command.Context().Err() != nil {
+		err = errors.New("interrupted; an erasure that is on record goes on all the same, and --dry-run shows what is left")
+	}
+	return reply, erased, err
 }
 
 // ask sends the request with one more parameter. It waits as long as it takes, which grows with the versions.
@@ -103,7 +108,7 @@ func (o *eraseOptions) ask(
 }
 
 func (o *eraseOptions) confirm(command *cobra.Command, out *report, erased changes.Erased) error {
-	if o.yes || erased.Versions == 0 {
+	if o.yes {
 		return nil
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "This destroys %s of %s, for good. %s\nType the object's name to go on: ",
