@@ -173,8 +173,9 @@ func (k *Kind) GroupResource() schema.GroupResource {
 const OpenShiftSuffix = ".openshift.io"
 
 // HasLegacyPath reports whether the kind is served under /oapi/v1, as OpenShift's own were before they had groups.
+// Its settings came later.
 func (k *Kind) HasLegacyPath() bool {
-	return strings.HasSuffix(k.Group, OpenShiftSuffix) && k.definedAt == 0 && !k.Hidden
+	return strings.HasSuffix(k.Group, OpenShiftSuffix) && k.Group != "config"+OpenShiftSuffix && k.definedAt == 0 && !k.Hidden
 }
 
 // Resource names the kind in keys. All its versions share it.

@@ -47,6 +47,16 @@ func TestOcProcessesAStoredTemplate(t *testing.T) {
 	contains(t, oc.run("delete template shop"), "deleted")
 }
 
+func TestOcFindsASharedTemplate(t *testing.T) {
+	t.Parallel()
+	oc, name := shopTemplate(t), uniqueName()
+	shared := fixture(t, "shop-template.yaml", "name: shop", "name: "+name)
+	openTerminal(t, "oc", subject.Kubeconfig).feeding(shared).run("apply --server-side --validate=true --namespace=openshift -f -")
+
+	contains(t, oc.run("new-app --template="+name+" -p NAME=web"), `"openshift/`+name+`"`, "Success")
+	oc.shows("web", "route/web", "{.spec.to.name}")
+}
+
 func TestOcNewAppFromATemplate(t *testing.T) {
 	t.Parallel()
 	oc := shopTemplate(t)
