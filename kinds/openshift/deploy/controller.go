@@ -29,7 +29,7 @@ func newController(config *appsv1.DeploymentConfig) (*corev1.ReplicationControll
 		appsv1.DeploymentVersionAnnotation: strconv.FormatInt(config.Status.LatestVersion, 10),
 	}
 
-	template := config.Spec.Template.DeepCopy()
+	template := podTemplateOf(config)
 	template.Labels = labels.Merge(template.Labels, podLabels)
 	template.Annotations = labels.Merge(template.Annotations, origin)
 	template.Annotations[appsv1.DeploymentAnnotation] = name
@@ -55,6 +55,15 @@ func newController(config *appsv1.DeploymentConfig) (*corev1.ReplicationControll
 			Selector: labels.Merge(config.Spec.Selector, podLabels), Template: template,
 		},
 	}, nil
+}
+
+// podTemplateOf returns a copy of the template without its deadline. Configs have had one since before Kubernetes
+// refused it for pods that are always restarted.
+func podTemplateOf(config *appsv1.DeploymentConfig) *corev1.PodTemplateSpec {
+	template := config.Spec.Template.DeepCopy()
+	template.Spec.ActiveDeadlineSeconds = nil
+
+	return template
 }
 
 // encodeConfig leaves out what a rollback has no use for, since all of an object's annotations must fit in 256 KiB.

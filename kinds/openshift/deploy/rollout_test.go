@@ -26,6 +26,16 @@ func TestARolloutIsARecordWithoutPods(t *testing.T) {
 		"spec.template."+noted+`deployment\.name`, "web-1")
 }
 
+func TestAPodDeadlineIsKeptAndNotRolledOut(t *testing.T) {
+	const deadline = "spec.template.spec.activeDeadlineSeconds"
+
+	w := deployed(t, "shop:1", "")
+	w.edit(web, `{"spec":{"template":{"spec":{"activeDeadlineSeconds":60}}}}`)
+	w.has("web-1 Complete 0 shop:1", "web-2 Complete 2 shop:1")
+	w.shows(web, deadline, "60")
+	w.shows(controller(2), deadline, "")
+}
+
 func TestTheActiveVersionFollowsTheConfigsScale(t *testing.T) {
 	w := deployed(t, "shop:1", "")
 	w.Must(w.Patch(web, `{"spec":{"replicas":4}}`, "scale"))

@@ -45,7 +45,7 @@ func validateTemplate(path *field.Path, config *appsv1.DeploymentConfig) field.E
 		return field.ErrorList{field.Required(path, "")}
 	}
 
-	template := config.Spec.Template.DeepCopy()
+	template := podTemplateOf(config)
 	containers := containersOf(template)
 
 	for _, container := range containers {
@@ -195,6 +195,10 @@ func advise(config *appsv1.DeploymentConfig) (warnings []string) {
 	if len(controllerName(config.Name, config.Status.LatestVersion+1)) > content.LabelValueMaxLength {
 		warnings = append(warnings, fmt.Sprintf("metadata.name: too long to roll out, since NAME-VERSION "+
 			"becomes a label, which holds %d characters", content.LabelValueMaxLength))
+	}
+
+	if config.Spec.Template.Spec.ActiveDeadlineSeconds != nil {
+		warnings = append(warnings, "spec.template.spec.activeDeadlineSeconds: has no effect on pods that are always restarted")
 	}
 
 	containers := containersOf(config.Spec.Template)
