@@ -28,6 +28,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/oapi"
 	"github.com/decklog/decklog/services/gateway/pipeline"
+	"github.com/decklog/decklog/services/gateway/webhook"
 )
 
 // Config is what a gateway works with.
@@ -110,6 +111,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	registerProbes(router, front, config.Version)
 	login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front)
+	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)
 

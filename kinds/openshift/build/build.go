@@ -63,6 +63,10 @@ func configKind() *kinds.Kind {
 		Requests: map[string]*kinds.Kind{
 			"instantiate": requestKind(Configs, instantiate),
 		},
+		Endpoints: map[string]*kinds.Endpoint{WebhooksSubresource: webhooksEndpoint, BinarySubresource: binaryEndpoint},
+		Actions: map[events.Action]*kinds.Action{
+			deliverWebhook: {Decide: deliver}, InstantiateBinary: {Open: true, Decide: instantiateBinary},
+		},
 		Index:   configTerms,
 		Columns: configColumns(),
 		Reconciler: &kinds.Reconciler{Actor: controllerName, Step: stepConfig, Wakes: wakers{
@@ -90,9 +94,11 @@ func buildKind() *kinds.Kind {
 		Derived: map[string]func(*kinds.Record) string{
 			"podName": func(build *kinds.Record) string { return build.Key.Name + "-build" },
 		},
-		Indexed: []string{"status.phase", "status.reason"},
-		Index:   buildTerms,
-		Columns: buildColumns(),
+		Artifacts: buildArtifacts,
+		Log:       buildLog,
+		Indexed:   []string{"status.phase", "status.reason"},
+		Index:     buildTerms,
+		Columns:   buildColumns(),
 		Reconciler: &kinds.Reconciler{Actor: controllerName, Step: stepBuild, Wakes: wakers{
 			image.Streams: usersOfStream(Builds), Builds: displacedBy, settings.Images: allNew,
 		}},

@@ -63,6 +63,7 @@ func configKind() *kinds.Kind {
 		StatusOnEdit:   raiseVersion,
 		Scale:          workload.Scale(workload.PlainSelector),
 		Requests:       map[string]*kinds.Kind{"instantiate": instantiateKind(), "rollback": rollbackKind(rollBackToRevision)},
+		Log:            rolloutLog,
 		Guard:          guardTriggers,
 		Index:          followedStreams,
 		Reconciler: &kinds.Reconciler{

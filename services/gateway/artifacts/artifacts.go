@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/services/gateway/oapi"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -43,13 +44,14 @@ type request struct {
 	access kinds.Access
 }
 
-// Register adds the routes of every kind that declares artifacts or a log. Streams end when stopping is closed.
+// Register adds the routes of every kind that has artifacts, a log or an upload. Streams end when stopping is closed.
 func Register(router *echo.Echo, front *pipeline.Pipeline, store *artifact.Store, stopping <-chan struct{}) {
 	s := &server{front: front, artifacts: store, bus: front.Bus, stopping: stopping}
 
 	handlers := map[string]func(*request) error{
 		kinds.ArtifactsSubresource: (*request).transfer,
 		kinds.LogSubresource:       (*request).showLog,
+		build.BinarySubresource:    (*request).instantiateBinary,
 	}
 
 	for _, kind := range front.Store.Registry().BuiltIn() {
@@ -104,8 +106,12 @@ func (r *request) admit(key events.Key) error {
 	return nil
 }
 
-// begin starts a reply of bytes that someone else wrote, which a browser must not take for a page.
+// begin starts the reply, unless it has been. Someone else wrote its bytes, so a browser must not take it for a page.
 func (r *request) begin(mediaType string) {
+	if r.Response().Committed {
+		return
+	}
+
 	header := r.Response().Header()
 	header.Set("Content-Type", mediaType)
 	header.Set("X-Content-Type-Options", "nosniff")

@@ -18,8 +18,11 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-// maxWait is how long a call waits for the work to begin.
-const maxWait = 30 * time.Second
+const (
+	// maxWait is how long a call waits for the work to begin.
+	maxWait = 30 * time.Second
+	logType = kinds.PlainText + "; charset=utf-8"
+)
 
 type logOptions struct {
 	kinds.LogChoice
@@ -186,20 +189,20 @@ func (p *logPage) catchUp(ctx context.Context, owner *kinds.Record, ended bool) 
 	case missing && ended && isFirst:
 		return notFound(p.describe(owner) + " has no log: " + p.kind.Log.Absent)
 	case missing:
-		found = &artifact.Artifact{Size: p.sent}
+		p.begin(logType)
+
+		return p.lines.flush()
 	case err != nil:
 		return err
 	}
 
-	if isFirst {
-		if p.options.tailLines != nil {
-			if p.sent, err = startOfTail(ctx, found, *p.options.tailLines); err != nil {
-				return err
-			}
+	if isFirst && p.options.tailLines != nil {
+		if p.sent, err = startOfTail(ctx, found, *p.options.tailLines); err != nil {
+			return err
 		}
-
-		p.begin(kinds.PlainText + "; charset=utf-8")
 	}
+
+	p.begin(logType)
 
 	if err := p.send(ctx, found, p.sent, p.permit, p.lines.write); err != nil {
 		return err
