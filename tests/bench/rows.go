@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 )
@@ -43,7 +44,7 @@ func rows(objects int) []row {
 			decklogOnly: true, comparedWith: baseline{row: counterpart, called: "its Kubernetes path"},
 		}
 	}
-	return append([]row{
+	return slices.Concat([]row{
 		{name: createsRow, unit: perSecond, measure: (*target).createRate},
 		{name: "merge patches/s", unit: perSecond, measure: (*target).patchRate},
 		{name: "patch latency, p99", unit: milliseconds, measure: (*target).patchTail},
@@ -65,7 +66,7 @@ func rows(objects int) []row {
 		{name: "100 KB gets/s", unit: perSecond, measure: (*target).largeGetRate},
 		// It adds to the Applications, so it follows every row that counts them.
 		argo("creates/s", perSecond, (*target).argoCreateRate, createsRow),
-	}, append(projectRows(objects), historyRows(objects)...)...)
+	}, legacyRows(), projectRows(objects), historyRows(objects))
 }
 
 // projectRows measure the same two things among a few projects and then among many.

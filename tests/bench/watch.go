@@ -22,13 +22,17 @@ const (
 	maxEventBytes = 64 << 10
 )
 
-// deliveryRate patches Applications while every watcher follows all of them. The clock runs from
-// the first patch until the last watcher has the last event.
 func (t *target) deliveryRate(ctx context.Context) (float64, error) {
 	if _, err := t.storeApplications(ctx); err != nil {
 		return 0, err
 	}
-	list, err := t.endpoint.Expect(ctx, http.StatusOK, get(applicationsPath+"?limit=1"))
+	return t.deliveryRateOf(ctx, applicationsPath, t.patches(t.objects/10))
+}
+
+// deliveryRateOf patches objects while every watcher follows their whole collection. The clock runs from
+// the first patch until the last watcher has the last event.
+func (t *target) deliveryRateOf(ctx context.Context, collection string, patches load) (float64, error) {
+	list, err := t.endpoint.Expect(ctx, http.StatusOK, get(collection+"?limit=1"))
 	if err != nil {
 		return 0, err
 	}
@@ -40,31 +44,30 @@ func (t *target) deliveryRate(ctx context.Context) (float64, error) {
 	watching, cancel := context.WithCancel(ctx) // ends the watchers' connections
 	defer cancel()
 	group, watching := errgroup.WithContext(watching)
-	changes := t.objects / 10
 	audience := make([]watcher, watchers)
 	for i := range audience {
 		w := &audience[i]
-		w.endpoint = t.endpoint
+		w.endpoint, w.collection = t.endpoint, collection
 		if err := w.connect(watching, head.Metadata.ResourceVersion); err != nil {
 			return 0, err
 		}
-		group.Go(func() error { return w.receive(watching, changes) })
+		group.Go(func() error { return w.receive(watching, patches.count) })
 	}
 	var writes timing
 	group.Go(func() (err error) {
-		writes, err = t.patches(changes).drive(watching, t.endpoint)
+		writes, err = patches.drive(watching, t.endpoint)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
 	elapsed := time.Since(writes.began)
-	return float64(watchers*changes) / elapsed.Seconds(), t.checkCaughtUp(ctx, audience)
+	return float64(watchers*patches.count) / elapsed.Seconds(), t.checkCaughtUp(ctx, collection, audience)
 }
 
-// newestVersion returns the highest resourceVersion among the Applications.
-func (t *target) newestVersion(ctx context.Context) (uint64, error) {
-	reply, err := t.endpoint.Expect(ctx, http.StatusOK, get(applicationsPath))
+// newestVersion returns the highest resourceVersion in a collection.
+func (t *target) newestVersion(ctx context.Context, collection string) (uint64, error) {
+	reply, err := t.endpoint.Expect(ctx, http.StatusOK, get(collection))
 	if err != nil {
 		return 0, err
 	}
@@ -82,8 +85,8 @@ func (t *target) newestVersion(ctx context.Context) (uint64, error) {
 }
 
 // checkCaughtUp catches an event delivered twice, which makes a watcher finish its count too early.
-func (t *target) checkCaughtUp(ctx context.Context, audience []watcher) error {
-	newest, err := t.newestVersion(ctx)
+func (t *target) checkCaughtUp(ctx context.Context, collection string, audience []watcher) error {
+	newest, err := t.newestVersion(ctx, collection)
 	if err != nil {
 		return err
 	}
@@ -107,9 +110,10 @@ type versioned struct {
 
 // watcher counts events by lines, without decoding them.
 type watcher struct {
-	endpoint  *servers.Endpoint
-	events    *bufio.Reader
-	lastEvent []byte
+	endpoint   *servers.Endpoint
+	collection string
+	events     *bufio.Reader
+	lastEvent  []byte
 }
 
 func (w *watcher) connect(ctx context.Context, version uint64) error {
@@ -117,7 +121,7 @@ func (w *watcher) connect(ctx context.Context, version uint64) error {
 	if err != nil {
 		return err
 	}
-	request := get(fmt.Sprintf("%s?watch=true&resourceVersion=%d", applicationsPath, version))
+	request := get(fmt.Sprintf("%s?watch=true&resourceVersion=%d", w.collection, version))
 	body, err := client.open(encode(w.endpoint, request), http.StatusOK)
 	if err != nil {
 		return err
