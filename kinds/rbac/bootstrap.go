@@ -139,7 +139,7 @@ var (
 )
 
 func initialRoles() []*kinds.Object {
-	return []*kinds.Object{
+	return append(componentRoles(),
 		AdministratorRole(),
 		clusterRole("cluster-reader", clusterReaderRules, "view"),
 		clusterRole("admin", adminRules, "admin", "edit", "view"),
@@ -153,7 +153,7 @@ func initialRoles() []*kinds.Object {
 		clusterRole("system:build-strategy-custom", []rbacv1.PolicyRule{rule("create", buildGroup, "builds/custom")}),
 		clusterRole("system:deployer", deployRules),
 		clusterRole("system:builder", buildRules),
-	}
+	)
 }
 
 func initialBindings() []*kinds.Object {

@@ -42,9 +42,16 @@ func consentKind() *kinds.Kind {
 
 func consentName(userName, clientName string) string { return userName + ":" + clientName }
 
-func nameConsent(_ kinds.Context, consent, old *oauthv1.OAuthClientAuthorization) field.ErrorList {
-	if old == nil {
-		consent.Name = consentName(consent.UserName, consent.ClientName)
+// nameConsent names a new one, unless a replace or an apply has, and was authorized for that name.
+func nameConsent(ctx kinds.Context, consent, old *oauthv1.OAuthClientAuthorization) field.ErrorList {
+	name, action := consentName(consent.UserName, consent.ClientName), ctx.Command().Action
+
+	switch {
+	case old != nil:
+	case consent.Name != name && (action == events.Replace || action == events.Patch):
+		return field.ErrorList{field.Invalid(field.NewPath("metadata", "name"), consent.Name, "must be userName:clientName")}
+	default:
+		consent.Name = name
 	}
 
 	return nil

@@ -235,3 +235,21 @@ func TestRepliesThatAreStoredNowhereAreInTheLegacyForm(t *testing.T) {
 	c.post(root+"/processedtemplates", `{"parameters":[{"name":"N","value":"x"}],"objects":[`+config("${N}", "")+`]}`).
 		has("[apiVersion,kind]", `["v1","Template"]`, "objects.0.[apiVersion,metadata.name]", `["v1","x"]`)
 }
+
+func TestAPutCreatesAMappingOrAnAuthorization(t *testing.T) {
+	t.Parallel()
+
+	c := serve(t)
+	c.post(root+"/identities", `{"providerName":"corp","providerUserName":"root"}`)
+
+	c.expect(http.StatusCreated, "PUT "+root+"/useridentitymappings/corp:root",
+		`{"metadata":{"name":"corp:root"},"identity":{"name":"corp:root"},"user":{"name":"admin"}}`)
+	c.get(root+"/identities?fieldSelector=providerName=corp").has("items.#.user.name", `["admin"]`)
+
+	for name, code := range map[string]int{"admin:app": http.StatusCreated, "another": http.StatusUnprocessableEntity} {
+		c.expect(code, "PUT "+root+"/oauthclientauthorizations/"+name,
+			`{"metadata":{"name":"`+name+`"},"clientName":"app","userName":"admin","userUID":"1"}`)
+	}
+
+	c.expect(http.StatusNotFound, "PUT "+root+"/groups/none", servicetest.Named("none"))
+}
