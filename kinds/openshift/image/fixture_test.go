@@ -92,13 +92,15 @@ func (c client) expect(want, line, body string) enginetest.Result {
 	result, got := c.Do(command), "ok"
 
 	if result.Refusal != nil {
-		got = strconv.Itoa(int(result.Refusal.Code))
+		words := []string{strconv.Itoa(int(result.Refusal.Code))}
 
 		if details := result.Refusal.Details; details != nil {
 			for _, cause := range details.Causes {
-				got += " " + cause.Field
+				words = append(words, cause.Field)
 			}
 		}
+
+		got = strings.Join(words, " ")
 	}
 
 	if got != want {

@@ -49,7 +49,8 @@ func decideMapping(tx kinds.Transaction, kind *kinds.Kind) error {
 		return apierrors.NewInvalid(kind.GroupKind(), mapping.Name, problems)
 	}
 
-	if err := Push(tx, events.Key{Resource: Streams, Namespace: mapping.Namespace, Name: mapping.Name}, mapping.Tag, image); err != nil {
+	stream := events.Key{Resource: Streams, Namespace: mapping.Namespace, Name: mapping.Name}
+	if err := Push(tx, stream, mapping.Tag, image); err != nil {
 		return err
 	}
 

@@ -154,7 +154,8 @@ func ValidateReference(path *field.Path, from *corev1.ObjectReference, allowedKi
 	case from == nil:
 		return nil
 	case !slices.Contains(allowedKinds, from.Kind):
-		return append(typed.Required(path.Child("kind"), from.Kind), typed.OneOf(path.Child("kind"), from.Kind, allowedKinds...)...)
+		return append(typed.Required(path.Child("kind"), from.Kind),
+			typed.OneOf(path.Child("kind"), from.Kind, allowedKinds...)...)
 	case from.Kind == DockerImage:
 		return append(typed.Required(path.Child("name"), from.Name, isPullSpec), typed.If(from.Namespace != "",
 			field.Invalid(path.Child("namespace"), from.Namespace, "must be empty for a DockerImage"))...)

@@ -176,7 +176,7 @@ func admitTag(ctx kinds.Context, path *field.Path, meta *metav1.ObjectMeta, spec
 }
 
 // putTag sets the spec of a tag, or removes it if that is nil. A missing stream is created, with the object's labels.
-func putTag(tx kinds.Transaction, meta *metav1.ObjectMeta, spec *imagev1.TagReference, more func(*imagev1.ImageStream)) error {
+func putTag(tx kinds.Transaction, meta *metav1.ObjectMeta, spec *imagev1.TagReference, localLookup bool) error {
 	key, name := splitTagName(meta.Namespace, meta.Name)
 
 	return typed.Put(tx, key, Tagged, func(stream *imagev1.ImageStream) {
@@ -193,7 +193,8 @@ func putTag(tx kinds.Transaction, meta *metav1.ObjectMeta, spec *imagev1.TagRefe
 			*present = *spec
 		}
 
-		more(stream)
+		// The lookup policy is the whole stream's. A client that leaves it out must not turn it off.
+		stream.Spec.LookupPolicy.Local = stream.Spec.LookupPolicy.Local || localLookup
 	})
 }
 

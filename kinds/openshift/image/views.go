@@ -95,10 +95,7 @@ func writeStreamTag(tx kinds.Transaction, object, old *kinds.Object) error {
 		return err
 	}
 
-	// The lookup policy is the whole stream's. A client that leaves it out must not turn it off.
-	return putTag(tx, &wanted.ObjectMeta, wanted.Tag, func(stream *imagev1.ImageStream) {
-		stream.Spec.LookupPolicy.Local = stream.Spec.LookupPolicy.Local || wanted.LookupPolicy.Local
-	})
+	return putTag(tx, &wanted.ObjectMeta, wanted.Tag, wanted.LookupPolicy.Local)
 }
 
 // tagKind shows every tag, with its spec and its history. Only the spec can be written.
@@ -137,7 +134,7 @@ func writeImageTag(tx kinds.Transaction, object, old *kinds.Object) error {
 		return err
 	}
 
-	return putTag(tx, &wanted.ObjectMeta, wanted.Spec, func(*imagev1.ImageStream) {})
+	return putTag(tx, &wanted.ObjectMeta, wanted.Spec, false)
 }
 
 // streamImageKind shows an image of a stream's history, by any prefix of its id.

@@ -2,6 +2,7 @@ package image_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -170,13 +171,13 @@ func TestRows(t *testing.T) {
 	} {
 		kind, key, _ := shop.target(path)
 
-		var got string
+		var got strings.Builder
 		for _, column := range kind.Columns {
-			got += fmt.Sprint("|", column.Cell(kind.View(shop.reader()).Get(key), time.Now().Add(5*time.Minute)))
+			fmt.Fprint(&got, "|", column.Cell(kind.View(shop.reader()).Get(key), time.Now().Add(5*time.Minute)))
 		}
 
-		if got != want {
-			t.Errorf("%s: got %s, want %s", path, got, want)
+		if got.String() != want {
+			t.Errorf("%s: got %s, want %s", path, &got, want)
 		}
 	}
 }
