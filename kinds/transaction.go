@@ -52,6 +52,8 @@ type Transaction interface {
 	Delete(key events.Key) error
 	// Explain gives the writes that follow a reason in the log, unless the command brought one. It is not sealed.
 	Explain(reason string)
+	// Continue has the writes that follow name, as their cause, the event that left an object as it is.
+	Continue(from *Record)
 	// Show has the reply show an object of a virtual kind as the command leaves it, or else as it is given.
 	Show(kind *Kind, object *Object) error
 	// Answer has the reply be JSON that is stored nowhere.

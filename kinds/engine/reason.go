@@ -10,7 +10,8 @@ import (
 
 const changeCausePath = `metadata.annotations.kubernetes\.io/change-cause`
 
-func (t *transaction) Explain(reason string) { t.explanation = reason }
+func (t *transaction) Explain(reason string)       { t.explanation = reason }
+func (t *transaction) Continue(from *kinds.Record) { t.cause = from.Position }
 
 // reasonFor returns why an object is being written: the command's reason, a rule's, or else a change-cause that this
 // write sets. A reason is stored in the clear, and kubectl's --record puts whole command lines in that annotation, so

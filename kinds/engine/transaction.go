@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -34,8 +35,9 @@ type transaction struct {
 	random   *rand.Rand
 	// sealed means that the payload may hold secrets.
 	sealed bool
-	// explanation is the reason that a rule has given for its writes.
+	// explanation and cause are what a rule has said of its writes.
 	explanation string
+	cause       events.Position
 	// propagation is the policy of a delete through a view, which holds for the objects behind it.
 	propagation *metav1.DeletionPropagation
 
@@ -101,7 +103,8 @@ func (t *transaction) emit(kind *kinds.Kind, object *kinds.Object, intent events
 
 	t.written = append(t.written, events.Event{
 		Type: intent, Key: key, UID: string(object.UID), Sealed: sealed, Body: body,
-		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.reasonFor(key, object, sealed), Cause: t.command.Cause,
+		Command: t.command.ID, Actor: t.subject.Actor, Reason: t.reasonFor(key, object, sealed),
+		Cause: cmp.Or(t.cause, t.command.Cause),
 	})
 	t.outcome.Objects, t.outcome.Preview = []events.Version{{Key: key}}, nil
 	t.outcome.Created, t.outcome.Removed = intent == events.Created, intent == events.Deleted

@@ -2,12 +2,20 @@ package build
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 
+	"github.com/distribution/reference"
 	buildv1 "github.com/openshift/api/build/v1"
+	imagev1 "github.com/openshift/api/image/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -35,15 +43,55 @@ func report(tx kinds.Transaction, kind *kinds.Kind) error {
 		return err
 	}
 
-	key := tx.Command().Target
-	if tx.Get(key) == nil {
-		return apierrors.NewNotFound(kind.GroupResource(), key.Name)
+	record := tx.Get(tx.Command().Target)
+	if record == nil {
+		return apierrors.NewNotFound(kind.GroupResource(), sent.Name)
+	}
+
+	tx.Continue(record)
+
+	if stored := typed.Read[buildv1.Build](record); !hasEnded(stored.Status.Phase) {
+		if err := recordOutput(tx, stored, &sent.Status); err != nil {
+			return err
+		}
 	}
 
 	return tx.AsSystem(func() error {
-		return typed.Put(tx, key, reported, func(build *buildv1.Build) {
+		return typed.Put(tx, record.Key, reported, func(build *buildv1.Build) {
 			build.ResourceVersion, build.Status = sent.ResourceVersion, sent.Status
 			build.Spec.Revision = cmp.Or(sent.Spec.Revision, build.Spec.Revision)
 		})
 	})
+}
+
+// recordOutput moves a build's output tag to the image that it has completed with. In one command with the report,
+// no build is Complete without its tag having moved, and what the tag triggers can be traced to the build.
+func recordOutput(tx kinds.Transaction, build *buildv1.Build, status *buildv1.BuildStatus) error {
+	to, digest := build.Spec.Output.To, ptr.Deref(status.Output.To, buildv1.BuildStatusOutputTo{}).ImageDigest
+	if status.Phase != buildv1.BuildPhaseComplete || digest == "" || to == nil || to.Kind != image.StreamTag {
+		return nil
+	}
+
+	if err := authorizePush(tx, build.Namespace, *to); err != nil {
+		return err
+	}
+
+	stream, _ := image.StreamOf(build.Namespace, *to)
+	_, tag, _ := strings.Cut(to.Name, ":")
+	repository := image.Repository(tx, stream)
+
+	if repository == "" {
+		return apierrors.NewConflict(buildv1.Resource("builds"), build.Name,
+			fmt.Errorf("the image stream of its output %s is missing, or has no repository", to.Name))
+	}
+
+	pushed := &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: digest}, DockerImageReference: repository + "@" + digest}
+
+	if _, err := reference.Parse(pushed.DockerImageReference); err != nil {
+		return apierrors.NewInvalid(buildv1.GroupVersion.WithKind("Build").GroupKind(), build.Name, field.ErrorList{
+			field.Invalid(statusPath.Child("output", "to", "imageDigest"), digest, "must be a digest, such as sha256: and 64 hex digits"),
+		})
+	}
+
+	return tx.AsSystem(func() error { return image.Push(tx, stream, tag, pushed) })
 }

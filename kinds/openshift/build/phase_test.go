@@ -4,13 +4,18 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/build"
+	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/projections/enginetest"
 )
 
 func reporting(name, version, fields string) events.Command {
@@ -84,6 +89,31 @@ func TestOnlyOneBuilderGetsABuild(t *testing.T) {
 		`["builder","abc","Pending","shop"]`)
 	p.refused(p.Do(reporting("shop-1", p.build("shop-1").ResourceVersion,
 		"spec: {revision: {git: {commit: def}}}, status: {phase: Running}")), http.StatusUnprocessableEntity, "immutable")
+}
+
+func TestCompletingMovesTheOutputTag(t *testing.T) {
+	p := newProject(t)
+	p.configure("shop", plain+", output: {to: {name: 'shop:next'}}")
+	p.start("shop")
+
+	digest, output := "sha256:"+strings.Repeat("a", 64), corev1.ObjectReference{Kind: image.StreamTag, Name: "shop:next"}
+	complete := func(version, digest string) enginetest.Result {
+		return p.Do(reporting("shop-1", version, "status: {phase: Complete, output: {to: {imageDigest: '"+digest+"'}}}"))
+	}
+	seen := p.build("shop-1").ResourceVersion
+
+	p.refused(complete(seen, digest), http.StatusConflict, "is missing")
+	p.Must(p.Create(image.Streams, "default", named("shop", "dockerImageRepository: example.com/shop")))
+	written := len(p.Log)
+	p.refused(complete(seen, "latest"), http.StatusUnprocessableEntity, "status.output.to.imageDigest")
+	p.refused(complete("1", digest), http.StatusConflict, "modified")
+	same(t, "the number of events", len(p.Log), written)
+
+	same(t, "the reply", p.Must(complete(seen, digest)).GetKind(), "Build")
+	p.Must(complete(p.build("shop-1").ResourceVersion, "sha256:"+strings.Repeat("b", 64)))
+
+	pullSpec, err := image.Resolve(p, "default", output)
+	same(t, "the tag", fmt.Sprint(pullSpec, " ", err), "example.com/shop@"+digest+" <nil>")
 }
 
 func TestFieldSelectors(t *testing.T) {

@@ -78,12 +78,17 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 
 	intent := waiting
 
-	if status.Reason == buildv1.StatusReasonCancelledBuild {
+	switch {
+	case status.Reason == buildv1.StatusReasonCancelledBuild:
 		intent = cancelled
+
 		cancel(status, status.Message)
-	} else if status.Reason == before.Reason && status.Message == before.Message &&
-		status.OutputDockerImageReference == before.OutputDockerImageReference {
+	case status.Reason == before.Reason && status.Message == before.Message &&
+		status.OutputDockerImageReference == before.OutputDockerImageReference:
 		return nil
+	default:
+		// What ends a wait is often another build, and this one's story must lead back to its own beginning.
+		tx.Continue(record)
 	}
 
 	tx.Explain(status.Message)
