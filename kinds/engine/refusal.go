@@ -19,8 +19,9 @@ const (
 	maxMessageBytes = 8 << 10
 )
 
-// quotedValue finds where the decoders and the merge library repeat a value of the wrong type.
-var quotedValue = regexp.MustCompile(`(, got) .*|(cannot unmarshal number) [-+.\deE]+`)
+// quotedValue finds where the decoders and the merge library repeat a value of the wrong type, and where
+// strategic merge prints the whole map that it cannot patch.
+var quotedValue = regexp.MustCompile(`(, got) .*|(cannot unmarshal number) [-+.\deE]+|(\bmap)\[(?s:.*)`)
 
 // refusal words an error for the client. Any that is not an API error is also a fault. Refusals end up in
 // terminals and build logs, so those of kinds with secrets repeat no value.
@@ -33,7 +34,7 @@ func refusal(err error, sealed bool) (status *metav1.Status, fault error) {
 	status = refused.ErrStatus.DeepCopy()
 	word := func(message string) string {
 		if sealed {
-			message = quotedValue.ReplaceAllString(message, "$1$2 [hidden]")
+			message = quotedValue.ReplaceAllString(message, "$1$2$3 [hidden]")
 		}
 
 		return shorten(message)

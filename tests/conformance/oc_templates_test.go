@@ -53,7 +53,7 @@ func TestOcFindsASharedTemplate(t *testing.T) {
 	shared := fixture(t, "shop-template.yaml", "name: shop", "name: "+name)
 	openTerminal(t, "oc", subject.Kubeconfig).feeding(shared).run("apply --server-side --validate=true --namespace=openshift -f -")
 
-	contains(t, oc.run("new-app --template="+name+" -p NAME=web"), `"openshift/`+name+`"`, "Success")
+	contains(t, oc.run("new-app --template="+name+" -p NAME=web"), "web is open.", "Success")
 	oc.shows("web", "route/web", "{.spec.to.name}")
 }
 

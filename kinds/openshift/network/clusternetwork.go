@@ -16,7 +16,10 @@ import (
 // maxRanges bounds the pairs that are checked for overlap.
 const maxRanges = 256
 
-var rangesPath = field.NewPath("clusterNetworks")
+var (
+	networkPath = field.NewPath("network")
+	rangesPath  = field.NewPath("clusterNetworks")
+)
 
 func clusterNetworkKind() *kinds.Kind {
 	rules := typed.Rules[networkv1.ClusterNetwork]{Prepare: mirrorFirstRange, Validate: validateClusterNetwork}
@@ -59,15 +62,15 @@ func validateClusterNetwork(network, old *networkv1.ClusterNetwork) field.ErrorL
 
 	var taken ranges
 
-	problems := taken.claimForPods(field.NewPath("network"), field.NewPath("hostsubnetlength"), network.ClusterNetworks[0])
+	problems := taken.claimForPods(networkPath, field.NewPath("hostsubnetlength"), network.ClusterNetworks[0])
 
 	for i := 1; i < len(network.ClusterNetworks); i++ {
-		path := rangesPath.Index(i)
-		problems = append(problems, taken.claimForPods(path.Child("CIDR"), path.Child("hostSubnetLength"), network.ClusterNetworks[i])...)
+		path, entry := rangesPath.Index(i), network.ClusterNetworks[i]
+		problems = append(problems, taken.claimForPods(path.Child("CIDR"), path.Child("hostSubnetLength"), entry)...)
 	}
 
 	if old != nil {
-		problems = append(problems, apivalidation.ValidateImmutableField(network.Network, old.Network, field.NewPath("network"))...)
+		problems = append(problems, apivalidation.ValidateImmutableField(network.Network, old.Network, networkPath)...)
 	}
 
 	return slices.Concat(

@@ -8,7 +8,6 @@ import (
 
 	networkv1 "github.com/openshift/api/network/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -29,7 +28,7 @@ func declare(name, plural string, schema kinds.Schema, columns ...kinds.Column) 
 		GroupVersionKind: networkv1.GroupVersion.WithKind(name),
 		Plural:           plural,
 		Schema:           schema,
-		ValidateName:     path.ValidatePathSegmentName,
+		ValidateName:     kinds.PathSegmentName,
 		Columns:          append([]kinds.Column{kinds.NameColumn()}, columns...),
 	}
 }
@@ -85,7 +84,9 @@ func validateNetNamespace(namespace, _ *networkv1.NetNamespace) field.ErrorList 
 }
 
 func each[T ~string](path *field.Path, items []T, rule func(string) []string) field.ErrorList {
-	return typed.Each(path, items, func(path *field.Path, item *T) field.ErrorList { return typed.Check(path, string(*item), rule) })
+	return typed.Each(path, items, func(path *field.Path, item *T) field.ErrorList {
+		return typed.Check(path, string(*item), rule)
+	})
 }
 
 func within(path *field.Path, value *uint32, least, most int) field.ErrorList {

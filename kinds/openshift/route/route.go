@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/rbac"
@@ -107,7 +106,7 @@ func guardCertificate(ctx kinds.Context, _ *kinds.Kind, object, old *kinds.Objec
 		return nil
 	}
 
-	return rbac.Authorize(ctx, ctx.Registry().Must("secrets").Access("get", events.Key{Namespace: object.Namespace, Name: name}, ""))
+	return rbac.Authorize(ctx, kinds.Access{Verb: "get", Resource: "secrets", Namespace: object.Namespace, Name: name})
 }
 
 func externalCertificate(route *kinds.Object) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/decklog/decklog/events"
@@ -77,6 +78,21 @@ func TestUnusablePEMIsRefusedAndNeverQuoted(t *testing.T) {
 	}
 }
 
+func TestAPatchThatDoesNotApplyIsNotQuoted(t *testing.T) {
+	t.Parallel()
+
+	world := enginetest.New(t, catalog.New())
+	world.Must(world.Create(route.Routes, "default", with(routev1.TLSConfig{})))
+
+	result := world.Do(events.Command{
+		Action: events.Patch, Target: shop, MediaType: string(types.StrategicMergePatchType),
+		Payload: []byte(`{"spec":{"tls":{"$patch":"mistyped","key":"first line\nhush"}}}`),
+	})
+	if reply := fmt.Sprint(result.Refusal); !strings.Contains(reply, "mistyped") || strings.Contains(reply, "hush") {
+		t.Errorf("want the cause and not the key, got %s", reply)
+	}
+}
+
 func TestACertificateThatClientsWillRefuseGetsAWarning(t *testing.T) {
 	t.Parallel()
 
@@ -107,7 +123,7 @@ func TestAVersionIsSealedWhileItHoldsAKey(t *testing.T) {
 		`"kubectl.kubernetes.io/last-applied-configuration":%q,"kubernetes.io/change-cause":%q}}}`, secured, key)))
 	world.Must(world.Patch(shop, `{"metadata":{"annotations":null}}`))
 
-	var sealed []bool
+	sealed := make([]bool, 0, len(world.Log))
 
 	for _, event := range world.Log[start:] {
 		if sealed = append(sealed, event.Sealed); event.Reason != "" {

@@ -80,7 +80,8 @@ func validateTLS(spec *routev1.RouteSpec) field.ErrorList {
 				field.Forbidden(tlsPath.Child("externalCertificate"), "takes the place of certificate and key")))
 	default:
 		problems = slices.Concat(problems,
-			typed.If(config.Certificate != "" && config.Key == "", field.Required(tlsPath.Child("key"), "a certificate needs its key")),
+			typed.If(config.Certificate != "" && config.Key == "",
+				field.Required(tlsPath.Child("key"), "a certificate needs its key")),
 			typed.If(config.Certificate == "" && config.Key != "",
 				field.Required(tlsPath.Child("certificate"), "a key needs its certificate")))
 	}

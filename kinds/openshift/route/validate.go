@@ -49,7 +49,8 @@ func validate(route, old *routev1.Route) field.ErrorList {
 	)
 
 	if old != nil {
-		problems = append(problems, apivalidation.ValidateImmutableField(spec.WildcardPolicy, old.Spec.WildcardPolicy, wildcard)...)
+		problems = append(problems,
+			apivalidation.ValidateImmutableField(spec.WildcardPolicy, old.Spec.WildcardPolicy, wildcard)...)
 	}
 
 	return problems

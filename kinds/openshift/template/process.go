@@ -120,7 +120,8 @@ func (p *processor) fillObject(path *field.Path, item *document.Value) field.Err
 
 	// A namespace that is spelt out is only where the template happened to be made.
 	if metadata, ok := written["metadata"].(document.Tree); ok {
-		if namespace, _ := metadata["namespace"].(string); !reference.MatchString(namespace) && !wholeReference.MatchString(namespace) {
+		namespace, _ := metadata["namespace"].(string)
+		if !reference.MatchString(namespace) && !wholeReference.MatchString(namespace) {
 			delete(metadata, "namespace")
 		}
 	}

@@ -194,7 +194,7 @@ func TestTheTableCountsParameters(t *testing.T) {
 		name := world.Must(world.Create(template.Templates, "default", `{metadata: {generateName: t, annotations: {description: "A shop\nand more"}}, `+
 			`labels: {app: "${A}"}, objects: [{}], parameters: [`+parameters+`]}`)).GetName()
 
-		var row []string
+		row := make([]string, 0, len(kind.Columns))
 		for _, column := range kind.Columns[1:] {
 			row = append(row, fmt.Sprint(column.Cell(world.Get(kind.Key("default", name)), time.Now())))
 		}
