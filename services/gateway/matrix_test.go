@@ -102,6 +102,14 @@ func (a attempt) isNamed() bool {
 	return a.subresource != "" || slices.Contains([]string{"get", "update", "patch", "delete"}, a.verb)
 }
 
+func (a attempt) isOffered() bool {
+	if endpoint := a.kind.AllEndpoints()[a.subresource]; endpoint != nil {
+		return slices.Contains(endpoint.Verbs, a.verb)
+	}
+
+	return a.kind.Offers(a.verb, a.subresource)
+}
+
 func (a attempt) needs() rank {
 	needed, listed := inOwnProject[a.kind.Resource()]
 
@@ -110,7 +118,7 @@ func (a attempt) needs() rank {
 		return outsider
 	case !listed || a.project != "own" || !a.kind.Namespaced && !a.isNamed():
 		return clusterAdmin
-	case isRead:
+	case isRead && a.subresource != kinds.ArtifactsSubresource:
 		return needed.read
 	case a.subresource == kinds.StatusSubresource:
 		return clusterAdmin
@@ -137,10 +145,14 @@ func (a attempt) line() string {
 		path += "/absent"
 	}
 
+	if path = strings.TrimSuffix(path+"/"+a.subresource, "/"); a.subresource == kinds.ArtifactsSubresource {
+		path += "/" + kinds.LogArtifact
+	}
+
 	method := map[string]string{"create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}
 	query := map[string]string{"watch": "?watch=true", "get": "?", "list": "?"}
 
-	return cmp.Or(method[a.verb], "GET") + " " + strings.TrimSuffix(path+"/"+a.subresource, "/") + cmp.Or(query[a.verb], "?dryRun=All")
+	return cmp.Or(method[a.verb], "GET") + " " + path + cmp.Or(query[a.verb], "?dryRun=All")
 }
 
 // attemptsOn tries every verb, offered or not, in the caller's project, in another, and across all.
@@ -149,6 +161,9 @@ func attemptsOn(kind *kinds.Kind) (all []attempt) {
 		return !kind.Serves(name)
 	})
 
+	// No role has a say in who calls a webhook.
+	endpoints := slices.DeleteFunc(slices.Collect(maps.Keys(kind.AllEndpoints())), func(name string) bool { return name == "webhooks" })
+
 	for _, project := range []string{"own", "other", ""} {
 		for _, verb := range []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"} {
 			if next := (attempt{kind, verb, "", project}); project != "" || verb == "list" || verb == "watch" {
@@ -156,7 +171,7 @@ func attemptsOn(kind *kinds.Kind) (all []attempt) {
 			}
 		}
 
-		for _, subresource := range append(slices.Collect(maps.Keys(kind.Requests)), subresources...) {
+		for _, subresource := range slices.Concat(slices.Collect(maps.Keys(kind.Requests)), subresources, endpoints) {
 			for _, verb := range []string{"get", "create", "update", "patch"} {
 				if project != "" {
 					all = append(all, attempt{kind, verb, subresource, project})
@@ -210,7 +225,7 @@ func (a attempt) isRightFor(who rank, code int) bool {
 	switch {
 	case who == anonymous:
 		return code == http.StatusUnauthorized
-	case !a.kind.Offers(a.verb, a.subresource):
+	case !a.isOffered():
 		return code == http.StatusMethodNotAllowed
 	case who < a.needs():
 		return code == http.StatusForbidden
