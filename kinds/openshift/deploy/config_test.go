@@ -129,9 +129,11 @@ func TestAnEditRaisesTheVersionByOneOrNotAtAll(t *testing.T) {
 func TestTable(t *testing.T) {
 	w := deployed(t, " ", "triggers: ["+onImage+", "+onConfig+", "+strings.Replace(onRequest, "latest", "rare", 1)+"]")
 
-	var cells []string
-	for _, column := range w.Registry.Must(deploy.Configs).Columns {
-		cells = append(cells, fmt.Sprint(column.Name, "=", column.Cell(w.Get(web), time.Time{})))
+	columns := w.Registry.Must(deploy.Configs).Columns
+	cells := make([]string, len(columns))
+
+	for i, column := range columns {
+		cells[i] = fmt.Sprint(column.Name, "=", column.Cell(w.Get(web), time.Time{}))
 	}
 
 	const want = "Name=web Revision=0 Desired=2 Current=0 Triggered By=config,image(app:latest)"

@@ -70,7 +70,7 @@ func podTemplateOf(config *appsv1.DeploymentConfig) *corev1.PodTemplateSpec {
 func encodeConfig(config *appsv1.DeploymentConfig) (string, error) {
 	recorded := config.DeepCopy()
 	recorded.ManagedFields = nil
-	recorded.Status = appsv1.DeploymentConfigStatus{LatestVersion: config.Status.LatestVersion, Details: config.Status.Details}
+	recorded.Status = versionStatus(config)
 	delete(recorded.Annotations, corev1.LastAppliedConfigAnnotation)
 
 	encoded, err := configJSON(recorded)

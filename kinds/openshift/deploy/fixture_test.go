@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -157,7 +158,7 @@ func phaseOf(record *kinds.Record) string {
 func (w world) has(want ...string) {
 	w.t.Helper()
 
-	var got []string
+	got := make([]string, 0, len(want))
 	for _, record := range w.controllers() {
 		got = append(got,
 			fmt.Sprintf("%s %s %s %s", record.Key.Name, phaseOf(record), record.Get("spec.replicas"), record.Get(firstImage)))
@@ -172,7 +173,7 @@ func (w world) has(want ...string) {
 func (w world) logged(from int, want ...string) {
 	w.t.Helper()
 
-	var got []string
+	got := make([]string, 0, len(want))
 	for _, event := range w.Log[from:] {
 		got = append(got, string(event.Type)+" "+event.Name)
 	}
@@ -190,7 +191,7 @@ func (w world) refused(result enginetest.Result, want string) {
 		w.t.Fatalf("accepted, want %s", want)
 	}
 
-	got := []string{fmt.Sprint(result.Refusal.Code)}
+	got := []string{strconv.Itoa(int(result.Refusal.Code))}
 
 	if details := result.Refusal.Details; details != nil {
 		for _, cause := range details.Causes {

@@ -52,11 +52,13 @@ func prepareConfig(ctx kinds.Context, config, old *appsv1.DeploymentConfig) fiel
 
 // prepareNew forgets what a manifest that was exported from elsewhere says has happened there.
 func prepareNew(command *events.Command, config *appsv1.DeploymentConfig) {
-	config.Status = appsv1.DeploymentConfigStatus{}
-
 	if command.Action == events.Restore {
+		config.Status = versionStatus(config)
+
 		return
 	}
+
+	config.Status = appsv1.DeploymentConfigStatus{}
 
 	for _, trigger := range imageTriggers(config) {
 		trigger.LastTriggeredImage = ""
@@ -65,6 +67,11 @@ func prepareNew(command *events.Command, config *appsv1.DeploymentConfig) {
 	if !command.Legacy {
 		typed.Fill(&config.Spec.RevisionHistoryLimit, new(int32(defaultHistoryLimit)))
 	}
+}
+
+// versionStatus is the part of a status that says which version is the latest and why, and nothing of its rollout.
+func versionStatus(config *appsv1.DeploymentConfig) appsv1.DeploymentConfigStatus {
+	return appsv1.DeploymentConfigStatus{LatestVersion: config.Status.LatestVersion, Details: config.Status.Details}
 }
 
 // keepTriggeredImages is what makes applying a manifest again change nothing. A write that leaves out a trigger's

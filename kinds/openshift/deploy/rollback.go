@@ -94,7 +94,9 @@ func rollBackToController(tx kinds.Transaction, kind *kinds.Kind) error {
 }
 
 // rollBack proposes the config with the parts of an earlier one that the request includes.
-func rollBack(tx kinds.Transaction, config, earlier *appsv1.DeploymentConfig, request *appsv1.DeploymentConfigRollback) error {
+func rollBack(
+	tx kinds.Transaction, config, earlier *appsv1.DeploymentConfig, request *appsv1.DeploymentConfigRollback,
+) error {
 	spec, include := &config.Spec, request.Spec
 	images, templateImages := lastImages(config), lastImages(config)
 

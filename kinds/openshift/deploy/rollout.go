@@ -22,7 +22,7 @@ func reconcile(tx kinds.Transaction, record *kinds.Record) error {
 	config := typed.Read[appsv1.DeploymentConfig](record)
 	versions := historyOf(tx, config)
 
-	// A config that was restored together with its versions has come back without a status.
+	// A restore can bring back versions that the config has no count of.
 	if count := len(versions); count > 0 && versions[count-1].number > config.Status.LatestVersion {
 		config.Status.LatestVersion = versions[count-1].number
 
@@ -179,9 +179,9 @@ func startLatest(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions
 
 // firstCause picks the same cause each time, or the status would never settle: labels are checked in no order.
 func firstCause(refusal *apierrors.StatusError) string {
-	var causes []string
-	for _, cause := range refusal.ErrStatus.Details.Causes {
-		causes = append(causes, fmt.Sprintf("%s: %.400s", cause.Field, cause.Message))
+	causes := make([]string, len(refusal.ErrStatus.Details.Causes))
+	for i, cause := range refusal.ErrStatus.Details.Causes {
+		causes[i] = fmt.Sprintf("%s: %.400s", cause.Field, cause.Message)
 	}
 
 	return slices.Min(causes)

@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -200,7 +201,8 @@ func (w world) checkSettled(pushed string, changes int) {
 	const recorded = `metadata.annotations.openshift\.io/encoded-deployment-config.@fromstr.`
 
 	for number := 1; number <= last; number++ {
-		w.shows(controller(number), recorded+latest, fmt.Sprint(number), `metadata.annotations.openshift\.io/deployment\.phase`, "Complete")
+		w.shows(controller(number), recorded+latest, strconv.Itoa(number),
+			`metadata.annotations.openshift\.io/deployment\.phase`, "Complete")
 
 		if number < last {
 			w.shows(controller(number), "spec.replicas", "0")

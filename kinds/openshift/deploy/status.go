@@ -28,7 +28,7 @@ var (
 		corev1.ConditionUnknown, appsv1.DeploymentConfigPausedReason, "deployment config is paused", events.Observed,
 	}
 	waitingForRequest = progress{
-		corev1.ConditionUnknown, "WaitingForRequest", "no trigger starts the first rollout; use `oc rollout latest`", events.Observed,
+		corev1.ConditionUnknown, "WaitingForRequest", "nothing has been rolled out; use `oc rollout latest`", events.Observed,
 	}
 	waitingForEarlier = progress{
 		corev1.ConditionUnknown, "WaitingForEarlierRollout", "an earlier rollout has yet to end", events.Observed,

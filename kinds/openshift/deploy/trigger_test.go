@@ -161,14 +161,17 @@ func TestARestoreDoesNotOutrankAnAutomaticTrigger(t *testing.T) {
 func TestAConfigRestoredWithItsVersionsGoesOnFromThem(t *testing.T) {
 	w := deployed(t, " ", "triggers: ["+onConfig+", "+onRequest+"]")
 	w.push("shop:1")
-	w.edit(web, templateEdit(1))
+	config := w.Get(web)
+	w.Must(w.post("instantiate", "{force: true}"))
+	w.Settle()
 
-	then := append(w.controllers(), w.Get(web))
+	then := append(w.controllers(), config)
 	w.Must(w.Delete(web))
 	w.push("shop:2")
 	w.has()
 
 	w.restore(then...)
+	w.shows(web, latest, "1", "status.observedGeneration", "0", "status.conditions", "")
 	w.Settle()
 	w.shows(web, latest, "2")
 	w.has("web-1 Complete 0 shop:1", "web-2 Complete 2 shop:1")

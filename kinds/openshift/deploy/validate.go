@@ -197,7 +197,7 @@ func advise(config *appsv1.DeploymentConfig) (warnings []string) {
 			"becomes a label, which holds %d characters", content.LabelValueMaxLength))
 	}
 
-	if config.Spec.Template.Spec.ActiveDeadlineSeconds != nil {
+	if template := config.Spec.Template; template != nil && template.Spec.ActiveDeadlineSeconds != nil {
 		warnings = append(warnings, "spec.template.spec.activeDeadlineSeconds: has no effect on pods that are always restarted")
 	}
 
