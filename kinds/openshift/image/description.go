@@ -135,10 +135,5 @@ func imageOf(view kinds.View, namespace string, event *imagev1.TagEvent) *imagev
 	image.DockerImageReference = event.DockerImageReference
 	defaultImage(image)
 
-	// Clients take the metadata for granted.
-	if len(image.DockerImageMetadata.Raw) == 0 {
-		image.DockerImageMetadata.Raw = []byte("{}")
-	}
-
 	return image
 }

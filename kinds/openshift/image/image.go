@@ -51,7 +51,14 @@ func imageKind() *kinds.Kind {
 	}
 }
 
-func defaultImage(image *imagev1.Image) { typed.Fill(&image.DockerImageMetadataVersion, "1.0") }
+func defaultImage(image *imagev1.Image) {
+	typed.Fill(&image.DockerImageMetadataVersion, "1.0")
+
+	// oc cannot describe an image that has no metadata.
+	if len(image.DockerImageMetadata.Raw) == 0 {
+		image.DockerImageMetadata.Raw = []byte("{}")
+	}
+}
 
 func validateImage(path *field.Path, image *imagev1.Image) field.ErrorList {
 	metadata := image.DockerImageMetadata.Raw

@@ -27,7 +27,7 @@ metadata: {name: x, labels: {a: b}, finalizers: [a.example/hold], resourceVersio
 		t.Errorf("the events run from %v to %v", first.Key, last.Key)
 	}
 
-	shop.has("images/x", "[dockerImageMetadataVersion,metadata.labels.a,metadata.finalizers]", `["1.0","b"]`)
+	shop.has("images/x", "[dockerImageMetadata,dockerImageMetadataVersion,metadata.labels.a,metadata.finalizers]", `[{},"1.0","b"]`)
 }
 
 func TestARefusedMappingWritesNothing(t *testing.T) {
