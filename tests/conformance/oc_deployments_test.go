@@ -3,8 +3,11 @@ package conformance
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/decklog/decklog/tests/servers"
 )
 
 const (
@@ -175,4 +178,72 @@ func TestOcFollowsAnImageStream(t *testing.T) {
 	oc.run("set triggers dc/web --from-image=shop:latest --containers=web")
 	oc.reaches(5)
 	oc.runs("registry.example/shop:3")
+}
+
+// decklog is the server's own binary as a client, with the administrator's rights.
+func (oc rollouts) decklog() terminal {
+	oc.t.Helper()
+	program, err := servers.Binary()
+	must(oc.t, err)
+	client := openTerminal(oc.t, "oc", subject.Kubeconfig)
+	client.program, client.namespace = program, oc.namespace
+	return client
+}
+
+func TestRestoringAConfigNeverLowersItsVersion(t *testing.T) {
+	t.Parallel()
+	oc := newRollouts(t, shopConfig)
+	oc.reaches(1)
+	restore := "restore dc/web --at=" + oc.run("get dc/web --output=jsonpath={.metadata.resourceVersion}")
+	oc.run("set image dc/web web=registry.example/shop:2")
+	oc.reaches(2)
+
+	oc.decklog().run(restore)
+	oc.reaches(3)
+	oc.runs("registry.example/shop:1")
+
+	oc.run("delete dc web --cascade=foreground")
+	oc.decklog().run(restore)
+	oc.reaches(3)
+	oc.has("web-3=2")
+}
+
+func TestTheLogTracesARolloutBackToThePushOfItsBaseImage(t *testing.T) {
+	t.Parallel()
+	oc := newRollouts(t, shopConfig+shopTriggers+`---
+{apiVersion: image.openshift.io/v1, kind: ImageStream, metadata: {name: base}}
+---
+{apiVersion: image.openshift.io/v1, kind: ImageStream, metadata: {name: shop}, spec: {dockerImageRepository: registry.example/shop}}
+---
+apiVersion: build.openshift.io/v1
+kind: BuildConfig
+metadata: {name: shop}
+spec:
+  source: {dockerfile: FROM base}
+  strategy: {dockerStrategy: {from: {kind: ImageStreamTag, name: "base:latest"}}}
+  output: {to: {kind: ImageStreamTag, name: "shop:latest"}}
+  triggers: [{type: ImageChange}]
+`)
+	base, built := "sha256:"+strings.Repeat("1", 64), "sha256:"+strings.Repeat("2", 64)
+	oc.feeding(fmt.Sprintf(`{"apiVersion": "image.openshift.io/v1", "kind": "ImageStreamMapping", "metadata": {"name": "base"},
+		"tag": "latest", "image": {"metadata": {"name": %q}, "dockerImageReference": "registry.example/base@%[1]s"}}`,
+		base)).run("create -f -")
+	oc.run("wait --for=create --timeout=60s build/shop-1")
+
+	// The test is the builder.
+	report := post("/apis/build.openshift.io/v1/namespaces/"+oc.namespace+"/builds/shop-1/details", "", fmt.Appendf(nil,
+		`{"metadata": {"name": "shop-1", "resourceVersion": %q}, "status": {"phase": "Complete", "output": {"to": {"imageDigest": %q}}}}`,
+		oc.run("get build/shop-1 --output=jsonpath={.metadata.resourceVersion}"), built))
+	report.Method = http.MethodPut
+	_, err := subject.Expect(bounded(t), http.StatusOK, report)
+	must(t, err)
+	oc.reaches(1)
+	oc.runs("registry.example/shop@" + built)
+
+	printed := oc.decklog().run("log dc/web --type=ImageTriggered --causes")
+	story := regexp.MustCompile(`(?m)\w+ +[\w.]+/[\w-]+$`).FindAllString(printed, -1)
+	t.Log(printed)
+	same(t, "the story", collapsed(strings.Join(story, ", ")), "ImageTriggered deploymentconfigs.apps.openshift.io/web, "+
+		"ImagePushed imagestreams.image.openshift.io/shop, Created builds.build.openshift.io/shop-1, "+
+		"ImagePushed imagestreams.image.openshift.io/base")
 }
