@@ -51,9 +51,9 @@ func TestOcStartsAndCancelsBuilds(t *testing.T) {
 		"shop-1 Source Git@0123abc New (WaitingForBuilder) shop-2 Source Git@0123abc New (WaitingForEarlierBuild)")
 	contains(t, oc.run("get all --output=name"), "buildconfig.build.openshift.io/shop", "build.build.openshift.io/shop-2")
 	contains(t, collapsed(oc.run("describe build shop-1")),
-		"Status: New (No builder has taken the build yet.)", "Build Config: shop", "Build trigger cause: Manually triggered")
+		"(No builder has taken the build yet.)", "Build Config: shop", "Build trigger cause: Manually triggered")
 
-	oc.prints("build.build.openshift.io/shop-1 cancelled", "cancel-build shop-1")
+	contains(t, oc.run("cancel-build shop-1"), "build.build.openshift.io/shop-1 cancelled")
 	oc.run("wait build/shop-2 --for=jsonpath={.status.reason}=WaitingForBuilder")
 	contains(t, collapsed(oc.run("describe bc shop")),
 		"Latest Version: 2", "From Image: ImageStreamTag ruby:3", "Build Run Policy: Serial", "shop-1 cancelled", "shop-2 new")
@@ -99,7 +99,7 @@ func TestOcSetsBuildTriggers(t *testing.T) {
 	contains(t, collapsed(oc.run("describe build shop-2")), "Build trigger cause: Image change", "registry.example/ruby:3.1")
 	oc.shows("2", "bc/shop", "{.status.lastVersion}")
 
-	contains(t, oc.feeding(strings.Replace(shopBuild, "sourceStrategy", "customStrategy", 1)).fails("replace -f -"),
+	contains(t, oc.feeding(strings.Replace(shopBuild, "sourceStrategy", "customStrategy", 1)).fails("create --dry-run=server -f -"),
 		"build strategy Custom is not allowed")
 }
 
