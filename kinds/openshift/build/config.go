@@ -40,8 +40,9 @@ func defaultConfig(config *buildv1.BuildConfig) {
 
 	for i := range config.Spec.Triggers {
 		trigger := &config.Spec.Triggers[i]
+		trigger.Type = cmp.Or(respelledTriggers[trigger.Type], trigger.Type)
 
-		if trigger.Type = cmp.Or(respelledTriggers[trigger.Type], trigger.Type); trigger.Type == buildv1.ImageChangeBuildTriggerType {
+		if trigger.Type == buildv1.ImageChangeBuildTriggerType {
 			typed.Fill(&trigger.ImageChange, &buildv1.ImageChangeTrigger{})
 
 			if from := trigger.ImageChange.From; from != nil {

@@ -89,7 +89,7 @@ func recordOutput(tx kinds.Transaction, build *buildv1.Build, status *buildv1.Bu
 
 	if _, err := reference.Parse(pushed.DockerImageReference); err != nil {
 		return apierrors.NewInvalid(buildv1.GroupVersion.WithKind("Build").GroupKind(), build.Name, field.ErrorList{
-			field.Invalid(statusPath.Child("output", "to", "imageDigest"), digest, "must be a digest, such as sha256: and 64 hex digits"),
+			field.Invalid(statusPath.Child("output", "to", "imageDigest"), digest, "must be a digest, such as sha256:…"),
 		})
 	}
 

@@ -91,7 +91,9 @@ func authorizePush(reader kinds.Reader, namespace string, to corev1.ObjectRefere
 		return nil
 	}
 
-	record := kinds.Access{Verb: "create", Group: imagev1.GroupName, Resource: "imagestreammappings", Namespace: stream.Namespace}
+	record := kinds.Access{
+		Verb: "create", Group: imagev1.GroupName, Resource: "imagestreammappings", Namespace: stream.Namespace,
+	}
 	if rbac.Allows(reader, record) {
 		return nil
 	}

@@ -30,7 +30,8 @@ func addNumbered(tx kinds.Transaction, config *buildv1.BuildConfig, build *build
 		buildv1.BuildRunPolicyLabel: string(config.Spec.RunPolicy),
 	})
 	build.Annotations = labels.Merge(build.Annotations, labels.Set{
-		buildv1.BuildConfigAnnotation: config.Name, buildv1.BuildNumberAnnotation: strconv.FormatInt(config.Status.LastVersion, 10),
+		buildv1.BuildConfigAnnotation: config.Name,
+		buildv1.BuildNumberAnnotation: strconv.FormatInt(config.Status.LastVersion, 10),
 	})
 	build.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: config.APIVersion, Kind: config.Kind, Name: config.Name, UID: config.UID, Controller: new(true),

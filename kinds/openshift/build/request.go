@@ -62,15 +62,16 @@ func applyRequest(build *buildv1.Build, request *buildv1.BuildRequest) error {
 	if options := request.DockerStrategyOptions; options != nil && (options.NoCache != nil || len(options.BuildArgs) > 0) {
 		docker := spec.Strategy.DockerStrategy
 		if docker == nil {
-			return apierrors.NewBadRequest("buildArgs and noCache are for the Docker strategy, and this is " + string(spec.Strategy.Type))
+			return apierrors.NewBadRequest("buildArgs and noCache are only for the Docker strategy")
 		}
 
-		docker.BuildArgs, docker.NoCache = override(docker.BuildArgs, options.BuildArgs...), *cmp.Or(options.NoCache, &docker.NoCache)
+		docker.BuildArgs = override(docker.BuildArgs, options.BuildArgs...)
+		docker.NoCache = *cmp.Or(options.NoCache, &docker.NoCache)
 	}
 
 	if options := request.SourceStrategyOptions; options != nil && options.Incremental != nil {
 		if spec.Strategy.SourceStrategy == nil {
-			return apierrors.NewBadRequest("incremental is for the Source strategy, and this is " + string(spec.Strategy.Type))
+			return apierrors.NewBadRequest("incremental is only for the Source strategy")
 		}
 
 		spec.Strategy.SourceStrategy.Incremental = options.Incremental

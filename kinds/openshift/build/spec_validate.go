@@ -62,18 +62,20 @@ func validateSource(path *field.Path, source *buildv1.BuildSource) field.ErrorLi
 		typed.If(source.Git != nil && source.Binary != nil,
 			field.Forbidden(path.Child("binary"), "may not be set together with git")),
 		typed.IfSet(path.Child("git"), source.Git, validateGit),
-		typed.IfSet(path.Child("binary"), source.Binary, func(path *field.Path, binary *buildv1.BinaryBuildSource) field.ErrorList {
-			return typed.Optional(path.Child("asFile"), binary.AsFile, isFileName)
-		}),
+		typed.IfSet(path.Child("binary"), source.Binary,
+			func(path *field.Path, binary *buildv1.BinaryBuildSource) field.ErrorList {
+				return typed.Optional(path.Child("asFile"), binary.AsFile, isFileName)
+			}),
 		typed.If(len(ptr.Deref(source.Dockerfile, "")) > maxDockerfileBytes,
 			field.TooLong(path.Child("dockerfile"), "", maxDockerfileBytes)),
 		// A context directory is read from the source's root, with or without a leading slash.
 		typed.Optional(path.Child("contextDir"), strings.TrimLeft(source.ContextDir, "/"), staysInside),
 		typed.IfSet(path.Child("sourceSecret"), source.SourceSecret, validateLocalReference),
 		typed.Each(path.Child("images"), source.Images, validateSourceImage),
-		typed.Each(path.Child("secrets"), source.Secrets, func(path *field.Path, input *buildv1.SecretBuildSource) field.ErrorList {
-			return validateCopy(path, "secret", &input.Secret, input.DestinationDir)
-		}),
+		typed.Each(path.Child("secrets"), source.Secrets,
+			func(path *field.Path, input *buildv1.SecretBuildSource) field.ErrorList {
+				return validateCopy(path, "secret", &input.Secret, input.DestinationDir)
+			}),
 		typed.Each(path.Child("configMaps"), source.ConfigMaps,
 			func(path *field.Path, input *buildv1.ConfigMapBuildSource) field.ErrorList {
 				return validateCopy(path, "configMap", &input.ConfigMap, input.DestinationDir)
@@ -152,9 +154,10 @@ func validateOutput(path *field.Path, output *buildv1.BuildOutput) field.ErrorLi
 	return slices.Concat(
 		image.ValidateReference(path.Child("to"), output.To, image.StreamTag, image.DockerImage),
 		typed.IfSet(path.Child("pushSecret"), output.PushSecret, validateLocalReference),
-		typed.Each(path.Child("imageLabels"), output.ImageLabels, func(path *field.Path, label *buildv1.ImageLabel) field.ErrorList {
-			return append(typed.Required(path.Child("name"), label.Name), seen.Unique(path.Child("name"), label.Name)...)
-		}),
+		typed.Each(path.Child("imageLabels"), output.ImageLabels,
+			func(path *field.Path, label *buildv1.ImageLabel) field.ErrorList {
+				return append(typed.Required(path.Child("name"), label.Name), seen.Unique(path.Child("name"), label.Name)...)
+			}),
 	)
 }
 

@@ -98,7 +98,8 @@ func validatePipeline(path *field.Path, pipeline *buildv1.JenkinsPipelineBuildSt
 			field.Required(path.Child("jenkinsfile"), "there is no git source to read it from")),
 		typed.If(pipeline.Jenkinsfile != "" && pipeline.JenkinsfilePath != "",
 			field.Forbidden(path.Child("jenkinsfilePath"), "may not be set together with jenkinsfile")),
-		typed.If(len(pipeline.Jenkinsfile) > maxJenkinsfileBytes, field.TooLong(path.Child("jenkinsfile"), "", maxJenkinsfileBytes)),
+		typed.If(len(pipeline.Jenkinsfile) > maxJenkinsfileBytes,
+			field.TooLong(path.Child("jenkinsfile"), "", maxJenkinsfileBytes)),
 		typed.Optional(path.Child("jenkinsfilePath"), pipeline.JenkinsfilePath, staysInside),
 		validateVariables(path.Child("env"), pipeline.Env),
 	)
@@ -118,9 +119,9 @@ func validateVolumes(path *field.Path, volumes []buildv1.BuildVolume) field.Erro
 			validateVolumeSource(path.Child("source"), &volume.Source),
 			typed.Required(path.Child("mounts"), len(volume.Mounts)),
 			typed.Each(path.Child("mounts"), volume.Mounts, func(path *field.Path, mount *buildv1.BuildVolumeMount) field.ErrorList {
-				path = path.Child("destinationPath")
+				path, where := path.Child("destinationPath"), mount.DestinationPath
 
-				return append(typed.Required(path, mount.DestinationPath, isAbsolute), destinations.Unique(path, mount.DestinationPath)...)
+				return append(typed.Required(path, where, isAbsolute), destinations.Unique(path, where)...)
 			}),
 		)
 	})
