@@ -178,10 +178,15 @@ func TestABodyThatIsGoneNeedsAnErasureThatCoversIt(t *testing.T) {
 		t.Errorf("got %q", found)
 	}
 
+	// The body that the erasure does cover is not blamed along with it.
+	blamed := fmt.Sprintf("the body of event %d is gone", other)
+	if found := s.problems(t, kept, claiming(honest, other, by)); len(found) != 1 || !strings.HasPrefix(found[0], blamed) {
+		t.Errorf("got %q, want only %q", found, blamed)
+	}
+
 	for want, forged := range map[string][]string{
 		"is no erasure that covers it": {claiming(export, by-1, by), claiming(export, other, by), claiming(export, by-2, by+1)},
 		"does not follow it":           {claiming(export, by-2, by+100), claiming(export, by-2, 1)},
-		"of two objects":               {claiming(honest, other, by)},
 	} {
 		for i, text := range forged {
 			if found := s.problems(t, kept, text); !strings.Contains(strings.Join(found, "\n"), want) {

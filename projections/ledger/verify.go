@@ -26,13 +26,14 @@ type Verifier struct {
 		count int64
 	}
 	// erased counts the lines without a body, and claims holds them by the event that has yet to account for them.
-	erased int64
-	claims map[events.Position]*claim
+	erased       int64
+	claims       map[events.Position]map[events.Key]claim
+	destructions []Destruction
 }
 
 // NewVerifier returns a verifier that calls report for each thing that is wrong. kept may be nil.
 func NewVerifier(key PublicKey, kept *Checkpoint, report func(problem string)) *Verifier {
-	return &Verifier{key: key, kept: kept, report: report, claims: map[events.Position]*claim{}}
+	return &Verifier{key: key, kept: kept, report: report, claims: map[events.Position]map[events.Key]claim{}}
 }
 
 // Progress returns how many events have been added, and the position of the last.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"strings"
 	"time"
 
@@ -116,8 +117,8 @@ func (o *verifyOptions) kept(key ledger.PublicKey) (*ledger.Checkpoint, error) {
 	return &checkpoint, nil
 }
 
-func readNote(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The user chooses the file.
+func readNote(name string) ([]byte, error) {
+	file, err := os.Open(name) //nolint:gosec // The user chooses the file.
 	if err != nil {
 		return nil, err
 	}
@@ -157,8 +158,8 @@ func (v *verification) read(ctx context.Context, export io.Reader) (whole bool, 
 	return true, nil
 }
 
-func (v *verification) export(command *cobra.Command, path string) error {
-	export, err := openExport(command, path)
+func (v *verification) export(command *cobra.Command, name string) error {
+	export, err := openExport(command, name)
 	if err != nil {
 		return err
 	}
@@ -215,6 +216,11 @@ func (v *verification) conclude(key ledger.PublicKey, kept *ledger.Checkpoint, a
 	lines := []string{fmt.Sprintf("Verified %d events, up to position %d, as signed by %s.", count, position, key.Origin())}
 	if erased := v.tree.Erased(); erased > 0 {
 		lines = append(lines, fmt.Sprintf("Erased bodies: %d, each covered by an erasure that is on record.", erased))
+	}
+	for _, gone := range v.tree.Destructions() {
+		lines = append(lines, printable(fmt.Sprintf("    event %d, by %s at %s, erased %d of %s",
+			gone.Event.Position, actorText(gone.Event.Actor), gone.Event.Time.UTC().Format(time.RFC3339), gone.Bodies,
+			path.Join(gone.Object.Resource, gone.Object.Namespace, gone.Object.Name))))
 	}
 	if audited {
 		lines = append(lines, "The read model agrees with a replay.")
