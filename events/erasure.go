@@ -1,6 +1,7 @@
 package events
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -53,7 +54,15 @@ func (e *Erasure) Covers(key Key, position Position) bool {
 type ErasedError struct {
 	Version
 
-	By Position
+	UID string
+	By  Position
+}
+
+// AsErased returns the [ErasedError] in an error's chain, or nil.
+func AsErased(err error) *ErasedError {
+	erased, _ := errors.AsType[*ErasedError](err)
+
+	return erased
 }
 
 // Error leaves out the key, since a read may look at more objects than its caller is shown.
@@ -61,11 +70,14 @@ func (e *ErasedError) Error() string {
 	return fmt.Sprintf("the version at position %d was erased by event %d", e.Position, e.By)
 }
 
+// Named is the message for a caller who may know of the object.
+func (e *ErasedError) Named() string { return fmt.Sprintf("%s %q: %v", e.Key.Resource, e.Key.Name, e) }
+
 // Intact returns an [ErasedError] if the event has lost its body. A nil event has lost nothing.
 func (e *Event) Intact() error {
 	if e == nil || e.ErasedBy == 0 {
 		return nil
 	}
 
-	return &ErasedError{Version{e.Key, e.Position}, e.ErasedBy}
+	return &ErasedError{Version: Version{e.Key, e.Position}, UID: e.UID, By: e.ErasedBy}
 }

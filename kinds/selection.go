@@ -98,6 +98,19 @@ func (s *Selection) Matches(record *Record) bool {
 		(s.fields.Empty() || s.fields.Matches(recordFields{s.kind, record}))
 }
 
+// RulesOut reports whether an object of the selection's resource is left out by its key alone, whatever it holds.
+func (s *Selection) RulesOut(key events.Key) bool {
+	byKey, _ := s.fields.Transform(func(name, value string) (string, string, error) {
+		if name != nameField && name != namespaceField {
+			return "", "", nil // which drops the term
+		}
+
+		return name, value, nil
+	})
+
+	return key.Resource == s.Resource && !byKey.Matches(fields.Set{nameField: key.Name, namespaceField: key.Namespace})
+}
+
 // In yields the selected objects that come after a key, in order.
 func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 	return func(yield func(*Record) bool) {

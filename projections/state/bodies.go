@@ -20,6 +20,8 @@ type earlier struct {
 type bodies struct {
 	read func(positions []events.Position) ([]*kinds.Record, error)
 	err  error
+	// overlooks is nil unless [bodies.Overlook] has been called.
+	overlooks func(*events.ErasedError) bool
 }
 
 func (s *Store) bodies(ctx context.Context) bodies {
@@ -30,6 +32,15 @@ func (s *Store) bodies(ctx context.Context) bodies {
 
 // Err returns the failure, if any, that left an answer of the view incomplete.
 func (b *bodies) Err() error { return b.err }
+
+// Overlook has the view go on without each erased version for which a function returns true. Any other is a failure.
+func (b *bodies) Overlook(erased func(*events.ErasedError) bool) { b.overlooks = erased }
+
+func (b *bodies) isOverlooked(err error) bool {
+	erased := events.AsErased(err)
+
+	return erased != nil && b.overlooks != nil && b.overlooks(erased)
+}
 
 // records yields what entries held, if the query selects it. It keeps no body that it has passed.
 func (b *bodies) records(entries []earlier, query kinds.Query) iter.Seq[*kinds.Record] {
@@ -44,7 +55,14 @@ func (b *bodies) records(entries []earlier, query kinds.Query) iter.Seq[*kinds.R
 			}
 
 			if entry.record == nil && len(ahead) == 0 {
-				if ahead, b.err = b.read(unread(entries[i:], wanted)); b.err != nil {
+				var err error
+
+				// Only the first of the versions that are read can be refused as erased, and that is this one.
+				if ahead, err = b.read(unread(entries[i:], wanted)); b.isOverlooked(err) {
+					continue
+				} else if err != nil {
+					b.err = err
+
 					return
 				}
 			}

@@ -64,14 +64,19 @@ func (o *eraseOptions) run(command *cobra.Command, args []string) error {
 		return err
 	}
 
-	// With nothing to confirm, nothing may be erased that has turned up since.
-	if !o.dryRun && erased.Versions > 0 {
-		if err := o.confirm(command, out, erased); err != nil {
-			return err
+	switch {
+	case o.dryRun:
+	case erased.Versions == 0:
+		// With nothing to confirm, nothing may be erased that has turned up since. So this answer is the real one.
+		erased.DryRun = false
+		reply, err = json.Marshal(erased)
+	default:
+		if err = o.confirm(command, out, erased); err == nil {
+			reply, erased, err = o.carryOut(command, server, erased)
 		}
-		if reply, erased, err = o.carryOut(command, server, erased); err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	return errors.Join(printResult(out, reply, erased, layout[changes.Erased]{text: printErased}), out.Flush())
 }

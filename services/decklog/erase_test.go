@@ -36,6 +36,9 @@ func TestEraseFromTheCommandLine(t *testing.T) {
 
 	answer("o1\n", 0, "Erased 2 past versions")
 	expect("Nothing to erase", "erase", "cm/o1")
+	if got := n.run(t, "erase", "cm/o1", "-o", "json"); !strings.Contains(got, `"versions":0`) || strings.Contains(got, "dryRun") {
+		t.Errorf("with nothing left to erase it printed %s", got)
+	}
 	expect(`"versions":2`, "erase", "secret/o4", "--yes", "-o", "json")
 	expect("why: pasted by mistake", "log", "erasures")
 	expect("changes unknown: erased by event", "log", "cm/o1")
@@ -43,8 +46,14 @@ func TestEraseFromTheCommandLine(t *testing.T) {
 	expect("(erased by event", "blame", "cm/o1")
 	expect("cm/o2\n", "__complete", "erase", "cm/")
 	n.refuse(t, `configmaps "o1": the version at position `+leaked+" was erased", "restore", "cm/o1", "--at", leaked)
+	n.refuse(t, "--skip-erased restores the rest", "restore", "cm", "--at", leaked)
+	expect("Nothing to change", "restore", "cm", "--at", leaked, "--prune", "--skip-erased")
 
 	expect("Erased bodies: 4", "verify", "--checkpoint", n.checkpoint)
+	expect("erased 2 of secrets/default/o4", "verify", "--checkpoint", n.checkpoint)
+	if got := n.run(t, "verify", "--checkpoint", saved(t, n.run(t, "checkpoint"))); strings.Contains(got, "o4") {
+		t.Errorf("an erasure that the checkpoint covers is listed again:\n%s", got)
+	}
 	export, key := saved(t, n.run(t, "replay")), saved(t, n.run(t, "checkpoint", "--print-key"))
 	expect("Erased bodies: 4", "verify", "--checkpoint", n.checkpoint, "--file", export, "--public-key", key)
 	expect("rotated", "replay", "--state", "--file", export)

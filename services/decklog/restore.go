@@ -25,8 +25,8 @@ type undoing struct {
 
 func restoreCommand() *cobra.Command {
 	var (
-		u     undoing
-		prune bool
+		u                 undoing
+		prune, skipErased bool
 	)
 	command := &cobra.Command{
 		Use:   "restore KIND[/NAME] --at MOMENT",
@@ -46,6 +46,7 @@ func restoreCommand() *cobra.Command {
 				return err
 			}
 			u.setIf("prune", prune)
+			u.setIf("skipErased", skipErased)
 			return u.run(command, server, out, changes.RestorePath)
 		},
 	}
@@ -53,7 +54,8 @@ func restoreCommand() *cobra.Command {
 	u.addNamespace(command)
 	u.addParameter(command, "at", "the `moment` to go back to")
 	command.Flags().BoolVar(&prune, "prune", false, "delete the objects that did not exist then")
-	onlyWhenTyped(command, "prune")
+	command.Flags().BoolVar(&skipErased, "skip-erased", false, "leave as they are the objects whose versions have been erased")
+	onlyWhenTyped(command, "prune", "skip-erased")
 	return command
 }
 

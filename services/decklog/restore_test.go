@@ -35,3 +35,22 @@ func TestRestoreAndRevertFromTheCommandLine(t *testing.T) {
 	site.refuse(t, "one line", "revert", at, "--reason", "a\nb")
 	site.refuse(t, "--output", "revert", at, "-o", "csv")
 }
+
+func TestALongRestoreSaysThatItIsAtWork(t *testing.T) {
+	t.Parallel()
+	finish := make(chan struct{})
+	slow := kubeconfigOf(t, func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-finish:
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write([]byte(`{"at":1,"objects":[]}`))
+		case <-r.Context().Done():
+		}
+	})
+
+	restore := newInstallation(t).start(t, "restore", "ns/shop", "--at", "1", "--kubeconfig", slow)
+	restore.await(`Working on the restore: \d+s so far`)
+	if close(finish); restore.wait() != 0 || !strings.HasPrefix(restore.stdout.String(), "Nothing to change") {
+		t.Errorf("it exited with %d, and printed %q", restore.wait(), restore.stdout.String())
+	}
+}

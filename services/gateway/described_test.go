@@ -72,7 +72,7 @@ func TestTheHistoryAPIIsAsItsOpenAPIDocumentSays(t *testing.T) {
 		"kind": "cm", "namespace": "default", "name": "a", "field": "metadata", "user": "admin", "type": "Patched", "tail": "5",
 		"since": "1", "from": created, "after": created, "at": created, "until": patched, "to": patched, "position": patched,
 		"size": patched, "status": "true", "causes": "true", "follow": "false", "prune": "true", "dryRun": "true", "force": "true",
-		"confirm": "a",
+		"confirm": "a", "skipErased": "true",
 	}
 
 	router := echo.New()

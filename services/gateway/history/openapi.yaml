@@ -94,6 +94,7 @@ paths:
       - $ref: "#/components/parameters/name"
       - {name: at, in: query, required: true, schema: {$ref: "#/components/schemas/Moment"}}
       - {name: prune, in: query, description: Delete the objects that did not exist then., schema: {type: boolean}}
+      - {name: skipErased, in: query, description: Go on without the objects whose versions are erased., schema: {type: boolean}}
       - $ref: "#/components/parameters/dryRun"
       - $ref: "#/components/parameters/force"
       - $ref: "#/components/parameters/reason"

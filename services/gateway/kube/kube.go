@@ -83,7 +83,16 @@ func Describe(call *pipeline.Call, serve func(http.ResponseWriter, *http.Request
 		return err
 	}
 
-	served, err := pipeline.Kinds(call, (*kinds.Registry).All)
+	served, err := pipeline.Kinds(call, func(registry *kinds.Registry, view pipeline.State) ([]*kinds.Kind, error) {
+		// A client that cannot discover can read no kind at all.
+		view.Overlook(func(erased *events.ErasedError) bool {
+			call.Warn("one kind is left out: " + erased.Named())
+
+			return true
+		})
+
+		return registry.All(view)
+	})
 	if err != nil {
 		return err
 	}
@@ -97,7 +106,7 @@ func serveObjects(call *pipeline.Call, config Config, group, version string, seg
 		return kinds.ErrNotServed
 	}
 
-	kind, err := pipeline.Kinds(call, func(registry *kinds.Registry, view kinds.View) (*kinds.Kind, error) {
+	kind, err := pipeline.Kinds(call, func(registry *kinds.Registry, view pipeline.State) (*kinds.Kind, error) {
 		return registry.Find(view, strings.TrimSuffix(path.Plural+"."+group, "."), version)
 	})
 	if err != nil {

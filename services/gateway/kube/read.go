@@ -18,6 +18,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 // futureWait is how long a request for a version that does not exist yet waits for it.
@@ -227,7 +228,7 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 	}
 
 	if err := past.Err(); err != nil {
-		return err
+		return offerTheRest(err, selection)
 	}
 
 	meta := metav1.ListMeta{ResourceVersion: from.Position.String()}
@@ -246,8 +247,22 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 	return r.sendList(form, meta, items)
 }
 
+// offerTheRest names an erased object that a list may have held, and the way round it. To leave it out unasked would
+// be to say that it did not exist.
+func offerTheRest(err error, selection *kinds.Selection) error {
+	erased := events.AsErased(err)
+	if erased == nil || erased.Key.Resource != selection.Resource || selection.Name() != "" {
+		return err
+	}
+
+	return apierrors.NewResourceExpired(fmt.Sprintf("%s; the field selector %s lists the rest",
+		erased.Named(), fields.OneTermNotEqualSelector("metadata.name", erased.Key.Name)))
+}
+
 // visible yields what a selection holds in the state of a page, less what today's policy hides.
-func (r *request) visible(selection *kinds.Selection, state kinds.View, from page) iter.Seq[*kinds.Record] {
+func (r *request) visible(selection *kinds.Selection, state pipeline.State, from page) iter.Seq[*kinds.Record] {
+	state.Overlook(func(erased *events.ErasedError) bool { return selection.RulesOut(erased.Key) })
+
 	return func(yield func(*kinds.Record) bool) {
 		for record := range selection.In(r.kind.View(kinds.ReadAs(r.Subject(), state)), from.After) {
 			if hidden := from.Position < r.Snapshot.Position && r.kind.Hides(r.Reader(), record); !hidden && !yield(record) {

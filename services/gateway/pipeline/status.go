@@ -54,7 +54,7 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 	}
 
 	// A client that meets this in a watch or between two pages starts again, from the present.
-	if erased, ok := errors.AsType[*events.ErasedError](err); ok {
+	if erased := events.AsErased(err); erased != nil {
 		return apierrors.NewResourceExpired(erased.Error())
 	}
 

@@ -77,11 +77,15 @@ func (c *Call) Position() events.Position {
 type State interface {
 	kinds.View
 	Err() error
+	// Overlook leaves out the erased versions for which a function returns true, and does not fail for them.
+	Overlook(erased func(*events.ErasedError) bool)
 }
 
 type present struct{ kinds.View }
 
 func (present) Err() error { return nil }
+
+func (present) Overlook(func(*events.ErasedError) bool) {}
 
 // StateAt returns what a read of a kind may look at, as of a position no later than [Call.Position]. It
 // guards the past only: the present is the dialect's to authorize.
@@ -118,9 +122,9 @@ func (c *Call) StateAt(ctx context.Context, position events.Position, kind *kind
 
 // Kinds asks the registry about the definitions that the call sees. These pass no gate: discovery shows every
 // definition to every user, and a client cannot read the past without those of the past.
-func Kinds[T any](c *Call, ask func(*kinds.Registry, kinds.View) (T, error)) (T, error) {
+func Kinds[T any](c *Call, ask func(*kinds.Registry, State) (T, error)) (T, error) {
 	if !c.Travels() {
-		return ask(c.Store.Registry(), c.Snapshot)
+		return ask(c.Store.Registry(), present{c.Snapshot})
 	}
 
 	then := c.Store.At(c.Request().Context(), c.Snapshot, *c.at)

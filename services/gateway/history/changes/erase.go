@@ -40,6 +40,8 @@ type erasing struct {
 
 	tree   *ledger.Ledger
 	answer Erased
+	// surveyed is how many events the erasure would have covered in the call's snapshot, erased before or not.
+	surveyed int64
 }
 
 // RegisterErase adds its route.
@@ -112,9 +114,11 @@ func (e *erasing) survey(ctx context.Context) error {
 	}
 
 	extent, err := e.record.Extent(ctx, e.key, through)
-	if e.answer.Versions = extent.Intact; err == nil && live == nil && extent.Events == 0 {
+	if err == nil && live == nil && extent.Events == 0 {
 		return apierrors.NewNotFound(e.kind.GroupResource(), e.key.Name)
 	}
+
+	e.answer.Versions, e.surveyed = extent.Intact, extent.Events
 
 	return err
 }
@@ -140,7 +144,7 @@ func (e *erasing) carryOut(ctx context.Context) error {
 	recorded := result.Records[0]
 	e.answer.Position, e.answer.Kept = recorded.Position, events.Position(recorded.Get("spec.kept").Int())
 
-	if err := e.tree.Erase(ctx, recorded.Position); err != nil {
+	if err := e.destroy(ctx); err != nil {
 		slog.WarnContext(ctx, "an erasure is left to the projector", "position", recorded.Position, "error", err)
 
 		return apierrors.NewServiceUnavailable(fmt.Sprintf(
@@ -149,4 +153,18 @@ func (e *erasing) carryOut(ctx context.Context) error {
 	}
 
 	return nil
+}
+
+// destroy also counts the versions that writes have superseded since the survey.
+func (e *erasing) destroy(ctx context.Context) error {
+	recorded := events.Erasure{Kept: e.answer.Kept, Position: e.answer.Position}
+
+	extent, err := e.record.Extent(ctx, e.key, recorded.Through())
+	if err != nil {
+		return err
+	}
+
+	e.answer.Versions += extent.Events - e.surveyed
+
+	return e.tree.Erase(ctx, recorded.Position)
 }

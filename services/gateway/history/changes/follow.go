@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -13,34 +14,40 @@ import (
 
 var errStopping = apierrors.NewServiceUnavailable("the gateway is stopping")
 
-// follow sends the trail, and then extends it for as long as the caller may see it. The cursor only says when to
-// look: entries come from the log, as all others do.
+// follow sends the trail, and then extends it for as long as the caller may see it.
 func (l *logger) follow(ctx context.Context, out reply) error {
 	permit := l.Permit(readOf(l.guard.held[0], l.key))
 	defer permit.Close()
 
-	cursor := l.Store.Watch(l.Snapshot, l.trail.Scope, l.Snapshot.Position)
-	defer cursor.Close()
-
 	for {
-		if l.trail.After < l.trail.Through {
-			if err := l.sendPage(ctx, out); err != nil {
-				return err
-			}
-		}
-
-		if err := out.deliver(); err != nil {
-			return err
-		}
-
-		if err := l.await(ctx, cursor, permit); err != nil {
-			return err
-		}
-
-		if err := l.renew(out, cursor, permit); err != nil {
+		if err := l.keepUp(ctx, out, permit); err != nil {
 			return err
 		}
 	}
+}
+
+// keepUp sends a page, if there is one, and extends the trail. The cursor only says when to look: entries come from
+// the log, as all others do.
+func (l *logger) keepUp(ctx context.Context, out reply, permit *pipeline.Permit) error {
+	cursor := l.Store.Watch(l.Snapshot, l.trail.Scope, l.Snapshot.Position)
+	defer cursor.Close()
+
+	if l.trail.After < l.trail.Through {
+		if err := l.sendPage(ctx, out); err != nil {
+			return err
+		}
+	}
+
+	if err := out.deliver(); err != nil {
+		return err
+	}
+
+	// A change whose body has been erased is an entry like any other.
+	if err := l.await(ctx, cursor, permit); err != nil && events.AsErased(err) == nil {
+		return err
+	}
+
+	return l.renew(out, cursor, permit)
 }
 
 // await returns once there may be something to send or to check, or with the reason to end.

@@ -13,7 +13,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -30,11 +29,16 @@ func (u *undoing) restore(ctx context.Context) (err error) {
 		return err
 	}
 
+	skipErased, err := u.flag("skipErased")
+	if err != nil {
+		return err
+	}
+
 	if err := u.admitRestore(ctx); err != nil {
 		return err
 	}
 
-	then := u.Store.At(ctx, u.Snapshot, u.restoration.At)
+	then := u.remains(ctx)
 
 	if u.kind.IsNamespace || u.key.Name == "" {
 		err = u.gatherAll(then, prune)
@@ -48,6 +52,10 @@ func (u *undoing) restore(ctx context.Context) (err error) {
 	}
 
 	if err != nil {
+		return err
+	}
+
+	if err := u.leaveOutErased(skipErased); err != nil {
 		return err
 	}
 
@@ -87,10 +95,12 @@ func (u *undoing) admitRestore(ctx context.Context) (err error) {
 	return u.checkNamespaces(ctx, []engine.Earlier{{Key: u.key}})
 }
 
-func (u *undoing) gatherOne(then kinds.View, prune bool) error {
+func (u *undoing) gatherOne(then remains, prune bool) error {
 	switch earlier, live := then.Get(u.key), u.Snapshot.Get(u.key); {
 	case earlier != nil:
 		return u.add(engine.Earlier{Key: u.key, Before: earlier.JSON})
+	case then.erased[u.key] != nil:
+		return then.erased[u.key]
 	case live == nil:
 		return u.didNotExist(u.key, "")
 	case prune:
@@ -106,16 +116,15 @@ func (u *undoing) didNotExist(key events.Key, advice string) error {
 }
 
 // gatherAll takes every kind that the guard holds.
-func (u *undoing) gatherAll(then *state.Then, prune bool) error {
+func (u *undoing) gatherAll(then remains, prune bool) error {
 	namespace := events.Key{Resource: namespaces, Name: u.guard.key.Namespace}
 
-	earlier := then.Get(namespace)
-	if earlier == nil {
+	if then.uidOf(namespace) == "" {
 		return u.didNotExist(namespace, "")
 	}
 
 	if u.kind.IsNamespace {
-		if err := u.gatherNamespace(then, earlier); err != nil {
+		if err := u.gatherNamespace(then, namespace); err != nil {
 			return err
 		}
 	}
@@ -132,16 +141,19 @@ func (u *undoing) gatherAll(then *state.Then, prune bool) error {
 }
 
 // gatherNamespace takes the namespace itself, and says which kinds of its contents are left out.
-func (u *undoing) gatherNamespace(then kinds.View, earlier *kinds.Record) error {
-	floor, err := u.guard.floorOf(earlier.Key)
+func (u *undoing) gatherNamespace(then remains, key events.Key) error {
+	floor, err := u.guard.floorOf(key)
 	if err != nil {
 		return err
 	}
 
-	if floor > u.restoration.At {
+	switch earlier := then.Get(key); {
+	case floor > u.restoration.At:
 		u.guard.withheld = append(u.guard.withheld, namespaces)
-	} else if isWorthSending(earlier, u.Snapshot.Get(earlier.Key)) {
-		if err := u.add(engine.Earlier{Key: earlier.Key, Before: earlier.JSON}); err != nil {
+	case earlier == nil:
+		u.lost = append(u.lost, then.erased[key])
+	case isWorthSending(earlier, u.Snapshot.Get(key)):
+		if err := u.add(engine.Earlier{Key: key, Before: earlier.JSON}); err != nil {
 			return err
 		}
 	}
@@ -159,6 +171,12 @@ func (u *undoing) gatherNamespace(then kinds.View, earlier *kinds.Record) error 
 		}
 	}
 
+	for _, erased := range then.erasedIn(events.Scope{Resource: definitions}) {
+		if u.Snapshot.Get(erased.Key) == nil {
+			gone = append(gone, erased.Key.Name)
+		}
+	}
+
 	if len(gone) > 0 {
 		u.warnf("left out, until their definitions are restored: %s", strings.Join(slices.Compact(gone), ", "))
 	}
@@ -169,7 +187,7 @@ func (u *undoing) gatherNamespace(then kinds.View, earlier *kinds.Record) error 
 // helmRecord is the type of the Secrets in which Helm keeps its revisions.
 const helmRecord = "helm.sh/release.v1"
 
-func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) error {
+func (u *undoing) gatherScope(then remains, scope events.Scope, prune bool) error {
 	existed := map[string]bool{}
 
 	for earlier := range then.Scan(kinds.Query{Scope: scope}) {
@@ -182,6 +200,10 @@ func (u *undoing) gatherScope(then kinds.View, scope events.Scope, prune bool) e
 				return err
 			}
 		}
+	}
+
+	for _, erased := range then.erasedIn(scope) {
+		existed[erased.Key.Name], u.lost = true, append(u.lost, erased)
 	}
 
 	newer := 0
@@ -216,7 +238,7 @@ func isWorthSending(earlier, live *kinds.Record) bool {
 
 // checkNamespaces keeps what one project held from being handed to the members of a later one of the same name.
 func (u *undoing) checkNamespaces(ctx context.Context, objects []engine.Earlier) error {
-	then, replaced := u.Store.At(ctx, u.Snapshot, u.restoration.At), map[string]bool{}
+	then, replaced := u.remains(ctx), map[string]bool{}
 
 	for _, object := range objects {
 		name := object.Key.Namespace
@@ -226,8 +248,8 @@ func (u *undoing) checkNamespaces(ctx context.Context, objects []engine.Earlier)
 
 		if _, known := replaced[name]; !known && name != "" {
 			key := events.Key{Resource: namespaces, Name: name}
-			earlier, live := then.Get(key), u.Snapshot.Get(key)
-			replaced[name] = earlier != nil && live != nil && earlier.UID != live.UID
+			earlier, live := then.uidOf(key), u.Snapshot.Get(key)
+			replaced[name] = earlier != "" && live != nil && earlier != live.UID
 		}
 
 		if replaced[name] {

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -53,6 +52,8 @@ type undoing struct {
 	restoration   engine.Restoration
 	bytes         int
 	warnings      []string
+	// lost are the objects that a restore would put back, had their versions not been erased.
+	lost []*events.ErasedError
 }
 
 // RegisterUndo adds the routes that write.
@@ -70,18 +71,8 @@ func RegisterUndo(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) 
 		}))
 	}
 
-	route(RestorePath, (*undoing).restore, "kind namespace name at prune")
+	route(RestorePath, (*undoing).restore, "kind namespace name at prune skipErased")
 	route(RevertPath, (*undoing).revert, "position")
-}
-
-// nameErased says which object stands in the way. By then the caller has been admitted to its past.
-func nameErased(err error) error {
-	if erased, ok := errors.AsType[*events.ErasedError](err); ok {
-		return apierrors.NewResourceExpired(
-			fmt.Sprintf("%s %q: %v%s", erased.Key.Resource, erased.Key.Name, erased, pipeline.NothingWritten))
-	}
-
-	return err
 }
 
 func (u *undoing) readOptions(accepted []string) (err error) {
