@@ -126,7 +126,9 @@ func byGroup(registry *kinds.Registry, whole rbacv1.PolicyRule) (parts []rbacv1.
 		i := slices.IndexFunc(parts, func(part rbacv1.PolicyRule) bool { return part.APIGroups[0] == group })
 		if i < 0 {
 			i = len(parts)
-			parts = append(parts, rbacv1.PolicyRule{Verbs: whole.Verbs, APIGroups: []string{group}, ResourceNames: whole.ResourceNames})
+			parts = append(parts, rbacv1.PolicyRule{
+				Verbs: whole.Verbs, APIGroups: []string{group}, ResourceNames: whole.ResourceNames,
+			})
 		}
 
 		parts[i].Resources = append(parts[i].Resources, resource)

@@ -27,7 +27,9 @@ var (
 		string(types.StrategicMergePatchType),
 	}
 	// Fields are owned under their group's version, so an apply takes the group's path.
-	legacyPatchTypes = []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType)}
+	legacyPatchTypes = []string{
+		string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType),
+	}
 )
 
 func (r *request) create() error {

@@ -49,12 +49,12 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config kube.Config) {
 	handle := front.Handle(d.serve)
 
 	for _, pattern := range []string{"/oapi", "/oapi/*", "/osapi/*"} {
-		router.RouteNotFound(pattern, handle, WithoutGroups)
+		router.RouteNotFound(pattern, handle, withoutGroups)
 	}
 }
 
-// WithoutGroups has a route's refusals name objects as legacy clients do.
-func WithoutGroups(next echo.HandlerFunc) echo.HandlerFunc {
+// withoutGroups has a route's refusals name objects as legacy clients do.
+func withoutGroups(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		err := next(c)
 		if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
@@ -68,7 +68,7 @@ func WithoutGroups(next echo.HandlerFunc) echo.HandlerFunc {
 // ForRoute returns the middleware of a route that has a handler of its own, and may be under /oapi.
 func ForRoute(route string) []echo.MiddlewareFunc {
 	if strings.HasPrefix(route, legacy.Prefix) {
-		return []echo.MiddlewareFunc{WithoutGroups}
+		return []echo.MiddlewareFunc{withoutGroups}
 	}
 
 	return nil
