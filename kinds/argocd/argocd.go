@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/structural"
 )
@@ -35,7 +36,7 @@ func Kinds() []*kinds.Kind {
 		Plural:           "applications",
 		ShortNames:       []string{"app", "apps"},
 		Namespaced:       true,
-		Schema:           structural.New(applicationSchema),
+		Schema:           structural.New(schemaOf[message.Application]()),
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
 		Orders:           []string{"operation"},
@@ -54,13 +55,25 @@ func Kinds() []*kinds.Kind {
 		Plural:           "appprojects",
 		ShortNames:       []string{"appproj", "appprojs"},
 		Namespaced:       true,
-		Schema:           structural.New(projectSchema),
+		Schema:           structural.New(schemaOf[message.Project]()),
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
 	}
 	project.Initial = func() []*kinds.Object { return []*kinds.Object{defaultProject(project)} }
 
 	return []*kinds.Kind{application, project}
+}
+
+// defaultProject allows everything, as Argo CD's does.
+func defaultProject(kind *kinds.Kind) *kinds.Object {
+	project := kind.NewObject(Namespace, DefaultProject)
+	project.Content["spec"] = document.Tree{
+		"sourceRepos":              []document.Value{"*"},
+		"destinations":             []document.Value{document.Tree{"server": "*", "namespace": "*"}},
+		"clusterResourceWhitelist": []document.Value{document.Tree{"group": "*", "kind": "*"}},
+	}
+
+	return project
 }
 
 func column(name, path string, priority int32) kinds.Column {

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -33,7 +32,7 @@ type Document struct {
 
 // ParseJSON reads exactly one JSON value, with or without a byte order mark.
 func ParseJSON(data []byte) (Document, error) {
-	text, err := toUTF8(data)
+	text, err := ToUTF8(data)
 	if err != nil {
 		return Document{}, err
 	}
@@ -41,7 +40,8 @@ func ParseJSON(data []byte) (Document, error) {
 	return parseJSON(text)
 }
 
-func toUTF8(data []byte) ([]byte, error) {
+// ToUTF8 decodes text as its byte order mark says, if it has one.
+func ToUTF8(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("the body is not Unicode text: %w", err)
@@ -201,12 +201,4 @@ func number(text string) (Value, error) {
 	}
 
 	return fraction, nil
-}
-
-// StringAt returns the string at a dotted path of a JSON body, without checking the rest. It is empty if the
-// path leads to anything else.
-func StringAt(data []byte, path string) (string, error) {
-	text, err := toUTF8(data)
-
-	return gjson.GetBytes(text, path).Str, err
 }

@@ -14,7 +14,7 @@ import (
 // ParseYAML reads a body that holds exactly one YAML document, by the rules that kubectl uses. Documents that
 // are empty, or only comments, do not count.
 func ParseYAML(data []byte) (Document, error) {
-	text, err := toUTF8(data)
+	text, err := ToUTF8(data)
 	if err != nil {
 		return Document{}, err
 	}

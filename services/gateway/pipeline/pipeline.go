@@ -139,7 +139,10 @@ func (c *Call) Reader() kinds.Reader { return kinds.ReadAs(c.subject, c.Snapshot
 func (c *Call) Authorize(access kinds.Access) error { return rbac.Authorize(c.Reader(), access) }
 
 // Body reads the request's body, and returns it with its media type. No Content-Type means JSON.
-func (c *Call) Body() (mediaType string, body []byte, err error) {
+func (c *Call) Body() (mediaType string, body []byte, err error) { return ReadBody(c) }
+
+// ReadBody is [Call.Body] for a request that needs no token.
+func ReadBody(c echo.Context) (mediaType string, body []byte, err error) {
 	request := c.Request()
 
 	mediaType = document.JSON

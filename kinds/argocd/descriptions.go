@@ -1,0 +1,52 @@
+package argocd
+
+// descriptions are what `kubectl explain` shows, for a message or for one of its fields.
+var descriptions = map[string]string{
+	"Application":                          "An Application says which manifests belong in which cluster.",
+	"ApplicationSpec":                      "What is wanted.",
+	"ApplicationSpec.project":              "The AppProject that the application belongs to.",
+	"ApplicationSpec.sources":              "Several sources, rendered together. They win over source.",
+	"ApplicationSpec.ignoreDifferences":    "Fields whose drift does not make the application out of sync.",
+	"ApplicationSpec.info":                 "Notes and links for people.",
+	"ApplicationSpec.revisionHistoryLimit": "How many entries status.history keeps.",
+	"Destination":                          "The cluster, by server or by name, and the namespace in it.",
+	"SyncPolicy":                           "When and how to sync.",
+	"Automation":                           "Sync without being asked.",
+	"Retry":                                "How a failed sync is tried again.",
+
+	"Source":                           "Where manifests come from.",
+	"Source.repoURL":                   "The git, Helm or OCI repository.",
+	"Source.targetRevision":            "A branch, tag or commit, or a chart's version.",
+	"Source.path":                      "A folder in a git repository.",
+	"Source.chart":                     "A chart in a Helm repository.",
+	"Source.name":                      "Tells this source from the application's others.",
+	"Source.ref":                       "Lets other sources use this one's files, as $REF/PATH.",
+	"Directory":                        "Options for a folder of plain manifests or Jsonnet.",
+	"Directory.recurse":                "Read subfolders too.",
+	"Directory.include":                "A glob of the files to read.",
+	"Directory.exclude":                "A glob of the files to skip.",
+	"Directory.disableExtensionFilter": "Read files whatever their extension.",
+	"Helm":                             "Options for rendering a Helm chart.",
+	"Helm.releaseName":                 "The release name. It defaults to the application's.",
+	"Helm.valueFiles":                  "Values files; later ones win.",
+	"Helm.values":                      "Values, as YAML text.",
+	"Helm.valuesObject":                "Values, as an object. It wins over values.",
+	"Kustomize":                        "Overrides for a Kustomize build.",
+	"Kustomize.images":                 "Image overrides, each as NAME=IMAGE:TAG.",
+	"Plugin":                           "Options for a plugin that renders the manifests.",
+	"SourceHydrator":                   "Renders manifests into a branch, and syncs from there.",
+
+	"Operation":                   "A sync that has been asked for.",
+	"OperationState":              "The latest sync, running or finished.",
+	"ApplicationStatus":           "What was last seen.",
+	"ApplicationStatus.history":   "Completed syncs, oldest first.",
+	"ApplicationStatus.resources": "The objects that the application manages.",
+	"SyncStatus":                  "Whether the cluster matches the source.",
+
+	"Project": "An AppProject groups applications, and states what they may deploy, from where and to where.",
+
+	"ProjectSpec.sourceRepos":      "Globs of the repositories that applications may use.",
+	"ProjectSpec.sourceNamespaces": "The other namespaces in which its applications may live.",
+	"ProjectSpec.destinations":     "Globs of the places that applications may deploy to.",
+	"ProjectSpec.syncWindows":      "Times at which syncing is allowed or denied.",
+}

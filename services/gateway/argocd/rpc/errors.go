@@ -1,0 +1,98 @@
+package rpc
+
+import (
+	"net/http"
+
+	"connectrpc.com/connect"
+	"github.com/labstack/echo/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// failure is an error as Argo CD words it.
+type failure struct {
+	Code     connect.Code
+	HTTPCode int
+	Message  string
+
+	status metav1.Status
+}
+
+var (
+	codeOfReason = map[metav1.StatusReason]connect.Code{
+		metav1.StatusReasonAlreadyExists: connect.CodeAlreadyExists,
+		argocd.ReasonFailedPrecondition:  connect.CodeFailedPrecondition,
+	}
+	codeOfStatus = map[int]connect.Code{
+		http.StatusBadRequest:            connect.CodeInvalidArgument,
+		http.StatusUnauthorized:          connect.CodeUnauthenticated,
+		http.StatusForbidden:             connect.CodePermissionDenied,
+		http.StatusNotFound:              connect.CodeNotFound,
+		http.StatusMethodNotAllowed:      connect.CodeUnimplemented,
+		http.StatusConflict:              connect.CodeAborted,
+		http.StatusGone:                  connect.CodeOutOfRange,
+		http.StatusRequestEntityTooLarge: connect.CodeResourceExhausted,
+		http.StatusUnsupportedMediaType:  connect.CodeInvalidArgument,
+		http.StatusTooManyRequests:       connect.CodeResourceExhausted,
+		http.StatusNotImplemented:        connect.CodeUnimplemented,
+		http.StatusServiceUnavailable:    connect.CodeUnavailable,
+		http.StatusGatewayTimeout:        connect.CodeDeadlineExceeded,
+	}
+)
+
+func classify(c echo.Context, err error) failure {
+	status := pipeline.Status(c.Request().Context(), err)
+	classified := failure{Code: connect.CodeInternal, HTTPCode: int(status.Code), Message: status.Message, status: status}
+
+	switch {
+	case status.Code == http.StatusUnprocessableEntity:
+		classified.HTTPCode = http.StatusBadRequest
+	case status.Code == http.StatusForbidden && c.Request().Method == http.MethodGet:
+		classified.Message = "permission denied" // the same as for an application that is missing
+	case status.Code == http.StatusUnauthorized && c.Request().Header.Get("Authorization") == "":
+		classified.Message = "no session information"
+	case status.Code == http.StatusUnauthorized:
+		classified.Message = "invalid session: the token is unknown, expired or revoked"
+	}
+
+	if code, known := codeOfReason[status.Reason]; known {
+		classified.Code = code
+	} else if code, known := codeOfStatus[classified.HTTPCode]; known {
+		classified.Code = code
+	}
+
+	return classified
+}
+
+type errorBody struct {
+	Error   string `json:"error"`
+	Code    uint32 `json:"code"`
+	Message string `json:"message"`
+}
+
+func renderErrors(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		err := next(c)
+		if err == nil || c.Response().Committed {
+			return err
+		}
+
+		f := classify(c, err)
+
+		return pipeline.SendFailure(c, f.HTTPCode, f.status, errorBody{f.Message, uint32(f.Code), f.Message})
+	}
+}
+
+// streamError ends a REST stream that has begun.
+type streamError struct {
+	GRPCCode   uint32 `json:"grpc_code"`
+	HTTPCode   int    `json:"http_code"`
+	Message    string `json:"message"`
+	HTTPStatus string `json:"http_status"`
+}
+
+func (f failure) inStream() streamError {
+	return streamError{uint32(f.Code), f.HTTPCode, f.Message, http.StatusText(f.HTTPCode)}
+}

@@ -1,0 +1,125 @@
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+
+	"connectrpc.com/connect"
+	"github.com/labstack/echo/v4"
+
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+// frame is a message that stays encoded, and frames the codec that leaves it so.
+type (
+	frame  []byte
+	frames struct{}
+)
+
+func (frames) Name() string                        { return "proto" }
+func (frames) Marshal(message any) ([]byte, error) { return *message.(*frame), nil }
+
+func (frames) Unmarshal(data []byte, message any) error {
+	*message.(*frame) = bytes.Clone(data)
+
+	return nil
+}
+
+// exchange is what connect's handler needs of the call that it is serving.
+type exchange struct {
+	context echo.Context
+	call    *pipeline.Call
+	err     error
+}
+
+type exchangeKey struct{}
+
+// grpc serves every method as a stream of replies, which on the wire is no different from a single one.
+func (m *method) grpc(procedure string) transport {
+	handler := connect.NewServerStreamHandlerSimple(procedure, m.answer,
+		connect.WithCodec(frames{}), connect.WithReadMaxBytes(document.MaxBytes),
+		// The argocd CLI cannot read a compressed frame of gRPC-Web.
+		connect.WithCompressMinBytes(math.MaxInt))
+
+	return func(c echo.Context, call *pipeline.Call) error {
+		mediaType, body, err := pipeline.ReadBody(c)
+		if err != nil {
+			return err
+		}
+
+		if !strings.HasPrefix(mediaType, "application/grpc") {
+			return echo.ErrUnsupportedMediaType
+		}
+
+		served := &exchange{context: c, call: call}
+		request := c.Request().WithContext(context.WithValue(c.Request().Context(), exchangeKey{}, served))
+		request.Body = io.NopCloser(bytes.NewReader(body))
+
+		handler.ServeHTTP(c.Response(), request)
+
+		return served.err
+	}
+}
+
+func (m *method) answer(ctx context.Context, request *frame, stream *connect.ServerStream[frame]) error {
+	served := ctx.Value(exchangeKey{}).(*exchange)
+
+	served.err = m.run(served.context, served.call, *request, func(replies ...[][]byte) error {
+		if len(replies) == 0 {
+			return stream.Conn().Send(nil)
+		}
+
+		for _, reply := range replies {
+			size := 0
+			for _, part := range reply {
+				size += len(part)
+			}
+
+			encoded, err := m.reply.AppendReply(make([]byte, 0, size), reply)
+			if err == nil {
+				err = stream.Send(new(frame(encoded)))
+			}
+
+			if err != nil {
+				return err
+			}
+		}
+
+		return nil
+	})
+	if served.err == nil {
+		return nil
+	}
+
+	return classify(served.context, served.err).overGRPC()
+}
+
+func (f failure) overGRPC() error { return connect.NewError(f.Code, errors.New(f.Message)) }
+
+var grpcErrors = connect.NewErrorWriter()
+
+// renderGRPCErrors answers a call that failed before it reached connect's handler.
+func renderGRPCErrors(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		err := next(c)
+		if err == nil || c.Response().Committed {
+			return nil
+		}
+
+		if !grpcErrors.IsSupported(c.Request()) {
+			return err
+		}
+
+		if err := grpcErrors.Write(c.Response(), c.Request(), classify(c, err).overGRPC()); err != nil {
+			panic(http.ErrAbortHandler)
+		}
+
+		return nil
+	}
+}

@@ -1,0 +1,230 @@
+package rpc
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/labstack/echo/v4"
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+const eventStream = "text/event-stream"
+
+// binding is one REST form of a method.
+type binding struct {
+	*method
+
+	// parameters are the fields that the path sets, in order.
+	parameters []string
+	// body is the field that the body holds, "*" for the whole request, or empty if there is none.
+	body string
+}
+
+var parameter = regexp.MustCompile(`\{([^}]+)\}`)
+
+func (s *Server) bind(m *method, declared string) {
+	verb, rest, _ := strings.Cut(declared, " ")
+	pattern, body, _ := strings.Cut(rest, " ")
+	bound := &binding{method: m, body: body}
+
+	// Verbs share a path, though they may name its parameters differently. The last takes in any further slashes.
+	path := parameter.ReplaceAllStringFunc(pattern, func(braced string) string {
+		bound.parameters = append(bound.parameters, strings.Trim(braced, "{}"))
+
+		return fmt.Sprintf(":p%d", len(bound.parameters))
+	})
+
+	if s.resources[path] == nil {
+		verbs := map[string]echo.HandlerFunc{}
+		s.resources[path] = verbs
+
+		s.router.Any(path, func(c echo.Context) error {
+			if handle := verbs[c.Request().Method]; handle != nil {
+				return handle(c)
+			}
+
+			return echo.ErrMethodNotAllowed
+		}, renderErrors)
+	}
+
+	s.resources[path][verb] = s.admit(m, bound.serve)
+}
+
+func (b *binding) serve(c echo.Context, call *pipeline.Call) error {
+	request, err := b.read(c)
+	if err != nil {
+		return err
+	}
+
+	if b.streams {
+		return b.stream(c, call, request)
+	}
+
+	return b.run(c, call, request, func(replies ...[][]byte) error {
+		size := 0
+		for _, part := range replies[0] {
+			size += len(part)
+		}
+
+		return pipeline.Stream(c, document.JSON, size, func(out *bufio.Writer) error {
+			writeParts(out, "", replies[0], "")
+
+			return nil
+		})
+	})
+}
+
+// read returns the request as protobuf, put together from its body, its query and its path.
+func (b *binding) read(c echo.Context) (request []byte, err error) {
+	var body []byte
+
+	if b.body != "" || c.Request().Method == http.MethodPost {
+		if body, err = readJSON(c); err != nil {
+			return nil, err
+		}
+	}
+
+	if b.body != "" {
+		if len(bytes.TrimSpace(body)) == 0 {
+			return nil, apierrors.NewBadRequest("the body is empty")
+		}
+
+		if request, err = b.request.AppendRequest(nil, strings.TrimSuffix(b.body, "*"), body); err != nil {
+			return nil, unreadable(err)
+		}
+	}
+
+	for name, values := range c.QueryParams() {
+		for _, value := range values {
+			if request, err = b.set(request, name, value); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	for i, name := range b.parameters {
+		value := c.ParamValues()[i]
+
+		// Echo leaves a path escaped when unescaping it would change its segments, as a repository's URL does.
+		if c.Request().URL.RawPath != "" {
+			if value, err = url.PathUnescape(value); err != nil {
+				return nil, unreadable(err)
+			}
+		}
+
+		if inBody := gjson.GetBytes(body, strings.TrimPrefix(name, b.body+".")).Str; inBody != "" && inBody != value {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("the path names %q, and the body %q", value, inBody))
+		}
+
+		if request, err = b.set(request, name, value); err != nil {
+			return nil, err
+		}
+	}
+
+	return request, nil
+}
+
+// set leaves a field unset if its value is empty, which is how clients send one that they do not use.
+func (b *binding) set(request []byte, name, value string) ([]byte, error) {
+	if value == "" || name == "" {
+		return request, nil
+	}
+
+	quoted, err := jsontext.AppendQuote(nil, value)
+	if err == nil {
+		request, err = b.request.AppendRequest(request, name, quoted)
+	}
+
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("parameter %.100q: %v, not %.100q", name, err, value))
+	}
+
+	return request, nil
+}
+
+// readJSON insists on the media type, which a form on another site cannot send along with the cookie.
+func readJSON(c echo.Context) ([]byte, error) {
+	mediaType, body, err := pipeline.ReadBody(c)
+	if err != nil {
+		return nil, err
+	}
+
+	if mediaType != document.JSON || c.Request().Header.Get("Content-Type") == "" {
+		return nil, pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+			"Invalid content type: send "+document.JSON)
+	}
+
+	if body, err = document.ToUTF8(body); err != nil {
+		return nil, unreadable(err)
+	}
+
+	return body, nil
+}
+
+// stream sends a line of JSON for each reply, or a server-sent event if the client asks for that.
+func (b *binding) stream(c echo.Context, call *pipeline.Call, request []byte) error {
+	mediaType, before, after, idle := document.JSON, "", "\n", ""
+	if strings.Contains(c.Request().Header.Get("Accept"), eventStream) {
+		mediaType, before, after, idle = eventStream, "data: ", " \n\n\n", ":\n"
+	}
+
+	response := c.Response()
+
+	send := func(member string, replies ...[][]byte) error {
+		if !response.Committed {
+			response.Header().Set("Content-Type", mediaType)
+			response.WriteHeader(http.StatusOK)
+		}
+
+		err := pipeline.Buffered(response, func(out *bufio.Writer) error {
+			if len(replies) == 0 {
+				out.WriteString(idle)
+			}
+
+			for _, reply := range replies {
+				writeParts(out, before+`{"`+member+`":`, reply, "}"+after)
+			}
+
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+
+		return http.NewResponseController(response.Writer).Flush()
+	}
+
+	err := b.run(c, call, request, func(replies ...[][]byte) error { return send("result", replies...) })
+	if err == nil || !response.Committed {
+		return err
+	}
+
+	// If the client has gone, there is nobody to tell.
+	if failure, encodeErr := document.Encode(classify(c, err).inStream()); encodeErr == nil {
+		_ = send("error", [][]byte{failure})
+	}
+
+	return nil
+}
+
+// writeParts does not check its writes, since a bufio.Writer reports the first failure when it is flushed.
+func writeParts(out *bufio.Writer, before string, parts [][]byte, after string) {
+	out.WriteString(before)
+
+	for _, part := range parts {
+		out.Write(part)
+	}
+
+	out.WriteString(after)
+}

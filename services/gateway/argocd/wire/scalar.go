@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// scalar reads a string's text, or any other value as it is written. The result lasts until the next read.
+func (e *encoder) scalar() ([]byte, error) {
+	value, err := e.ReadValue()
+
+	switch {
+	case err != nil || value[0] != '"':
+		return value, err
+	case bytes.IndexByte(value, '\\') < 0:
+		return value[1 : len(value)-1], nil
+	default:
+		return jsontext.AppendUnquote(nil, value)
+	}
+}
+
+// primitive takes numbers and flags in quotes too: Harness sends an int64 so, and a URL has nothing else.
+func (e *encoder) primitive(number protowire.Number, form form) error {
+	kind := e.PeekKind()
+
+	value, err := e.scalar()
+	if err != nil {
+		return err
+	}
+
+	switch {
+	case form == integer:
+		whole, err := strconv.ParseInt(string(value), 10, 64)
+		if err != nil {
+			return errors.New("must be a whole number")
+		}
+
+		e.appendInteger(number, whole)
+	case form == boolean:
+		flag, err := strconv.ParseBool(string(value))
+		if err != nil || kind == '0' {
+			return errors.New("must be true or false")
+		}
+
+		e.appendInteger(number, int64(protowire.EncodeBool(flag))) //nolint:gosec // 0 or 1
+	case kind != '"':
+		return errors.New("must be a string")
+	case form == binary:
+		decoded, err := base64.StdEncoding.AppendDecode(nil, value)
+		if err != nil {
+			return errors.New("must be base64")
+		}
+
+		e.appendBytes(number, decoded)
+	default:
+		e.appendBytes(number, value)
+	}
+
+	return nil
+}
+
+func (e *encoder) integerOrText() error {
+	if e.PeekKind() != '"' {
+		return e.primitive(2, integer)
+	}
+
+	e.appendInteger(1, int64(intstr.String))
+
+	return e.primitive(3, text)
+}
+
+func (e *encoder) timestamp() error {
+	value, err := e.scalar()
+	if err != nil {
+		return err
+	}
+
+	var moment time.Time
+	if moment.UnmarshalText(value) != nil {
+		return errors.New("must be a time such as 2006-01-02T15:04:05Z")
+	}
+
+	e.appendInteger(1, moment.Unix())
+	e.appendInteger(2, int64(moment.Nanosecond()))
+
+	return nil
+}
