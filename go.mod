@@ -3,6 +3,7 @@ module github.com/decklog/decklog
 go 1.26.8
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/alexedwards/argon2id v1.0.0
 	github.com/coder/websocket v1.8.15
 	github.com/distribution/reference v0.6.0
@@ -48,10 +49,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require (
-	connectrpc.com/connect v1.21.1 // indirect
-	github.com/opencontainers/go-digest v1.0.0 // indirect
-)
+require github.com/opencontainers/go-digest v1.0.0 // indirect
 
 require (
 	cel.dev/expr v0.25.3 // indirect

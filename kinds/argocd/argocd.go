@@ -17,17 +17,23 @@ import (
 const (
 	// Applications is the resource of the Application kind.
 	Applications = "applications.argoproj.io"
+	// Projects is that of AppProject.
+	Projects = "appprojects.argoproj.io"
+	// Group is the API group of both.
+	Group = "argoproj.io"
 	// Version is the one version that is served.
 	Version = "v1alpha1"
 	// Namespace is where applications live unless they say otherwise.
 	Namespace = "argocd"
+	// ControlLabel, set to "true" on another namespace, makes it an Argo CD installation of its own.
+	ControlLabel = "decklog.io/control-namespace"
 	// DefaultProject is the project of an application that names none.
 	DefaultProject = "default"
 )
 
 // Kinds returns Application and AppProject.
 func Kinds() []*kinds.Kind {
-	groupVersion := schema.GroupVersion{Group: "argoproj.io", Version: Version}
+	groupVersion := schema.GroupVersion{Group: Group, Version: Version}
 
 	const wideOnly = 10
 

@@ -9,7 +9,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const (
@@ -39,7 +38,7 @@ func upsert(tx kinds.Transaction, kind *kinds.Kind) error {
 		verb = "update"
 	}
 
-	if err := rbac.Authorize(tx, kind.Access(verb, record.Key, "")); err != nil {
+	if err := Authorize(tx, verb, record.Key, record.Get("spec.project").Str); err != nil {
 		return err
 	}
 
