@@ -56,6 +56,9 @@ func TestOcCreatesSecuredRoutes(t *testing.T) {
 		"again shop.example.com web 80-8080 reencrypt None", "/shop web 80-8080 edge/Redirect None", "web 8443 passthrough None")
 	contains(t, words(oc.run("describe route edge")), "TLS Termination: edge", "Insecure Policy: Redirect")
 
+	oc.run("create route edge early --service=later --port=8080")
+	oc.shows("Service later 100", "route/early", "{.spec.to.kind} {.spec.to.name} {.spec.to.weight}")
+
 	written, err := os.ReadFile(key)
 	must(t, err)
 	oc.shows(strings.TrimSpace(string(written)), "route/edge", "{.spec.tls.key}")

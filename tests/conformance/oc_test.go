@@ -134,3 +134,32 @@ func TestOcGroupsCarryRoles(t *testing.T) {
 	groups.shows(second.name, "group/"+group, "{.users[*]}")
 	contains(t, first.fails(create+"too-late"), "forbidden")
 }
+
+func TestOcDescribesAProjectAndItsSecret(t *testing.T) {
+	t.Parallel()
+	user := newAccount(t).loggedIn()
+	project := user.newProject()
+	contains(t, collapsed(user.run("describe project "+project)),
+		"Display Name: The shop", "Status: Active", "Quota: <none>", "Resource limits: <none>")
+
+	user.prints("secret/key created", "create secret generic key --from-literal=password=open-sesame")
+	user.prints("open-sesame", "get secret key", "--output=go-template={{base64decode .data.password}}")
+	contains(t, user.fails("get bc absent"), `"absent" not found`)
+
+	contains(t, user.run("delete project "+project), "deleted")
+	contains(t, user.fails("get secret key"), "Forbidden")
+}
+
+func TestOcGrantsAClusterRole(t *testing.T) {
+	t.Parallel()
+	user, administrator := newAccount(t).loggedIn(), newTerminal(t, "oc").clusterWide()
+	const question = "auth can-i list routes --all-namespaces"
+	same(t, question, strings.TrimSpace(user.fails(question)), "no")
+
+	contains(t, administrator.run("adm policy add-cluster-role-to-user cluster-reader "+user.name), "added")
+	user.prints("yes", question)
+	contains(t, administrator.run("get clusterrolebindings --output=wide"), user.name, "ClusterRole/cluster-reader")
+
+	administrator.run("adm policy remove-cluster-role-from-user cluster-reader " + user.name)
+	same(t, question, strings.TrimSpace(user.fails(question)), "no")
+}
