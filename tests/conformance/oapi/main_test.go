@@ -1,0 +1,88 @@
+package oapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/decklog/decklog/tests/servers"
+)
+
+// patience bounds any one wait.
+const patience = 2 * time.Minute
+
+// subject is shared by every check that leaves its administrator in charge.
+var subject *servers.Endpoint
+
+func TestMain(m *testing.M) {
+	if servers.SubjectIsPeer() {
+		log.Println("not checking /oapi/v1: kube-apiserver does not serve it")
+		return
+	}
+	decklog, err := servers.StartDecklog(context.Background())
+	if err != nil {
+		log.Fatalln("start the server:", err)
+	}
+	subject = decklog.Endpoint
+	code := m.Run()
+	if err := decklog.Stop(); err != nil {
+		log.Fatalln("stop the server:", err)
+	}
+	os.Exit(code)
+}
+
+// TestReference runs its parts in turn, since the last one counts the fields that the others have asserted.
+func TestReference(t *testing.T) {
+	operations := reference[[]operation](t, "operations.json", "the operations of /oapi/v1")
+	proof := newProof(reference[definitions](t, "definitions.json", "the fields of /oapi/v1"))
+	if len(operations) != 248 || len(proof.definitions) != 161 {
+		t.Fatalf("the reference has %d operations and %d definitions, want 248 and 161", len(operations), len(proof.definitions))
+	}
+
+	t.Run("operations", func(t *testing.T) {
+		for _, op := range operations {
+			t.Run(op.title(), func(t *testing.T) { op.exercise(newScene(t, subject, proof)) })
+		}
+	})
+	t.Run("round trips", func(t *testing.T) { roundTrips(t, proof) })
+	t.Run("replies", func(t *testing.T) {
+		for name, check := range replies {
+			t.Run(name, func(t *testing.T) { check(newScene(t, subject, proof)) })
+		}
+	})
+	t.Run("every field", proof.expectComplete)
+}
+
+// reference decodes a file of the reference folder, or skips the test and says what is not checked.
+func reference[Content any](t *testing.T, name, purpose string) Content {
+	t.Helper()
+	path, err := servers.Reference("openshift/" + name)
+	if errors.Is(err, servers.ErrNoReference) {
+		t.Skipf("not checking %s: %v", purpose, err)
+	}
+	must(t, err)
+	text, err := os.ReadFile(path)
+	must(t, err)
+	var content Content
+	must(t, json.Unmarshal(text, &content))
+	return content
+}
+
+// bounded returns a context that ends with the test, or when a wait has lasted too long.
+func bounded(t *testing.T) context.Context {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,21 @@
+kind: ClusterPolicyBinding
+apiVersion: v1
+metadata:
+  name: ":default"
+  labels: {app: shop}
+  annotations: {shop.example/owner: sales}
+policyRef: {name: default}
+roleBindings:
+- name: $name
+  roleBinding:
+    metadata:
+      name: $name
+      labels: {app: shop}
+      annotations: {shop.example/owner: sales}
+    userNames: [$name, "system:serviceaccount:$project:builder"]
+    groupNames: [$name-team]
+    subjects:
+    - {kind: User, name: $name}
+    - {kind: ServiceAccount, namespace: $project, name: builder}
+    - {kind: Group, name: $name-team}
+    roleRef: {name: view}
