@@ -22,7 +22,8 @@ type difference struct {
 	becomes func(sent string) string
 }
 
-// differences and neverSent are all the exceptions that there are. docs/openshift.md gives the reasons.
+// differences and neverSent are the exceptions, beside what a create clears in a DeploymentConfig (see replies).
+// docs/openshift.md gives the reasons.
 var (
 	differences = []difference{
 		{[]string{"oauthaccesstokens", "oauthauthorizetokens"}, []string{"metadata.name", "authorizeToken", "refreshToken"}, hashed},
