@@ -117,7 +117,9 @@ func (s *Store) Stage(ctx context.Context, under Owner) (*Artifact, error) {
 }
 
 // Extend adds data to a staged artifact.
-func (a *Artifact) Extend(ctx context.Context, data []byte) error { return a.extend(ctx, a.store.pool, data) }
+func (a *Artifact) Extend(ctx context.Context, data []byte) error {
+	return a.extend(ctx, a.store.pool, data)
+}
 
 // Assign gives a staged artifact, whole, to an owner in the namespace in which it was staged.
 func (a *Artifact) Assign(ctx context.Context, owner Owner, name string) error {

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func (u *uploader) line(offset int) string {
 func (u *uploader) append(t *testing.T, text string) {
 	t.Helper()
 	u.size += len(text)
-	expectFields(t, u.Expect(t, http.StatusOK, u.line(u.size-len(text)), text), fields{"size": fmt.Sprint(u.size)})
+	expectFields(t, u.Expect(t, http.StatusOK, u.line(u.size-len(text)), text), fields{"size": strconv.Itoa(u.size)})
 }
 
 func (s *server) expectBody(t *testing.T, path, want string) {
@@ -54,10 +55,10 @@ func (s *server) expectBody(t *testing.T, path, want string) {
 	}
 }
 
-func (s *server) expectRefusal(t *testing.T, code int, line, body, words string, headers ...string) {
+func (s *server) expectRefusal(t *testing.T, code int, line, body, words string) {
 	t.Helper()
 
-	if got := s.Expect(t, code, line, body, headers...).Get("message"); !strings.Contains(got, words) {
+	if got := s.Expect(t, code, line, body).Get("message"); !strings.Contains(got, words) {
 		t.Errorf("%s: got %q, want it to say %q", line, got, words)
 	}
 }
@@ -89,7 +90,7 @@ func TestAnArtifactIsAppendedOnceAndReadAtAnyGateway(t *testing.T) {
 		s.Expect(t, http.StatusConflict, web.line(web.size+1), "a gap"),
 		s.Expect(t, http.StatusConflict, web.line(0), "other bytes"),
 	} {
-		if got := answer.Header.Get(artifacts.SizeHeader); got != fmt.Sprint(web.size) {
+		if got := answer.Header.Get(artifacts.SizeHeader); got != strconv.Itoa(web.size) {
 			t.Errorf("%s gives the size as %q, want %d", answer.Body, got, web.size)
 		}
 	}

@@ -102,9 +102,9 @@ func TestTailsLimitsAndTimesDoNotDependOnHowALogWasCutUp(t *testing.T) {
 	s, random := serve(t), rand.New(rand.NewPCG(1, 2))
 	build := s.newBuild(t, "web", "Running")
 
-	var lines []string
-	for range 400 {
-		lines = append(lines, strings.Repeat("x", 1<<random.IntN(15)-1)+"\n")
+	lines := make([]string, 400)
+	for i := range lines {
+		lines[i] = strings.Repeat("x", 1<<random.IntN(15)-1) + "\n"
 	}
 
 	whole := strings.Join(lines, "")

@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,7 +46,7 @@ func TestAWebhookStartsABuildByEitherPath(t *testing.T) {
 		}
 	}
 
-	var story []string
+	story := make([]string, 0, 6)
 	for _, event := range s.Events(t, before) {
 		story = append(story, fmt.Sprint(event.Actor.Name, " ", event.Type, " ", event.Name))
 	}
@@ -157,5 +158,5 @@ func TestWebhooksAreRateLimited(t *testing.T) {
 		t.Errorf("%d of 200 calls started a build", started)
 	}
 
-	expectFields(t, s.get(t, ownBuildAPI+"/buildconfigs/web"), fields{"status.lastVersion": fmt.Sprint(started)})
+	expectFields(t, s.get(t, ownBuildAPI+"/buildconfigs/web"), fields{"status.lastVersion": strconv.FormatInt(started, 10)})
 }

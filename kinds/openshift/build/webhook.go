@@ -79,9 +79,9 @@ func (w *Webhook) match(view kinds.View) (isAuthentic, allowEnv bool) {
 		}
 
 		hook := trigger.Get(w.Sender)
-		secrets := []string{hook.Get("secret").Str, referencedSecret(view, w.Config.Namespace, hook.Get("secretReference.name").Str)}
+		referenced := referencedSecret(view, w.Config.Namespace, hook.Get("secretReference.name").Str)
 
-		for _, secret := range secrets {
+		for _, secret := range []string{hook.Get("secret").Str, referenced} {
 			if digest := sha256.Sum256([]byte(secret)); subtle.ConstantTimeCompare(digest[:], w.Digest[:]) == 1 && secret != "" {
 				isAuthentic, allowEnv = true, allowEnv || hook.Get("allowEnv").Bool()
 			}

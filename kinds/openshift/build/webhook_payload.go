@@ -122,7 +122,9 @@ func (w *Webhook) Read(header func(name string) string, mediaType string, body [
 func Abridge(commit *buildv1.GitSourceRevision) {
 	author, committer := &commit.Author, &commit.Committer
 
-	for _, text := range []*string{&commit.Commit, &commit.Message, &author.Name, &author.Email, &committer.Name, &committer.Email} {
+	for _, text := range []*string{
+		&commit.Commit, &commit.Message, &author.Name, &author.Email, &committer.Name, &committer.Email,
+	} {
 		*text = strings.ToValidUTF8((*text)[:min(len(*text), maxTextBytes)], "")
 	}
 }

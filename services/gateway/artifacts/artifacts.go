@@ -66,13 +66,13 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, store *artifact.Store
 func (s *server) route(
 	router *echo.Echo, kind *kinds.Kind, subresource string, endpoint *kinds.Endpoint, handle func(*request) error,
 ) {
-	below := subresource
+	var below strings.Builder
 	for _, segment := range endpoint.Path {
-		below += "/:" + segment.Name
+		below.WriteString("/:" + segment.Name)
 	}
 
 	for _, object := range pipeline.ObjectRoutes(kind) {
-		router.Any(object+"/"+below, s.front.Handle(func(call *pipeline.Call) error {
+		router.Any(object+"/"+subresource+below.String(), s.front.Handle(func(call *pipeline.Call) error {
 			method := call.Request().Method
 			if !slices.Contains(endpoint.Verbs, verbs[method]) {
 				return apierrors.NewMethodNotSupported(kind.GroupResource(), strings.ToLower(method))

@@ -66,8 +66,8 @@ func (r *request) instantiateBinary() error {
 	started := result.Records[0]
 
 	if err := source.Assign(ctx, ownerOf(started), build.SourceArtifact); err != nil {
-		return apierrors.NewServiceUnavailable(fmt.Sprintf(
-			"%s was created, but its source was not stored, so cancel it: %s", r.describe(started), pipeline.Status(ctx, err).Message))
+		return apierrors.NewServiceUnavailable(fmt.Sprintf("%s was created, but its source was not stored, so cancel it: %s",
+			r.describe(started), pipeline.Status(ctx, err).Message))
 	}
 
 	if r.IsLegacy() {

@@ -44,7 +44,9 @@ type guesser struct {
 	config [sha256.Size]byte
 }
 
-func newLimits() *limits { return &limits{guesses: lru.New(maxRemembered), starts: lru.New(maxRemembered)} }
+func newLimits() *limits {
+	return &limits{guesses: lru.New(maxRemembered), starts: lru.New(maxRemembered)}
+}
 
 // guess returns nil if isRight does. Once the allowance is spent it does not ask, or the answer would still tell.
 func (l *limits) guess(network netip.Prefix, config events.Key, isRight func() bool) error {

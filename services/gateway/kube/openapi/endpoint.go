@@ -3,6 +3,7 @@ package openapi
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
@@ -10,15 +11,18 @@ import (
 )
 
 // addDeclared describes a subresource that takes or gives something other than objects.
-func (e endpoint) addDeclared(paths map[string]spec.PathItem, path string, scope []spec.Parameter, declared *kinds.Endpoint) {
+func (e endpoint) addDeclared(
+	paths map[string]spec.PathItem, path string, scope []spec.Parameter, declared *kinds.Endpoint,
+) {
 	item := spec.PathItemProps{Parameters: slices.Clip(scope)}
+	segments := append(make([]string, 0, 1+len(declared.Path)), path)
 
 	for _, segment := range declared.Path {
-		path += "/{" + segment.Name + "}"
+		segments = append(segments, "{"+segment.Name+"}")
 		item.Parameters = append(item.Parameters, parameter("path", segment.Name, segment.Type, segment.Description))
 	}
 
-	var options []spec.Parameter
+	options := make([]spec.Parameter, 0, len(declared.Query))
 	for _, option := range declared.Query {
 		options = append(options, query(option.Name, option.Type, option.Description))
 	}
@@ -42,5 +46,5 @@ func (e endpoint) addDeclared(paths map[string]spec.PathItem, path string, scope
 		item.Post.Consumes = []string{declared.Takes}
 	}
 
-	paths[path] = spec.PathItem{PathItemProps: item}
+	paths[strings.Join(segments, "/")] = spec.PathItem{PathItemProps: item}
 }
