@@ -4,7 +4,6 @@ package kinds
 
 import (
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +34,13 @@ type Kind struct {
 	ValidateName apivalidation.ValidateNameFunc
 	// Generational reports whether a change raises metadata.generation. If nil, objects have no generation.
 	Generational func(object, old *Object) bool
+	// Guard may refuse a valid write for what it would let someone do. decklog's own writes pass it by.
+	Guard func(ctx Context, kind *Kind, object, old *Object) error
+	// Accompany makes the further writes that an accepted change calls for, in the same command.
+	Accompany func(tx Transaction, object, old *Object) error
+	// Actions are the kind's own commands. One may take the place of a command that every kind has.
+	Actions    map[events.Action]*Action
+	Reconciler *Reconciler
 
 	// HasStatus makes status a subresource: it is written there, and only there.
 	HasStatus bool
@@ -43,17 +49,6 @@ type Kind struct {
 	// StatusOnEdit, if set, returns the status that a write to the object itself leaves, in place of the stored one.
 	StatusOnEdit func(command *events.Command, sent, stored document.Tree) document.Tree
 	Scale        *Scale
-	// StatusIsRecord means that status holds what nothing could report again, so a deleted object is restored with it.
-	StatusIsRecord bool
-	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
-	Orders []string
-	// Counts means that the status counts what an object has given rise to. A deleted one is restored with the status
-	// that it had last, so that the count does not go back.
-	Counts bool
-	// Credential objects let their holder in, so putting one back could undo a revocation.
-	Credential bool
-	// Actions are the kind's own commands. One may take the place of a command that every kind has.
-	Actions map[events.Action]*Action
 	// Requests are subresources to which an object of another kind is posted. That kind's create action gets it. If
 	// it has a replace action instead, the object is put.
 	Requests map[string]*Kind
@@ -62,10 +57,6 @@ type Kind struct {
 	Log       *Log
 	// Endpoints are any further subresources that are not objects.
 	Endpoints map[string]*Endpoint
-	// Guard may refuse a valid write for what it would let someone do. decklog's own writes pass it by.
-	Guard func(ctx Context, kind *Kind, object, old *Object) error
-	// Accompany makes the further writes that an accepted change calls for, in the same command.
-	Accompany func(tx Transaction, object, old *Object) error
 
 	// Fields maps the field selectors beyond metadata.name and metadata.namespace to paths in gjson's syntax.
 	Fields map[string]string
@@ -83,6 +74,16 @@ type Kind struct {
 	// Secrets lists the fields that are secret, of a kind that is otherwise not: "spec.tls.key", or with [AnyItem],
 	// "spec.triggers.#.github.secret". An object that has one is encrypted too, and history hides those values alone.
 	Secrets []string
+
+	// Orders are top-level fields that ask for work to be done once. A restore does not ask again.
+	Orders []string
+	// Credential objects let their holder in, so putting one back could undo a revocation.
+	Credential bool
+	// Incidental objects are written along with others, and stay when that write is reverted.
+	Incidental bool
+	// RestoredStatus says what a deleted object's status subresource comes back with.
+	RestoredStatus RestoredStatus
+
 	// AlwaysEmpty kinds can be read and not written: decklog runs no workloads, but clients ask for them.
 	AlwaysEmpty bool
 	// RequiresVersion refuses a replace that names no resourceVersion.
@@ -95,8 +96,6 @@ type Kind struct {
 	OnlyVerbs []string
 	// Hidden kinds are decklog's own records. No API serves or lists them.
 	Hidden bool
-	// Incidental objects are written along with others, and stay when that write is reverted.
-	Incidental bool
 	// LegacyOnly kinds are served under /oapi/v1 alone, and their group does not list them.
 	LegacyOnly bool
 	// Unstored kinds are questions and requests: creating one runs an action, and no object results. A list, if
@@ -113,8 +112,6 @@ type Kind struct {
 	Expires func(record *Record) time.Time
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.
 	DeleteReturnsObject bool
-
-	Reconciler *Reconciler
 
 	// Initial returns the objects that exist from the start.
 	Initial func() []*Object
@@ -142,6 +139,18 @@ type Schema interface {
 	// New returns the kind's Go type, empty, or nil if it has none. Protobuf and strategic merge need one.
 	New() runtime.Object
 }
+
+// RestoredStatus is a choice for [Kind.RestoredStatus].
+type RestoredStatus int
+
+const (
+	// NoStatus suits a status that whoever reported it will report again.
+	NoStatus RestoredStatus = iota
+	// StatusThen suits a record that nothing could report again, such as an image stream's tags.
+	StatusThen
+	// LastStatus is the one that the object was deleted with. It suits a count that must not go back.
+	LastStatus
+)
 
 // Container describes objects that hold others. A deleted container lingers, refusing new contents, until
 // what it holds is gone.
@@ -184,76 +193,4 @@ func (k *Kind) Resource() string { return k.GroupResource().String() }
 // Key returns the key of an object of this kind.
 func (k *Kind) Key(namespace, name string) events.Key {
 	return events.Key{Resource: k.Resource(), Namespace: namespace, Name: name}
-}
-
-// Verbs lists what clients may do with the kind's objects.
-func (k *Kind) Verbs() []string {
-	switch {
-	case k.Hidden:
-		return nil
-	case k.OnlyVerbs != nil:
-		return k.OnlyVerbs
-	case k.AlwaysEmpty:
-		return []string{"get", "list", "watch"}
-	case k.Unstored:
-		return []string{"create"}
-	case k.Virtual != nil || k.IsNamespace:
-		return allButDeleteCollection
-	default:
-		return allVerbs
-	}
-}
-
-var (
-	allVerbs               = []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
-	allButDeleteCollection = []string{"create", "delete", "get", "list", "patch", "update", "watch"}
-)
-
-// IsStored reports whether objects of the kind are in the log.
-func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtual == nil }
-
-// IsRestorable reports whether an object may be put back as it once stood. Not so a credential, nor anything else
-// that clients cannot plainly create and replace.
-func (k *Kind) IsRestorable() bool {
-	return k.IsStored() && !k.Credential && k.Expires == nil && k.Offers("create", "") && k.Offers("update", "") &&
-		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil
-}
-
-// The subresources that a kind can declare.
-const (
-	StatusSubresource = "status"
-	ScaleSubresource  = "scale"
-)
-
-// Serves reports whether the kind has a subresource. The empty name stands for the object itself.
-func (k *Kind) Serves(subresource string) bool {
-	return subresource == "" || subresource == StatusSubresource && k.HasStatus ||
-		subresource == ScaleSubresource && k.Scale != nil || k.Requests[subresource] != nil
-}
-
-// Offers reports whether a verb applies to the kind's objects, or to one of their subresources.
-func (k *Kind) Offers(verb, subresource string) bool {
-	switch {
-	case subresource == "":
-		return slices.Contains(k.Verbs(), verb)
-	case k.Action(events.Replace, subresource) != nil:
-		return verb == "update"
-	case k.Requests[subresource] != nil:
-		return verb == "create"
-	default:
-		return verb == "get" || verb == "update" || verb == "patch"
-	}
-}
-
-// Action returns what the kind itself does with a command, or nil if it leaves that to the engine.
-func (k *Kind) Action(name events.Action, subresource string) *Action {
-	if subresource == "" {
-		return k.Actions[name]
-	}
-
-	if request := k.Requests[subresource]; request != nil {
-		return request.Actions[name]
-	}
-
-	return nil
 }

@@ -61,7 +61,7 @@ func (r *reinstatement) keepPresent() {
 		live = r.kind.NewObject("", "")
 
 		// Where status is a field like any other, the schema may require it.
-		if status, had := r.wanted.Content["status"]; had && (!r.kind.HasStatus || r.kind.StatusIsRecord || r.kind.Counts) {
+		if status, had := r.wanted.Content["status"]; had && (!r.kind.HasStatus || r.kind.RestoredStatus != kinds.NoStatus) {
 			live.Content["status"] = status
 		}
 	}

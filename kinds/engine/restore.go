@@ -35,7 +35,7 @@ type Earlier struct {
 	Before []byte `cbor:",omitempty"`
 	// After is its JSON as the reverted command left it, if it left any.
 	After []byte `cbor:",omitempty"`
-	// LastStatus is the JSON of the status with which it was deleted, if it is gone and its kind [kinds.Kind.Counts].
+	// LastStatus is the JSON of the status with which it was deleted, if it is gone and its kind asks for that.
 	LastStatus []byte `cbor:",omitempty"`
 }
 

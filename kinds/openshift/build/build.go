@@ -57,9 +57,9 @@ func configKind() *kinds.Kind {
 			"spec.triggers.#.generic.secret", "spec.triggers.#.github.secret",
 			"spec.triggers.#.gitlab.secret", "spec.triggers.#.bitbucket.secret",
 		},
-		Counts:       true,
-		Generational: specChanged,
-		Guard:        guardConfig,
+		RestoredStatus: kinds.LastStatus,
+		Generational:   specChanged,
+		Guard:          guardConfig,
 		Requests: map[string]*kinds.Kind{
 			"instantiate": requestKind(Configs, instantiate),
 		},

@@ -60,7 +60,7 @@ func configKind() *kinds.Kind {
 		Generational:   startsGeneration,
 		HasStatus:      true,
 		StatusMetadata: kinds.Bookkeeping,
-		Counts:         true,
+		RestoredStatus: kinds.LastStatus,
 		StatusOnEdit:   raiseVersion,
 		Scale:          workload.Scale(workload.PlainSelector),
 		Requests:       map[string]*kinds.Kind{"instantiate": instantiateKind(), "rollback": rollbackKind(rollBackToRevision)},

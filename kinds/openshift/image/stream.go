@@ -33,7 +33,7 @@ func streamKind() *kinds.Kind {
 			return !document.Equal(object.Content["spec"], old.Content["spec"])
 		},
 		HasStatus:      true,
-		StatusIsRecord: true,
+		RestoredStatus: kinds.StatusThen,
 		StatusMetadata: kinds.Bookkeeping,
 		Accompany:      describeNewImages,
 		Columns:        streamColumns(),

@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -122,13 +123,14 @@ func (u *undoing) add(object engine.Earlier) error {
 
 const inPieces = ", so nothing was written: restore one kind or one object at a time"
 
-// addLastStatuses looks up how each deleted object of a kind that [kinds.Kind.Counts] ended.
+// addLastStatuses looks up how each deleted object of a kind with [kinds.LastStatus] ended.
 func (u *undoing) addLastStatuses(ctx context.Context) error {
 	for i := range u.restoration.Objects {
 		object := &u.restoration.Objects[i]
 
 		kind, err := u.Store.Registry().Find(u.Snapshot, object.Key.Resource, "")
-		if err != nil || kind == nil || !kind.Counts || object.Before == nil || u.Snapshot.Get(object.Key) != nil {
+		if err != nil || kind == nil || kind.RestoredStatus != kinds.LastStatus ||
+			object.Before == nil || u.Snapshot.Get(object.Key) != nil {
 			continue // the engine refuses a kind that it cannot find
 		}
 
