@@ -7,9 +7,10 @@ import (
 )
 
 // Kinds returns the package's kinds. Namespace is first, since the initial objects of others live in namespaces.
-func Kinds() []*kinds.Kind {
+// indexSecret, if set, gives the terms by which other kinds look up the Secrets that are meant for them.
+func Kinds(indexSecret func(*kinds.Record) []kinds.Term) []*kinds.Kind {
 	return append([]*kinds.Kind{
-		namespaceKind(), configMapKind(), secretKind(), serviceAccountKind(), serviceKind(), eventKind(),
+		namespaceKind(), configMapKind(), secretKind(indexSecret), serviceAccountKind(), serviceKind(), eventKind(),
 		replicationControllerKind(), claimKind(), leaseKind(),
 	}, emptyKinds()...)
 }

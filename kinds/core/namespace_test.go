@@ -15,7 +15,7 @@ import (
 func newWorld(t *testing.T) *enginetest.World {
 	t.Helper()
 
-	return enginetest.New(t, kinds.NewRegistry(core.Kinds()...))
+	return enginetest.New(t, kinds.NewRegistry(core.Kinds(nil)...))
 }
 
 func namespaceKey(name string) events.Key { return events.Key{Resource: "namespaces", Name: name} }

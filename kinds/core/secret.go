@@ -16,7 +16,7 @@ import (
 
 // No refusal or warning here may quote a Secret's value, nor pass on a parser's error, which might.
 
-func secretKind() *kinds.Kind {
+func secretKind(index func(*kinds.Record) []kinds.Term) *kinds.Kind {
 	return &kinds.Kind{
 		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Secret"),
 		Plural:           "secrets",
@@ -25,6 +25,7 @@ func secretKind() *kinds.Kind {
 			Default: defaultSecret, Warn: warnOfKeyPair, Validate: validateSecret,
 		}),
 		Fields: kinds.OwnPaths("type"),
+		Index:  index,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.TextColumn("Type", "What the data is for.", "type", ""),

@@ -1,0 +1,134 @@
+package argocd
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+)
+
+// The cluster that is there without being registered.
+const (
+	InClusterName   = "in-cluster"
+	InClusterServer = "https://kubernetes.default.svc"
+)
+
+var errNoDestination = errors.New("Destination server missing from app spec") //nolint:staticcheck // Argo CD's words
+
+// ResolveDestination returns the server and the name of the cluster that a destination stands for. Of several, one
+// that is scoped to the project wins. An error is the bare reason, for the caller to refuse with.
+func ResolveDestination(
+	view kinds.View, controlNamespace, project string, destination message.Destination,
+) (server, name string, err error) {
+	switch server, name = destination.Server, destination.Name; {
+	case server != "" && name != "":
+		return "", "", fmt.Errorf("application destination can't have both name and server defined: %s %s", name, server)
+	case name != "":
+		server, err = serverNamed(view, controlNamespace, project, name)
+
+		return server, name, err
+	case server == "":
+		return "", "", errNoDestination
+	}
+
+	server = normalServer(server)
+	problem := "not found"
+
+	if server == InClusterServer && configurationOf(view, controlNamespace).inClusterDisabled {
+		problem = "is disabled"
+	} else if found := preferring(project, ClusterSecret.with(view, controlNamespace, serverKey, server)); found != nil {
+		return server, valueOf(found[0], nameKey), nil
+	} else if server == InClusterServer {
+		return server, InClusterName, nil
+	}
+
+	return "", "", fmt.Errorf("error getting cluster by server %q: rpc error: code = NotFound desc = cluster %q %s",
+		destination.Server, server, problem)
+}
+
+func serverNamed(view kinds.View, controlNamespace, project, name string) (string, error) {
+	var servers []string
+	for _, secret := range preferring(project, ClusterSecret.with(view, controlNamespace, nameKey, name)) {
+		servers = append(servers, normalServer(valueOf(secret, serverKey)))
+	}
+
+	if servers == nil && name == InClusterName {
+		servers = []string{InClusterServer}
+	}
+
+	if configurationOf(view, controlNamespace).inClusterDisabled {
+		servers = slices.DeleteFunc(servers, func(server string) bool { return server == InClusterServer })
+	}
+
+	switch len(servers) {
+	case 0:
+		return "", fmt.Errorf("there are no clusters with this name: %s", name)
+	case 1:
+		return servers[0], nil
+	default:
+		return "", fmt.Errorf("there are %d clusters with the same name: [%s]", len(servers), strings.Join(servers, " "))
+	}
+}
+
+// preferring returns the Secrets that are scoped to a project, or all of them if none is.
+func preferring(project string, candidates iter.Seq[*kinds.Record]) (found []*kinds.Record) {
+	all := slices.Collect(candidates)
+
+	for _, secret := range all {
+		if valueOf(secret, projectKey) == project {
+			found = append(found, secret)
+		}
+	}
+
+	if found == nil {
+		return all
+	}
+
+	return found
+}
+
+// PermitsDestination reports whether a project's applications may deploy to a namespace of a resolved cluster.
+func PermitsDestination(view kinds.View, project *message.Project, server, name, namespace string) bool {
+	if len(namespace) > maxAddress || !admitsDestination(project.Spec.Destinations, server, name, namespace) {
+		return false
+	}
+
+	if !project.Spec.PermitOnlyProjectScopedClusters {
+		return true
+	}
+
+	for secret := range ClusterSecret.with(view, project.Metadata.Namespace, serverKey, server) {
+		if valueOf(secret, projectKey) == project.Metadata.Name {
+			return true
+		}
+	}
+
+	return false
+}
+
+// admitsDestination wants one rule to match, and none to deny. A denied name holds in every namespace, a denied server
+// in the namespaces of its rule, and a denied namespace on the clusters of its rule.
+func admitsDestination(rules []message.Destination, server, name, namespace string) (admitted bool) {
+	denies := func(rule string) bool { return strings.HasPrefix(rule, denyPrefix) }
+
+	for _, rule := range rules {
+		byName := name != "" && pattern{plainGlob, rule.Name}.admits(name)
+		byServer := pattern{plainGlob, rule.Server}.admits(server)
+		byNamespace := pattern{plainGlob, rule.Namespace}.admits(namespace)
+
+		switch {
+		case (byName || byServer) && byNamespace:
+			admitted = true
+		case denies(rule.Name) && !byName,
+			denies(rule.Server) && !byServer && byNamespace,
+			denies(rule.Namespace) && !byNamespace && (byServer || byName):
+			return false
+		}
+	}
+
+	return admitted
+}
