@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -141,6 +142,28 @@ func Rules(reader kinds.Reader, namespace string) (rules []rbacv1.PolicyRule) {
 	}
 
 	return narrowed(reader, namespace, rules)
+}
+
+// Names returns the objects to which the reader has an access by a rule that names them.
+func Names(reader kinds.Reader, access kinds.Access) sets.Set[string] {
+	names, within := sets.New[string](), scopesOf(reader)
+
+	for held := range grantsOf(reader, access.Namespace) {
+		for _, rule := range held.rules {
+			named := rule.ResourceNames
+			if rule.ResourceNames = nil; !ruleAllows(&rule, access) {
+				continue
+			}
+
+			for _, access.Name = range named {
+				if within.cover(access) {
+					names.Insert(access.Name)
+				}
+			}
+		}
+	}
+
+	return names
 }
 
 // WhoCan returns, sorted, the users and groups that bindings allow to do something.

@@ -88,6 +88,7 @@ var (
 
 	editRules = slices.Concat(viewRules, onContents(write), deployRules, buildRules, []rbacv1.PolicyRule{
 		rule(read+" "+write, "", "secrets"),
+		rule("sync", "argoproj.io", "applications"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
 		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),
@@ -117,6 +118,7 @@ var (
 
 	adminRules = slices.Concat(editRules, onContents(kinds.HistoryVerb), localReviewRules, pushRules, []rbacv1.PolicyRule{
 		rule(write+" "+kinds.HistoryVerb, "argoproj.io", "appprojects"),
+		rule("override", "argoproj.io", "applications"),
 		rule(read+" "+write+" "+kinds.HistoryVerb, rbacv1.GroupName, "roles rolebindings"),
 		rule(read+" "+write, openShiftPolicy, "roles rolebindings"),
 		rule(read, openShiftPolicy, "policies policybindings"),

@@ -77,6 +77,9 @@ func indexHolders(binding *kinds.Record) []kinds.Term {
 func bindingsOf(reader kinds.Reader, scope events.Scope) iter.Seq[*kinds.Record] {
 	return func(yield func(*kinds.Record) bool) {
 		subject := reader.Subject()
+		if _, isRole := ParseProjectRole(subject.Name); isRole {
+			return
+		}
 
 		for i := range 1 + len(subject.Groups) {
 			term := userTerm(subject.Name)

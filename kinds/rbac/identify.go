@@ -21,6 +21,7 @@ const (
 	Users           = "users.user.openshift.io"
 	Groups          = "groups.user.openshift.io"
 	ServiceAccounts = "serviceaccounts"
+	AppProjects     = "appprojects.argoproj.io"
 
 	// MembersPath is the indexed field by which a user's groups are found.
 	MembersPath = "users"
@@ -85,7 +86,7 @@ func Identify(view kinds.View, credential *events.Credential, now time.Time) (*k
 
 	token := kinds.Parsed[storedToken](record)
 
-	if account := view.Get(Account(token.UserName)); account == nil || account.Deleting || account.UID != token.UserUID {
+	if account := view.Get(holderOf(token.UserName)); account == nil || account.Deleting || account.UID != token.UserUID {
 		return nil, ErrUnauthenticated
 	}
 
@@ -107,6 +108,10 @@ func Identify(view kinds.View, credential *events.Credential, now time.Time) (*k
 // Named returns the subject that a user name stands for, with the groups that it would have on logging in.
 func Named(view kinds.View, name string) *kinds.Subject {
 	subject := &kinds.Subject{Actor: events.Actor{Name: name}}
+	if _, isRole := ParseProjectRole(name); isRole {
+		return subject
+	}
+
 	key := Account(name)
 
 	if account := view.Get(key); account != nil {
@@ -180,6 +185,8 @@ func impersonate(view kinds.View, holder *kinds.Subject, credential *events.Cred
 func CanRevoke(resource string) bool {
 	switch resource {
 	case AccessTokens, Users, Groups, ServiceAccounts, Roles, ClusterRoles, RoleBindings, ClusterRoleBindings:
+		return true
+	case AppProjects, "namespaces": // a namespace's labels say whose AppProjects have a say in it
 		return true
 	default:
 		return false

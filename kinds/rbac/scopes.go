@@ -61,6 +61,9 @@ func IsNarrowed(subject *kinds.Subject) bool {
 	return len(subject.Scopes) > 0 && !slices.Contains(subject.Scopes, ScopeFull)
 }
 
+// InScope reports whether the reader's token lets it use an access, if it holds that.
+func InScope(reader kinds.Reader, access kinds.Access) bool { return scopesOf(reader).cover(access) }
+
 // scopes are a token's scopes with their rules looked up. Nil covers everything.
 type scopes []resolvedScope
 

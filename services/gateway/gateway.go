@@ -109,8 +109,8 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}
 
 	registerProbes(router, front, config.Version)
-	login.Register(router, front, config.Key, config.Login)
-	argocd.Register(router, front)
+	logins := login.Register(router, front, config.Key, config.Login)
+	argocd.Register(router, front, argocd.Config{Logins: logins, Build: build(config.Version), Stopping: stopping})
 	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)

@@ -17,11 +17,16 @@ const kubernetesMajor, kubernetesMinor = "1", "37"
 // kubernetesVersion is a version that clients can compare with Kubernetes releases, with decklog's own as its
 // build metadata.
 func kubernetesVersion(own string) string {
-	build := strings.FieldsFunc(own, func(character rune) bool {
+	return "v" + kubernetesMajor + "." + kubernetesMinor + ".0+" + build(own)
+}
+
+// build returns decklog's name and version as the build metadata of a semantic version.
+func build(own string) string {
+	parts := strings.FieldsFunc(own, func(character rune) bool {
 		return !strings.ContainsRune("0123456789abcdefghijklmnopqrstuvwxyz-", character)
 	})
 
-	return "v" + kubernetesMajor + "." + kubernetesMinor + ".0+" + strings.Join(append([]string{"decklog"}, build...), ".")
+	return strings.Join(append([]string{"decklog"}, parts...), ".")
 }
 
 // registerProbes adds routes that need no token.

@@ -26,7 +26,9 @@ const (
 	ChallengingClient = "openshift-challenging-client"
 	// BrowserClient is the client of the page that shows a token.
 	BrowserClient = "openshift-browser-client"
-	// ImplicitPath is where those two are redirected to, on decklog itself.
+	// ArgoCDClient is the client of logins through Argo CD's API.
+	ArgoCDClient = "argocd"
+	// ImplicitPath is where those are redirected to, on decklog itself.
 	ImplicitPath = "/oauth/token/implicit"
 )
 
@@ -40,7 +42,9 @@ func clientKind() *kinds.Kind {
 		}),
 		Sealed:     true,
 		Credential: true,
-		Initial:    func() []*kinds.Object { return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient)} },
+		Initial: func() []*kinds.Object {
+			return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient), builtIn(ArgoCDClient)}
+		},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			kinds.StringColumn("WWW-Challenge", "Whether it logs in by HTTP Basic.", func(client *kinds.Record) string {
@@ -208,8 +212,8 @@ func admits(restriction oauthv1.ScopeRestriction, scope string) bool {
 		(allowed.AllowEscalation || !asked.Escalating)
 }
 
-// tokenSeconds returns how long the client's access tokens last.
-func (c *Client) tokenSeconds() int64 {
+// TokenSeconds returns how long the client's access tokens last.
+func (c *Client) TokenSeconds() int64 {
 	if c.AccessTokenMaxAgeSeconds != nil {
 		return int64(*c.AccessTokenMaxAgeSeconds)
 	}

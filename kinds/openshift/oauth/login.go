@@ -120,7 +120,7 @@ func checkProof(tx kinds.Transaction, login *Login) (provider string, err error)
 
 // grant issues a token to a client.
 func grant(tx kinds.Transaction, client *Client, account *kinds.Record, token *oauthv1.OAuthAccessToken) error {
-	token.ClientName, token.ExpiresIn = client.Name, client.tokenSeconds()
+	token.ClientName, token.ExpiresIn = client.Name, client.TokenSeconds()
 
 	if err := issue(tx, account, token); err != nil {
 		return err

@@ -7,13 +7,25 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
+	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
+// Config is what the services need beyond the pipeline.
+type Config struct {
+	Logins *login.Server
+	// Build names decklog and its version, as the build metadata of a semantic version.
+	Build string
+	// Stopping is closed when streams are to end.
+	Stopping <-chan struct{}
+}
+
 // Register adds every service.
-func Register(router *echo.Echo, front *pipeline.Pipeline) {
+func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 	server := rpc.NewServer(router, front)
 
+	serveSettings(server, config.Build)
+	serveSessions(server, config.Logins)
 	serveApplications(server)
 }
 

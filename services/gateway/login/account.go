@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -43,15 +44,14 @@ func addUser(call *pipeline.Call) error {
 	return call.NoContent(http.StatusCreated)
 }
 
-func (s *server) changePassword(call *pipeline.Call) error {
-	change := oauth.PasswordChange{User: strings.TrimPrefix(call.Request().URL.Path, PasswordsPath)}
-	if change.User == "~" {
-		change.User = call.Subject().Name
+func (s *Server) changePassword(call *pipeline.Call) error {
+	name := strings.TrimPrefix(call.Request().URL.Path, PasswordsPath)
+	if name == "~" {
+		name = call.Subject().Name
 	}
 
-	forbidden := call.Authorize(oauth.PasswordAccess(change.User))
-	if forbidden != nil && !oauth.IsInPerson(call.Subject(), change.User) {
-		return forbidden
+	if err := mayChangePassword(call, name); err != nil {
+		return err
 	}
 
 	asked, err := readJSON[PasswordRequest](call, "password and currentPassword")
@@ -59,13 +59,33 @@ func (s *server) changePassword(call *pipeline.Call) error {
 		return err
 	}
 
-	if err := checkLength(asked.Password); err != nil {
+	if err := s.ChangePassword(call, name, asked); err != nil {
 		return err
 	}
 
-	if forbidden != nil {
+	return call.NoContent(http.StatusNoContent)
+}
+
+func mayChangePassword(call *pipeline.Call, name string) error {
+	if oauth.IsInPerson(call.Subject(), name) {
+		return nil
+	}
+
+	return call.Authorize(oauth.PasswordAccess(name))
+}
+
+// ChangePassword replaces a user's password, and ends the other logins that were made with the old one.
+func (s *Server) ChangePassword(call *pipeline.Call, name string, asked PasswordRequest) error {
+	change := oauth.PasswordChange{User: name}
+
+	err := cmp.Or(mayChangePassword(call, name), checkLength(asked.Password))
+	if err != nil {
+		return err
+	}
+
+	if call.Authorize(oauth.PasswordAccess(name)) != nil {
 		// A 401 would tell the client that its token is dead.
-		change.Current, err = s.checkPassword(call, call.Snapshot, change.User, asked.CurrentPassword)
+		change.Current, err = s.checkPassword(call, call.Snapshot, name, asked.CurrentPassword)
 		if apierrors.IsUnauthorized(err) {
 			return oauth.ErrWrongPassword
 		} else if err != nil {
@@ -79,12 +99,8 @@ func (s *server) changePassword(call *pipeline.Call) error {
 
 	for {
 		step, err := submit(call, oauth.ChangePassword, rbac.AccessTokens, change)
-		if err != nil {
+		if err != nil || step.Get("done").Bool() {
 			return err
-		}
-
-		if step.Get("done").Bool() {
-			return call.NoContent(http.StatusNoContent)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package login
 
 import (
 	"cmp"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -45,7 +44,7 @@ type authorization struct {
 	scopes   []string
 }
 
-func (s *server) authorize(c echo.Context) error {
+func (s *Server) authorize(c echo.Context) error {
 	query := c.QueryParams()
 	if err := checkSingle(query); err != nil {
 		return err
@@ -66,7 +65,7 @@ func (s *server) authorize(c echo.Context) error {
 
 // serve checks a request against the latest state, as every step of a login does again, and then takes the step.
 // A [protocolError] goes back to the client.
-func (s *server) serve(c echo.Context, asked request, step func(*authorization) error) error {
+func (s *Server) serve(c echo.Context, asked request, step func(*authorization) error) error {
 	snapshot, err := s.front.Latest(c.Request().Context())
 	if err != nil {
 		return err
@@ -120,7 +119,7 @@ func (a *authorization) check() error {
 }
 
 // challenge is the login of programs, by HTTP Basic.
-func (s *server) challenge(c echo.Context, a *authorization) error {
+func (s *Server) challenge(c echo.Context, a *authorization) error {
 	if name, password, given := c.Request().BasicAuth(); given {
 		if err := s.logInWithPassword(c, a, name, password, false); !apierrors.IsUnauthorized(err) {
 			return err
@@ -139,7 +138,7 @@ func (s *server) challenge(c echo.Context, a *authorization) error {
 	return rbac.ErrUnauthenticated
 }
 
-func (s *server) logInWithPassword(c echo.Context, a *authorization, name, password string, prompted bool) error {
+func (s *Server) logInWithPassword(c echo.Context, a *authorization, name, password string, prompted bool) error {
 	proof, err := s.checkPassword(c, a.view, name, password)
 	if err != nil {
 		return err
@@ -149,25 +148,18 @@ func (s *server) logInWithPassword(c echo.Context, a *authorization, name, passw
 }
 
 // logIn ends a login, given its proof, by handing over a token or a code.
-func (s *server) logIn(c echo.Context, a *authorization, userName string, login oauth.Login) error {
-	ctx, secret := c.Request().Context(), NewToken()
+func (s *Server) logIn(c echo.Context, a *authorization, userName string, login oauth.Login) error {
+	secret := NewToken()
 
 	login.Client, login.Scopes, login.RedirectURI = a.client.Version(), a.scopes, a.RedirectURI
 	login.Name, login.AsCode, login.CodeChallenge = oauth.ObjectName(secret), a.ResponseType == wantsCode, a.Challenge
 
-	command, err := newCommand(oauth.LogIn, rbac.AccessTokens, login)
-	if err != nil {
-		return err
-	}
-
-	issued, err := s.issue(ctx, a.view, userName, command)
+	issued, err := s.record(c, a.view, userName, login)
 	if apierrors.IsForbidden(err) {
 		return denied(c, err, "user", userName)
 	} else if err != nil {
 		return err
 	}
-
-	slog.InfoContext(ctx, "logged in", "user", userName, "client", a.client.Name, "from", c.Request().RemoteAddr)
 
 	switch {
 	case a.Display:

@@ -37,7 +37,7 @@ func ticketContext(nextPath, browser string) []byte {
 	return []byte("login " + nextPath + " " + browser)
 }
 
-func (s *server) sealTicket(c echo.Context, nextPath string, t ticket) (string, error) {
+func (s *Server) sealTicket(c echo.Context, nextPath string, t ticket) (string, error) {
 	// Keeping the name lets logins in several tabs go on side by side.
 	browser := rand.Text()
 	if known, err := c.Cookie(browserCookie); err == nil && len(known.Value) == len(browser) {
@@ -56,7 +56,7 @@ func (s *server) sealTicket(c echo.Context, nextPath string, t ticket) (string, 
 	return base64.RawURLEncoding.EncodeToString(sealed), err
 }
 
-func (s *server) openTicket(c echo.Context, text string) (ticket, error) {
+func (s *Server) openTicket(c echo.Context, text string) (ticket, error) {
 	browser, err := c.Cookie(browserCookie)
 	if err != nil {
 		return ticket{}, errStaleTicket
@@ -73,14 +73,14 @@ func (s *server) openTicket(c echo.Context, text string) (ticket, error) {
 }
 
 // requestToken begins a login that ends on a page with a token to copy.
-func (s *server) requestToken(c echo.Context) error {
+func (s *Server) requestToken(c echo.Context) error {
 	asked := request{Client: oauth.BrowserClient, ResponseType: wantsToken, Scope: rbac.ScopeFull, Display: true}
 
 	return s.serve(c, asked, func(a *authorization) error { return s.showForm(c, a, http.StatusOK, "") })
 }
 
 // submitForm takes whichever button of the login page was pressed.
-func (s *server) submitForm(c echo.Context) error {
+func (s *Server) submitForm(c echo.Context) error {
 	form, err := readForm(c)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ type tokenResponse struct {
 }
 
 // exchange gives a token for a code.
-func (s *server) exchange(c echo.Context) error {
+func (s *Server) exchange(c echo.Context) error {
 	reply, err := s.redeem(c)
 
 	switch failure := asProtocolError(err); {
@@ -46,7 +46,7 @@ func (s *server) exchange(c echo.Context) error {
 	}
 }
 
-func (s *server) redeem(c echo.Context) (*tokenResponse, error) {
+func (s *Server) redeem(c echo.Context) (*tokenResponse, error) {
 	form, err := readForm(c)
 	if err != nil {
 		return nil, &protocolError{"invalid_request", err.Error()}
@@ -102,7 +102,7 @@ func (s *server) redeem(c echo.Context) (*tokenResponse, error) {
 }
 
 // identifyClient takes the client's id and secret from HTTP Basic, or else from the form.
-func (s *server) identifyClient(c echo.Context, view kinds.View, form url.Values) (*oauth.Client, error) {
+func (s *Server) identifyClient(c echo.Context, view kinds.View, form url.Values) (*oauth.Client, error) {
 	name, secret, isBasic := c.Request().BasicAuth()
 	if !isBasic {
 		name, secret = form.Get("client_id"), form.Get("client_secret")

@@ -40,7 +40,8 @@ const (
 	formTimeout  = 10 * time.Second
 )
 
-type server struct {
+// Server checks passwords, for its own routes and for the dialects that have a login, under one throttle.
+type Server struct {
 	front    *pipeline.Pipeline
 	key      *seal.Key
 	throttle *throttle
@@ -49,8 +50,8 @@ type server struct {
 }
 
 // Register adds the routes. Those under /oauth need no token.
-func Register(router *echo.Echo, front *pipeline.Pipeline, key *seal.Key, config Config) {
-	s := &server{front: front, key: key, throttle: newThrottle()}
+func Register(router *echo.Echo, front *pipeline.Pipeline, key *seal.Key, config Config) *Server {
+	s := &Server{front: front, key: key, throttle: newThrottle()}
 
 	if config.OIDC != nil {
 		s.provider = newProvider(*config.OIDC)
@@ -69,6 +70,8 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, key *seal.Key, config
 	router.POST(UsersPath, front.Handle(addUser))
 	router.PUT(PasswordsPath+":name", front.Handle(s.changePassword))
 	router.POST(TokensPath, front.Handle(mintToken), private)
+
+	return s
 }
 
 // issuer is the server as the client reached it. Nothing is stored or sent elsewhere under that name, so a
@@ -152,7 +155,7 @@ func newCommand[Payload any](action events.Action, resource string, payload Payl
 
 // issue sends a command for a user who has no token yet. One that the view already refuses is never sent, so that
 // strangers cannot keep the handlers busy.
-func (s *server) issue(ctx context.Context, view kinds.View, userName string, unsent events.Command) (oauth.Issued, error) {
+func (s *Server) issue(ctx context.Context, view kinds.View, userName string, unsent events.Command) (oauth.Issued, error) {
 	var issued oauth.Issued
 
 	unsent.Actor = events.Actor{Name: userName}

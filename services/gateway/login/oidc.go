@@ -81,7 +81,7 @@ func (p *provider) flow(c echo.Context, discovered *oidc.Provider) *oauth2.Confi
 	}
 }
 
-func (s *server) leaveForProvider(c echo.Context, a *authorization) error {
+func (s *Server) leaveForProvider(c echo.Context, a *authorization) error {
 	discovered, err := s.provider.discover(c.Request().Context())
 	if err != nil {
 		return s.showForm(c, a, http.StatusServiceUnavailable, s.provider.Name+" cannot be reached. Try again later.")
@@ -100,7 +100,7 @@ func (s *server) leaveForProvider(c echo.Context, a *authorization) error {
 }
 
 // callback takes a browser back from the provider.
-func (s *server) callback(c echo.Context) error {
+func (s *Server) callback(c echo.Context) error {
 	t, err := s.openTicket(c, c.QueryParam("state"))
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (s *server) callback(c echo.Context) error {
 	})
 }
 
-func (s *server) logInExternal(c echo.Context, a *authorization, person *user.External) error {
+func (s *Server) logInExternal(c echo.Context, a *authorization, person *user.External) error {
 	for try := 1; ; try++ {
 		name, err := person.UserName(a.view)
 		if err != nil {

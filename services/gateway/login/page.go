@@ -46,7 +46,7 @@ type formPage struct {
 type tokenPage struct{ User, Token, Server, Expires string }
 
 // showForm shows the login page. It names the client and the scopes, so logging in on it is the user's consent.
-func (s *server) showForm(c echo.Context, a *authorization, code int, problem string) error {
+func (s *Server) showForm(c echo.Context, a *authorization, code int, problem string) error {
 	sealed, err := s.sealTicket(c, formPath, ticket{Request: a.request})
 	if err != nil {
 		return err

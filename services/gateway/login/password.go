@@ -62,7 +62,7 @@ func checkLength(password string) error {
 
 // checkPassword returns what a password matched, or a 401. An unknown user costs the same and is throttled the
 // same, so neither tells which users exist.
-func (s *server) checkPassword(c echo.Context, view kinds.View, name, password string) (*oauth.PasswordProof, error) {
+func (s *Server) checkPassword(c echo.Context, view kinds.View, name, password string) (*oauth.PasswordProof, error) {
 	proof := oauth.ProofOf(view, name)
 
 	isRight, err := s.throttle.attempt(c.Request().Context(), c.Request().RemoteAddr, name,

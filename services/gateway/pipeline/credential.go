@@ -122,6 +122,9 @@ func (c *Call) Audit(message string, details ...any) {
 // tokenShaped also matches a token's name, which cannot be told from a token that was sent in its place.
 var tokenShaped = regexp.MustCompile(oauth.Prefix + `[\w-]+`)
 
+// jwtShaped matches the tokens of Argo CD's API, or as much of one as is left. Base64 makes "eyJ" of `{"`.
+var jwtShaped = regexp.MustCompile(`eyJ[\w-]+\.[\w.-]+`)
+
 // tokenInPath matches a token of any shape, by which a legacy client names its object.
 var tokenInPath = regexp.MustCompile(`(/oapi/.*?oauth(?:access|authorize)tokens/).+`)
 
@@ -133,6 +136,7 @@ func redact(text string) string {
 
 	text = tokenInPath.ReplaceAllString(text[:min(len(text), maxBytes)], "$1[hidden]")
 	text = secretInPath.ReplaceAllString(text, "$1[hidden]")
+	text = jwtShaped.ReplaceAllString(text, "[hidden]")
 
 	return tokenShaped.ReplaceAllString(text, oauth.Prefix+"[hidden]")
 }

@@ -1,15 +1,20 @@
 package rpc
 
 import (
+	"errors"
 	"net/http"
 
 	"connectrpc.com/connect"
 	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
+
+// ErrBadLogin is the one 401 that is not about a token.
+var ErrBadLogin = apierrors.NewUnauthorized("Invalid username or password")
 
 // failure is an error as Argo CD words it.
 type failure struct {
@@ -51,6 +56,7 @@ func classify(c echo.Context, err error) failure {
 		classified.HTTPCode = http.StatusBadRequest
 	case status.Code == http.StatusForbidden && c.Request().Method == http.MethodGet:
 		classified.Message = "permission denied" // the same as for an application that is missing
+	case errors.Is(err, ErrBadLogin):
 	case status.Code == http.StatusUnauthorized && c.Request().Header.Get("Authorization") == "":
 		classified.Message = "no session information"
 	case status.Code == http.StatusUnauthorized:

@@ -85,6 +85,11 @@ func Stream[Request, Reply any](
 		})
 }
 
+// Post adds a route that is no method, for anyone to call. As for [Open], the call is nil without a good token.
+func (s *Server) Post(path string, handle func(echo.Context, *pipeline.Call) error) {
+	s.router.POST(path, s.admit(&method{open: true}, handle), renderErrors)
+}
+
 type handler[Request any] func(echo.Context, *pipeline.Call, *Request, sender) error
 
 func replying[Request, Reply any](

@@ -1,0 +1,93 @@
+package argocd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/rbac"
+)
+
+// holds reports whether a subject is one of a role's tokens, or is in one of its groups.
+func holds(subject *kinds.Subject, project events.Key, role *message.ProjectRole) bool {
+	if acting, isRole := rbac.ParseProjectRole(subject.Name); isRole {
+		return acting == rbac.ProjectRole{Project: project, Name: role.Name}
+	}
+
+	// Argo CD wants quotes around a group that has a comma in its name.
+	return slices.ContainsFunc(role.Groups, func(group string) bool {
+		return slices.Contains(subject.Groups, strings.Trim(group, `"`))
+	})
+}
+
+// policiesOf passes over a line that it cannot read, though validation lets none be stored.
+func policiesOf(project string, role *message.ProjectRole) (policies []policy) {
+	for _, line := range role.Policies {
+		if policy, err := parsePolicy(project, role.Name, line); err == nil {
+			policies = append(policies, policy)
+		}
+	}
+
+	return policies
+}
+
+// heldRoles is what a subject has by the roles of one project. Nil is nothing.
+type heldRoles struct {
+	project  *message.Project
+	policies []policy
+}
+
+// rolesHeld returns nil if the reader holds no role of a project. As with a binding, one that has been deleted grants
+// nothing while a finalizer keeps it.
+func rolesHeld(reader kinds.Reader, key events.Key) (held *heldRoles) {
+	record := reader.Get(key)
+	if record == nil || record.Deleting {
+		return nil
+	}
+
+	project := kinds.Parsed[message.Project](record)
+
+	for _, role := range project.Spec.Roles {
+		if !holds(reader.Subject(), key, &role) {
+			continue
+		}
+
+		if held == nil {
+			held = &heldRoles{project: project}
+		}
+
+		held.policies = append(held.policies, policiesOf(key.Name, &role)...)
+	}
+
+	return held
+}
+
+// actionOfVerb has the verbs that Argo CD counts as another.
+var actionOfVerb = map[string]string{"list": "get", "watch": "get", "patch": "update"}
+
+// allow reports whether one of the policies allows a verb, and none denies it.
+func (h *heldRoles) allow(verb string, application events.Key) (allowed bool) {
+	if action, differs := actionOfVerb[verb]; differs {
+		verb = action
+	}
+
+	if h == nil || !slices.Contains(roleVerbs, verb) {
+		return false
+	}
+
+	isOwnNamespace := application.Namespace == h.project.Metadata.Namespace
+
+	for _, policy := range h.policies {
+		if policy.concerns(verb) && policy.names(application.Namespace, application.Name, isOwnNamespace) {
+			if !policy.allows {
+				return false
+			}
+
+			allowed = true
+		}
+	}
+
+	return allowed
+}
