@@ -39,6 +39,7 @@ type Action struct {
 // says otherwise.
 type Transaction interface {
 	Context
+	Narrator
 	// Input decodes the command's payload, conformed, in the target's namespace.
 	Input(kind *Kind) (*Object, error)
 	// Create conforms and stores a new object.
@@ -50,6 +51,12 @@ type Transaction interface {
 	Amend(kind *Kind, object, old *Object, intent events.Type) error
 	// Delete deletes an object, if it exists.
 	Delete(key events.Key) error
+	// AsSystem runs write with decklog's own rights. The events still name the subject.
+	AsSystem(write func() error) error
+}
+
+// Narrator says what the log and the reply tell of a command's writes.
+type Narrator interface {
 	// Explain gives the writes that follow a reason in the log, unless the command brought one. It is not sealed.
 	Explain(reason string)
 	// Continue has the writes that follow name, as their cause, the event that left an object as it is.
@@ -58,6 +65,4 @@ type Transaction interface {
 	Show(kind *Kind, object *Object) error
 	// Answer has the reply be JSON that is stored nowhere.
 	Answer(reply []byte)
-	// AsSystem runs write with decklog's own rights. The events still name the subject.
-	AsSystem(write func() error) error
 }

@@ -25,7 +25,7 @@ const (
 	Version = "v1alpha1"
 	// Namespace is where applications live unless they say otherwise.
 	Namespace = "argocd"
-	// ControlLabel, set to "true" on another namespace, makes it an Argo CD installation of its own.
+	// ControlLabel makes a namespace on which it is "true" an Argo CD installation of its own.
 	ControlLabel = "decklog.io/control-namespace"
 	// DefaultProject is the project of an application that names none.
 	DefaultProject = "default"

@@ -46,7 +46,7 @@ func legacyRows() (rows []row) {
 	for _, pair := range []struct {
 		name    string
 		unit    unit
-		measure func(buildAPI, *target, context.Context) (float64, error)
+		measure func(buildAPI, context.Context, *target) (float64, error)
 	}{
 		{"creates/s", perSecond, buildAPI.createRate},
 		{"gets/s", perSecond, buildAPI.getRate},
@@ -55,10 +55,10 @@ func legacyRows() (rows []row) {
 	} {
 		through := func(api buildAPI, name string) row {
 			measure := func(t *target, ctx context.Context) (float64, error) {
-				if _, err := groupAPI.store(t, ctx); err != nil {
+				if _, err := groupAPI.store(ctx, t); err != nil {
 					return 0, err
 				}
-				return pair.measure(api, t, ctx)
+				return pair.measure(api, ctx, t)
 			}
 			return row{name: name, unit: pair.unit, measure: measure, decklogOnly: true}
 		}
@@ -75,7 +75,7 @@ func (a buildAPI) collectionIn(namespace string) string {
 
 func (a buildAPI) shared() string { return a.collectionIn(groupAPI.namespace) }
 
-func (a buildAPI) store(t *target, ctx context.Context) (timing, error) {
+func (a buildAPI) store(ctx context.Context, t *target) (timing, error) {
 	return t.once(ctx, a.prefix, creates(t.objects, func(i int) servers.Request {
 		spread := fmt.Appendf(nil, buildConfigFormat,
 			a.apiVersion, applicationName(i), digest(i, 0), digest(i, 1), digest(i, 2), digest(i, 3))
@@ -83,20 +83,20 @@ func (a buildAPI) store(t *target, ctx context.Context) (timing, error) {
 	}))
 }
 
-func (a buildAPI) createRate(t *target, ctx context.Context) (float64, error) {
-	return rate(a.store(t, ctx))
+func (a buildAPI) createRate(ctx context.Context, t *target) (float64, error) {
+	return rate(a.store(ctx, t))
 }
 
-func (a buildAPI) getRate(t *target, ctx context.Context) (float64, error) {
+func (a buildAPI) getRate(ctx context.Context, t *target) (float64, error) {
 	return rate(t.gets(a.shared(), t.objects).drive(ctx, t.endpoint))
 }
 
-func (a buildAPI) listMedian(t *target, ctx context.Context) (float64, error) {
+func (a buildAPI) listMedian(ctx context.Context, t *target) (float64, error) {
 	return t.listMedian(ctx, get(a.shared()), fullLists, listSize{items: t.objects})
 }
 
 // deliveryRate always patches on the Kubernetes path, so that only the watches differ.
-func (a buildAPI) deliveryRate(t *target, ctx context.Context) (float64, error) {
+func (a buildAPI) deliveryRate(ctx context.Context, t *target) (float64, error) {
 	return t.deliveryRateOf(ctx, a.shared(), load{
 		count: t.objects / 10, want: http.StatusOK, clients: clients,
 		request: func(i int) servers.Request {

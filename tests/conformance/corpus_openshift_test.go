@@ -21,8 +21,10 @@ type manifest struct {
 	Objects    []json.RawMessage `json:"objects"`
 	Items      []json.RawMessage `json:"items"`
 	Parameters []struct {
-		Name, Value, Generate string
-		Required              bool
+		Name     string `json:"name"`
+		Value    string `json:"value"`
+		Generate string `json:"generate"`
+		Required bool   `json:"required"`
 	} `json:"parameters"`
 }
 
@@ -114,13 +116,13 @@ func TestModernCorpus(t *testing.T) {
 			objects = file.Items
 		case "Template":
 			oc.run("create -f " + path)
-			line := "process " + file.Metadata.Name
+			words := []string{"process", file.Metadata.Name}
 			for _, parameter := range file.Parameters {
 				if parameter.Required && parameter.Value == "" && parameter.Generate == "" {
-					line += " -p " + parameter.Name + "=given"
+					words = append(words, "-p", parameter.Name+"=given")
 				}
 			}
-			objects = readManifest(t, []byte(oc.run(line))).Items
+			objects = readManifest(t, []byte(oc.run(strings.Join(words, " ")))).Items
 			same(t, "the number of objects", len(objects), len(file.Objects))
 			checkFilledIn(t, file, objects)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -128,5 +129,5 @@ func TestFiftyConcurrentRequestsGiveBuildsOneToFifty(t *testing.T) {
 	slices.Sort(want)
 	same(t, "the builds in the replies", got, want)
 	oc.shows(strings.Join(want, " "), "builds", "{.items[*].metadata.name}")
-	oc.shows(fmt.Sprint(requests), "bc/shop", "{.status.lastVersion}")
+	oc.shows(strconv.Itoa(requests), "bc/shop", "{.status.lastVersion}")
 }

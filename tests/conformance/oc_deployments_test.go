@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func (oc rollouts) awaits(target, jsonPath, want string) {
 
 func (oc rollouts) reaches(version int) {
 	oc.t.Helper()
-	oc.awaits("dc/web", "{.status.latestVersion}", fmt.Sprint(version))
+	oc.awaits("dc/web", "{.status.latestVersion}", strconv.Itoa(version))
 	contains(oc.t, oc.run("rollout status dc/web"), fmt.Sprintf(`replication controller "web-%d" successfully rolled out`, version))
 }
 

@@ -49,7 +49,7 @@ func TestOcCreatesSecuredRoutes(t *testing.T) {
 	certificate, key := writeKeyPair(t)
 	pair := " --service=web --hostname=shop.example.com --cert=" + certificate + " --key="
 
-	oc.run("create route edge edge" + pair + key + " --insecure-policy=Redirect --path=/shop")
+	oc.run("create route edge" + pair + key + " edge --insecure-policy=Redirect --path=/shop")
 	oc.run("create route passthrough through --service=web --port=8443")
 	oc.run("create route reencrypt again" + pair + key + " --dest-ca-cert=" + certificate)
 	contains(t, words(oc.run("get routes")),

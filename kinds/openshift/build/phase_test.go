@@ -146,8 +146,10 @@ func TestRows(t *testing.T) {
 	p.start("shop")
 
 	row := func(key events.Key) string {
-		var cells []document.Value
-		for _, column := range p.Registry.Must(key.Resource).Columns {
+		columns := p.Registry.Must(key.Resource).Columns
+		cells := make([]document.Value, 0, len(columns))
+
+		for _, column := range columns {
 			cells = append(cells, column.Cell(p.Get(key), time.Date(2020, 1, 1, 0, 5, 0, 0, time.UTC)))
 		}
 

@@ -133,7 +133,9 @@ func TestHistoryLimitsGoByNumberAndOutcome(t *testing.T) {
 	p := newProject(t)
 	p.configure("shop", plain+", successfulBuildsHistoryLimit: 2, failedBuildsHistoryLimit: 1")
 
-	for _, phase := range strings.Fields("Complete Failed Error Complete Complete Complete Complete Cancelled Complete Complete Complete") {
+	for _, phase := range []string{
+		"Complete", "Failed", "Error", "Complete", "Complete", "Complete", "Complete", "Cancelled", "Complete", "Complete", "Complete",
+	} {
 		p.Must(p.move(p.start("shop").Name, buildv1.BuildPhase(phase)))
 	}
 

@@ -134,7 +134,11 @@ func Serve(call *pipeline.Call, config Config, kind *kinds.Kind, path Path) erro
 		r.Warn(r.kind.Deprecation)
 	}
 
-	switch method, named := call.Request().Method, r.key.Name != ""; {
+	return r.dispatch()
+}
+
+func (r *request) dispatch() error {
+	switch method, named := r.Request().Method, r.key.Name != ""; {
 	case method == http.MethodGet && named && !r.watchPath && (r.subresource != "" || !r.asksToWatch()):
 		return r.get()
 	case method == http.MethodGet:
@@ -151,7 +155,7 @@ func Serve(call *pipeline.Call, config Config, kind *kinds.Kind, path Path) erro
 		return r.delete()
 	}
 
-	return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(call.Request().Method))
+	return apierrors.NewMethodNotSupported(r.kind.GroupResource(), strings.ToLower(r.Request().Method))
 }
 
 // ParsePath reads the segments of a [Path]. In the core group, a namespace is itself an object with a status.

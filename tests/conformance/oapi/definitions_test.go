@@ -53,7 +53,7 @@ func roundTrips(t *testing.T, proof *proof) {
 				path := collection(plural) + "/" + text(sent, "metadata.name")
 				read := func() object { return s.get(path) }
 				if r.standing {
-					s.replace(path, "", func(current object) {
+					s.replace(path, func(current object) {
 						present := current[r.members].([]any)
 						merge(current, sent)
 						current[r.members] = slices.Concat(present, sent[r.members].([]any))
@@ -64,7 +64,7 @@ func roundTrips(t *testing.T, proof *proof) {
 				}
 				s.expectEqual(plural, read(), sent)
 				if r.change != "" {
-					s.replace(path, "", func(object) {})
+					s.replace(path, func(object) {})
 					s.expectEqual(plural, read(), sent)
 				}
 			})
@@ -139,7 +139,7 @@ var replies = map[string]func(*scene){
 		sent := s.sample("deploymentconfigs", 0)
 		merge(sent, s.parse(fired))
 		s.holds("", s.post(collection("deploymentconfigs"), sent), `spec: {triggers: [{imageChangeParams: {lastTriggeredImage: null}}]}`)
-		s.replace(deploymentConfig, "", func(current object) { merge(current, s.parse(fired)) })
+		s.replace(deploymentConfig, func(current object) { merge(current, s.parse(fired)) })
 		s.holds("v1.DeploymentConfig", s.get(deploymentConfig), fired)
 	},
 	"an invalid object": func(s *scene) {

@@ -117,7 +117,7 @@ func (s *scene) checkList(op operation, plural string) {
 
 func (s *scene) checkReplace(op operation, plural string) {
 	path, created := s.create(plural)
-	s.expectChange(plural, s.replace(op.on(path), "", func(current object) { merge(current, s.change(plural, current)) }))
+	s.expectChange(plural, s.replace(op.on(path), func(current object) { merge(current, s.change(plural, current)) }))
 	s.expectChange(plural, s.get(path))
 	s.expect(http.StatusConflict, http.MethodPut, op.on(path), created)
 }

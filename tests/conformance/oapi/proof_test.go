@@ -56,7 +56,7 @@ func (p *proof) narrow(definition string, value any) any {
 	narrowed := object{}
 	for _, field := range p.definitions[definition] {
 		inner := p.narrow(field.Type, whole[field.Name])
-		if encoded, _ := json.Marshal(inner); !slices.Contains([]string{`null`, `""`, `{}`, `[]`}, string(encoded)) {
+		if encoded, err := json.Marshal(inner); err != nil || !slices.Contains([]string{`null`, `""`, `{}`, `[]`}, string(encoded)) {
 			narrowed[field.Name] = inner
 		}
 	}
@@ -91,7 +91,8 @@ func (s *scene) holds(definition string, got object, pattern string) {
 func (s *scene) includes(definition string, got, pattern object) {
 	s.t.Helper()
 	if faults := mismatches(definition, got, pattern); len(faults) > 0 {
-		whole, _ := json.Marshal(got)
+		whole, err := json.Marshal(got)
+		must(s.t, err)
 		s.t.Errorf("%s\nin %.3000s", strings.Join(faults, "\n"), whole)
 	}
 	s.proof.record(definition, pattern)

@@ -132,20 +132,20 @@ func (s *scene) patch(path, mediaType string, patch any) object {
 	return s.decode(s.send(http.StatusOK, request))
 }
 
-// replace reads an object, edits it and puts it to path plus subresource. It starts again if a controller wrote first.
-func (s *scene) replace(path, subresource string, edit func(object)) object {
+// replace reads an object, edits it and puts it back. It starts again if a controller wrote first.
+func (s *scene) replace(path string, edit func(object)) object {
 	s.t.Helper()
 	for ctx := bounded(s.t); ; {
 		current := s.get(path)
 		version := text(current, "metadata.resourceVersion")
 		edit(current)
-		reply, err := s.server.Do(ctx, s.request(http.MethodPut, path+subresource, current))
+		reply, err := s.server.Do(ctx, s.request(http.MethodPut, path, current))
 		must(s.t, err)
 		if reply.Code == http.StatusOK {
 			return s.decode(reply.Body)
 		}
 		if reply.Code != http.StatusConflict || text(s.get(path), "metadata.resourceVersion") == version {
-			s.t.Fatalf("PUT %s: got %d: %s", path+subresource, reply.Code, reply.Body)
+			s.t.Fatalf("PUT %s: got %d: %s", path, reply.Code, reply.Body)
 		}
 	}
 }
