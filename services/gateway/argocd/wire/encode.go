@@ -5,10 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -17,175 +16,169 @@ import (
 
 // encoder reads JSON and writes protobuf.
 type encoder struct {
-	jsontext.Decoder
+	scanner
 
-	input bytes.Buffer
-	out   []byte
+	out []byte
 	// fromClient input may be in the shapes of Argo CD's API page.
 	fromClient bool
 }
 
-var encoders = sync.Pool{New: func() any { return new(encoder) }}
+// misplacedError is a value that does not suit its field.
+type misplacedError struct {
+	path string
+	err  error
+}
+
+func (m *misplacedError) Error() string { return fmt.Sprintf("%.200s: %v", m.path, m.err) }
+
+// under adds a step to the front of an error's path.
+func under(step string, err error) error {
+	if inner, ok := errors.AsType[*misplacedError](err); ok {
+		return &misplacedError{step + "." + inner.path, inner.err}
+	}
+
+	return &misplacedError{step, err}
+}
+
+var errNotObject = errors.New("must be an object")
 
 // AppendRequest appends the protobuf of JSON that a client sent. With a path, such as "spec" or "id.type", the JSON is
 // that one field. Messages that are appended to each other merge, and the later one wins.
 func (s *Shape) AppendRequest(out []byte, path string, encoded []byte) ([]byte, error) {
-	e := encoders.Get().(*encoder)
-	e.input, e.out, e.fromClient = *bytes.NewBuffer(encoded), out, true
-	e.Reset(&e.input)
-
-	return e.finish(e.at(s, path))
-}
-
-// AppendReply appends the protobuf of decklog's own JSON, which comes in parts.
-func (s *Shape) AppendReply(out []byte, parts [][]byte) ([]byte, error) {
-	e := encoders.Get().(*encoder)
-	e.out, e.fromClient = out, false
-	e.Reset(&partsReader{parts: parts}, jsontext.AllowDuplicateNames(true))
-
-	return e.finish(e.message(s))
-}
-
-func (e *encoder) finish(err error) ([]byte, error) {
-	if err == nil {
-		if _, end := e.ReadToken(); !errors.Is(end, io.EOF) {
-			err = errors.New("more follows the document; send one at a time")
-		}
+	if err := check(encoded); err != nil {
+		return nil, err
 	}
 
-	if _, syntactic := errors.AsType[*jsontext.SyntacticError](err); syntactic || errors.Is(err, io.EOF) {
-		err = fmt.Errorf("invalid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
-	} else if place := slices.Collect(e.StackPointer().Tokens()); err != nil && len(place) > 0 {
-		err = fmt.Errorf("%.200s: %w", strings.Join(place, "."), err)
-	}
+	e := encoder{scanner: scanner{input: encoded}, out: slices.Grow(out, len(encoded)), fromClient: true}
+	err := e.atPath(s, path)
 
-	out := e.out
-	e.input, e.out = bytes.Buffer{}, nil
-	e.Reset(&e.input)
-	encoders.Put(e)
-
-	return out, err
+	return e.out, err
 }
 
-// at encodes the next value as the field at a dotted path. A path that leads nowhere is ignored, as a field is.
-func (e *encoder) at(s *Shape, path string) error {
+// atPath encodes the next value as the field at a dotted path. A path that leads nowhere is ignored, as a field is.
+func (e *encoder) atPath(s *Shape, path string) error {
 	if path == "" {
 		return e.message(s)
 	}
 
 	name, rest, deeper := strings.Cut(path, ".")
 
-	switch found, known := s.member([]byte(name)); {
-	case !known || deeper && (found.form != object || found.repeated || found.keyed):
-		return e.SkipValue()
+	switch found := s.member([]byte(name)); {
+	case found == nil || deeper && (found.form != object || found.repeated || found.keyed):
+		return nil
 	case deeper:
 		start := e.open(found.number)
 		defer e.close(start)
 
-		return e.at(found.Shape, rest)
-	case found.repeated && e.PeekKind() != '[':
+		return e.atPath(found.Shape, rest)
+	case found.repeated && e.peek() != '[':
 		return e.value(found.number, found.Shape)
 	default:
-		return e.member(found)
+		return e.member(found.field, found.within)
 	}
 }
 
 func (e *encoder) message(s *Shape) error {
-	return e.eachMember(func(name []byte) error {
-		if found, known := s.member(name); known && e.PeekKind() != 'n' {
-			return e.member(found)
-		}
-
-		return e.SkipValue()
-	})
-}
-
-// eachMember calls read to consume each value of an object. The name lasts until it does.
-func (e *encoder) eachMember(read func(name []byte) error) error {
-	if err := e.expect('{', "an object"); err != nil {
-		return err
+	if !e.take('{') {
+		return errNotObject
 	}
 
-	for e.PeekKind() != '}' {
-		name, err := e.scalar()
-		if err == nil {
-			err = read(name)
-		}
+	for e.peek() == '"' {
+		name := e.scalar()
 
-		if err != nil {
-			return err
+		if found := s.member(name); found == nil || e.peek() == 'n' {
+			e.raw()
+		} else if err := e.member(found.field, found.within); err != nil {
+			return under(string(name), err)
 		}
 	}
 
-	return e.expect('}', "its end")
-}
-
-func (e *encoder) expect(kind jsontext.Kind, what string) error {
-	token, err := e.ReadToken()
-	if err == nil && token.Kind() != kind {
-		return errors.New("must be " + what)
+	if !e.take('}') {
+		return errNotObject
 	}
 
-	return err
+	return nil
 }
 
 // member gives each field of an embedded message a message of its own, since protobuf merges them.
-func (e *encoder) member(m member) error {
+func (e *encoder) member(f *field, within []protowire.Number) error {
 	switch {
-	case len(m.within) > 0:
-		start := e.open(m.within[0])
-		defer e.close(start)
+	case len(within) > 0:
+		start := e.open(within[0])
+		err := e.member(f, within[1:])
+		e.close(start)
 
-		return e.member(member{m.field, m.within[1:]})
-	case m.keyed:
-		return e.eachMember(func(key []byte) error {
-			start := e.open(m.number)
-			defer e.close(start)
-
-			e.appendBytes(1, key)
-
-			return e.value(2, m.Shape)
-		})
-	case m.repeated:
-		err := e.expect('[', "a list")
-		for err == nil && e.PeekKind() != ']' {
-			err = e.value(m.number, m.Shape)
-		}
-
-		if err != nil {
-			return err
-		}
-
-		return e.expect(']', "its end")
+		return err
+	case f.keyed:
+		return e.entries(f)
+	case f.repeated:
+		return e.items(f)
 	default:
-		return e.value(m.number, m.Shape)
+		return e.value(f.number, f.Shape)
 	}
 }
 
-func (e *encoder) value(number protowire.Number, s *Shape) error {
+func (e *encoder) entries(f *field) error {
+	if !e.take('{') {
+		return errNotObject
+	}
+
+	for !e.take('}') {
+		start, key := e.open(f.number), e.scalar()
+		e.appendBytes(1, key)
+
+		if err := e.value(2, f.Shape); err != nil {
+			return under(string(key), err)
+		}
+
+		e.close(start)
+	}
+
+	return nil
+}
+
+func (e *encoder) items(f *field) error {
+	if !e.take('[') {
+		return errors.New("must be a list")
+	}
+
+	for index := 0; !e.take(']'); index++ {
+		if err := e.value(f.number, f.Shape); err != nil {
+			return under(strconv.Itoa(index), err)
+		}
+	}
+
+	return nil
+}
+
+// value consumes some input, or fails.
+func (e *encoder) value(number protowire.Number, s *Shape) (err error) {
 	if s.form < object {
 		return e.primitive(number, s.form)
 	}
 
 	start := e.open(number)
-	defer e.close(start)
 
 	switch {
 	case s.form == verbatim:
-		return e.verbatim()
-	case s.form == object || e.PeekKind() == '{':
-		return e.message(s)
+		err = e.verbatim()
+	case s.form == object || e.peek() == '{':
+		err = e.message(s)
 	case s.form == integerOrText:
-		return e.integerOrText()
+		err = e.integerOrText()
 	default:
-		return e.timestamp()
+		err = e.timestamp()
 	}
+
+	e.close(start)
+
+	return err
 }
 
 func (e *encoder) verbatim() error {
-	value, err := e.ReadValue()
-	if err != nil {
-		return err
+	value := e.raw()
+	if len(value) == 0 {
+		return errors.New("must be JSON")
 	}
 
 	// The API page wraps it as {"raw": BASE64}. A value that is merely named raw does not decode to an object.
@@ -205,44 +198,40 @@ func (e *encoder) verbatim() error {
 
 // open begins a nested message, and returns where its content starts. It leaves one byte for the length.
 func (e *encoder) open(number protowire.Number) int {
-	e.out = append(protowire.AppendTag(e.out, number, protowire.BytesType), 0)
+	e.appendVarint(protowire.EncodeTag(number, protowire.BytesType))
+	e.out = append(e.out, 0)
 
 	return len(e.out)
 }
 
 func (e *encoder) close(start int) {
-	var room [8]byte
+	content := e.out[start:]
+	length := uint64(len(content))
 
-	length := protowire.AppendVarint(room[:0], uint64(len(e.out[start:])))
-	e.out = slices.Replace(e.out, start-1, start, length...)
+	if more := protowire.SizeVarint(length) - 1; more > 0 {
+		e.out = append(e.out, content[:more]...)
+		copy(e.out[start+more:], content)
+	}
+
+	protowire.AppendVarint(e.out[:start-1], length)
+}
+
+// appendVarint is small enough to be inlined, and nearly every tag and length is one byte.
+func (e *encoder) appendVarint(value uint64) {
+	for ; value >= 0x80; value >>= 7 {
+		e.out = append(e.out, byte(value&0x7f|0x80))
+	}
+
+	e.out = append(e.out, byte(value&0x7f))
 }
 
 func (e *encoder) appendBytes(number protowire.Number, value []byte) {
-	e.out = protowire.AppendBytes(protowire.AppendTag(e.out, number, protowire.BytesType), value)
+	e.appendVarint(protowire.EncodeTag(number, protowire.BytesType))
+	e.appendVarint(uint64(len(value)))
+	e.out = append(e.out, value...)
 }
 
 func (e *encoder) appendInteger(number protowire.Number, value int64) {
-	//nolint:gosec // protobuf holds a negative number as its two's complement
-	e.out = protowire.AppendVarint(protowire.AppendTag(e.out, number, protowire.VarintType), uint64(value))
-}
-
-// partsReader reads parts without changing them, which net.Buffers would.
-type partsReader struct {
-	parts   [][]byte
-	current []byte
-}
-
-func (r *partsReader) Read(into []byte) (int, error) {
-	for len(r.current) == 0 {
-		if len(r.parts) == 0 {
-			return 0, io.EOF
-		}
-
-		r.current, r.parts = r.parts[0], r.parts[1:]
-	}
-
-	count := copy(into, r.current)
-	r.current = r.current[count:]
-
-	return count, nil
+	e.appendVarint(protowire.EncodeTag(number, protowire.VarintType))
+	e.appendVarint(uint64(value)) //nolint:gosec // protobuf holds a negative number as its two's complement
 }

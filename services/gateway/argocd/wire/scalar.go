@@ -1,39 +1,18 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// scalar reads a string's text, or any other value as it is written. The result lasts until the next read.
-func (e *encoder) scalar() ([]byte, error) {
-	value, err := e.ReadValue()
-
-	switch {
-	case err != nil || value[0] != '"':
-		return value, err
-	case bytes.IndexByte(value, '\\') < 0:
-		return value[1 : len(value)-1], nil
-	default:
-		return jsontext.AppendUnquote(nil, value)
-	}
-}
-
 // primitive takes numbers and flags in quotes too: Harness sends an int64 so, and a URL has nothing else.
 func (e *encoder) primitive(number protowire.Number, form form) error {
-	kind := e.PeekKind()
-
-	value, err := e.scalar()
-	if err != nil {
-		return err
-	}
+	first, value := e.peek(), e.scalar()
 
 	switch {
 	case form == integer:
@@ -45,12 +24,12 @@ func (e *encoder) primitive(number protowire.Number, form form) error {
 		e.appendInteger(number, whole)
 	case form == boolean:
 		flag, err := strconv.ParseBool(string(value))
-		if err != nil || kind == '0' {
+		if err != nil || first == '0' || first == '1' {
 			return errors.New("must be true or false")
 		}
 
 		e.appendInteger(number, int64(protowire.EncodeBool(flag))) //nolint:gosec // 0 or 1
-	case kind != '"':
+	case first != '"':
 		return errors.New("must be a string")
 	case form == binary:
 		decoded, err := base64.StdEncoding.AppendDecode(nil, value)
@@ -67,7 +46,7 @@ func (e *encoder) primitive(number protowire.Number, form form) error {
 }
 
 func (e *encoder) integerOrText() error {
-	if e.PeekKind() != '"' {
+	if e.peek() != '"' {
 		return e.primitive(2, integer)
 	}
 
@@ -77,13 +56,8 @@ func (e *encoder) integerOrText() error {
 }
 
 func (e *encoder) timestamp() error {
-	value, err := e.scalar()
-	if err != nil {
-		return err
-	}
-
 	var moment time.Time
-	if moment.UnmarshalText(value) != nil {
+	if moment.UnmarshalText(e.scalar()) != nil {
 		return errors.New("must be a time such as 2006-01-02T15:04:05Z")
 	}
 

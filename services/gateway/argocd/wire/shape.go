@@ -28,8 +28,8 @@ type Shape struct {
 	form form
 	// fields are those of the protobuf message, in the order of their JSON.
 	fields []*field
-	// members finds a field by its name in JSON, where embedded messages are flat.
-	members map[string]member
+	// members are the fields of its JSON, where embedded messages are flat. They are in buckets by [bucketOf].
+	members [][]*member
 }
 
 // form is what a value looks like in JSON. From object on, it is a message in protobuf.
@@ -131,7 +131,7 @@ func derive(t reflect.Type) *Shape {
 }
 
 func messageOf(form form, t reflect.Type) *Shape {
-	shape := &Shape{form: form, members: map[string]member{}}
+	shape := &Shape{form: form, members: make([][]*member, buckets)}
 
 	for declared := range t.Fields() {
 		// An object's apiVersion and kind are not sent.
@@ -141,16 +141,33 @@ func messageOf(form form, t reflect.Type) *Shape {
 
 		own := fieldOf(declared)
 		shape.fields = append(shape.fields, own)
-		shape.members[own.name] = member{field: own}
+		shape.add(own, nil)
 
 		if own.embedded {
-			for name, inner := range own.members {
-				shape.members[name] = member{inner.field, slices.Concat([]protowire.Number{own.number}, inner.within)}
+			for _, inner := range slices.Concat(own.members...) {
+				shape.add(inner.field, slices.Concat([]protowire.Number{own.number}, inner.within))
 			}
 		}
 	}
 
 	return shape
+}
+
+// add puts a member ahead of those before it, so that an embedded list is found rather than the message of that name.
+func (s *Shape) add(f *field, within []protowire.Number) {
+	bucket := &s.members[bucketOf([]byte(f.name))]
+	*bucket = slices.Insert(*bucket, 0, &member{f, within})
+}
+
+const buckets = 64
+
+// bucketOf is the same for a name in any case, and far cheaper than a map's hash.
+func bucketOf(name []byte) int {
+	if len(name) == 0 {
+		return 0
+	}
+
+	return (len(name)*11 + int(name[0]|' ')*3 + int(name[len(name)-1]|' ')) % buckets
 }
 
 func fieldOf(declared reflect.StructField) *field {
@@ -187,19 +204,15 @@ func fieldOf(declared reflect.StructField) *field {
 	return own
 }
 
-// member matches names as Go's encoding/json, and so Argo CD, does: in any case, if not exactly.
-func (s *Shape) member(name []byte) (member, bool) {
-	if found, ok := s.members[string(name)]; ok {
-		return found, true
-	}
-
-	for known, found := range s.members {
-		if strings.EqualFold(known, string(name)) {
-			return found, true
+// member matches names as Go's encoding/json, and so Argo CD, does: in any case.
+func (s *Shape) member(name []byte) *member {
+	for _, known := range s.members[bucketOf(name)] {
+		if known.name == string(name) || strings.EqualFold(known.name, string(name)) {
+			return known
 		}
 	}
 
-	return member{}, false
+	return nil
 }
 
 func (s *Shape) wireType() protowire.Type {

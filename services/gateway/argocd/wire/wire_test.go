@@ -3,6 +3,7 @@ package wire_test
 import (
 	"bytes"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,15 +69,16 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 	t.Parallel()
 
 	for sent, want := range map[string]string{
-		`{"spec":{"revisionHistoryLimit":1.5}}`:        "spec.revisionHistoryLimit: must be a whole number",
-		`{"spec":{"sources":[{},{"path":7}]}}`:         "spec.sources.1.path: must be a string",
-		`{"spec":{"sources":{}}}`:                      "spec.sources: must be a list",
-		`{"metadata":{"creationTimestamp":"today"}}`:   "metadata.creationTimestamp: must be a time",
-		`{"spec":{"project":"a","project":"b"}}`:       "duplicate",
-		`{"spec":{"source":{"directory":{"recurse":1}`: "must be true or false",
-		`{"spec":`: "invalid JSON",
-		`{} {}`:    "more follows",
-		`[]`:       "must be an object",
+		`{"spec":{"revisionHistoryLimit":1.5}}`:           "spec.revisionHistoryLimit: must be a whole number",
+		`{"spec":{"sources":[{},{"path":7}]}}`:            "spec.sources.1.path: must be a string",
+		`{"spec":{"sources":{}}}`:                         "spec.sources: must be a list",
+		`{"metadata":{"creationTimestamp":"today"}}`:      "metadata.creationTimestamp: must be a time",
+		`{"spec":{"project":"a","project":"b"}}`:          "duplicate",
+		`{"spec":{"syncPolicy":{"retry":{"refresh":1}}}}`: "must be true or false",
+		`{"metadata":{"labels":{"a":null}}}`:              "metadata.labels.a: must be a string",
+		`{"spec":`:                                        "invalid JSON",
+		`{} {}`:                                           "more follows",
+		`[]`:                                              "must be an object",
 	} {
 		if _, err := canonical[message.Application](sent); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", sent, err, want)
@@ -120,6 +122,68 @@ func TestSmallProtobufCannotBecomeHugeJSON(t *testing.T) {
 	if _, err := wire.Of[message.List[message.Application]]().JSON(emptyItems); !errors.Is(err, wire.ErrTooLarge) {
 		t.Errorf("got %v, want %v", err, wire.ErrTooLarge)
 	}
+}
+
+func TestEscapesAndSpaceAnywhere(t *testing.T) {
+	t.Parallel()
+
+	// The padding moves each quote and backslash through every byte of a word.
+	for padding := range 17 {
+		text := strings.Repeat("x", padding) + `\"}]\\`
+		sent := ` { "stray" : [ "` + text + `" , { } ] , "p\u0061th" : "` + text + `" , "helm" : { "skipCrds" : true } } `
+
+		if got, err := canonical[message.Source](sent); got != `{"repoURL":"","path":"`+text+`","helm":{"skipCrds":true}}` {
+			t.Errorf("%s became %s, %v", sent, got, err)
+		}
+	}
+}
+
+func listOf(tb testing.TB, count int) message.JSON[message.List[message.Application]] {
+	tb.Helper()
+
+	items := make([]message.JSON[message.Application], count)
+	for i := range items {
+		items[i] = [][]byte{[]byte("{"), []byte(strings.Replace(full[1:], "shop", "shop-"+strconv.Itoa(i), 1))}
+	}
+
+	list, err := message.ListOf(metav1.ListMeta{ResourceVersion: "7"}, items)
+	if err != nil {
+		tb.Fatal(err)
+	}
+
+	return list
+}
+
+func TestAListInPagesIsTheSameList(t *testing.T) {
+	t.Parallel()
+
+	shape := wire.Of[message.List[message.Application]]()
+
+	for _, count := range []int{0, 1, 2, 170, 200, 1500} {
+		list := listOf(t, count)
+		want, _ := shape.AppendRequest([]byte("before"), "", list.Bytes())
+
+		if got, err := shape.AppendReply([]byte("before"), list); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%d items: got %d bytes and %v, want %d bytes", count, len(got), err, len(want))
+		}
+	}
+}
+
+// FuzzReply gives the scanner what it is never given otherwise: JSON that has not been checked.
+func FuzzReply(f *testing.F) {
+	for end := range len(full) + 1 {
+		f.Add(full[:end])
+	}
+
+	f.Fuzz(func(t *testing.T, sent string) {
+		shape := wire.Of[message.Application]()
+		got, err := shape.AppendReply(nil, [][]byte{[]byte(sent)})
+
+		want, invalid := shape.AppendRequest(nil, "", []byte(sent))
+		if invalid == nil && !strings.Contains(strings.ToLower(sent), `"raw"`) && (err != nil || !bytes.Equal(got, want)) {
+			t.Errorf("%s became %x, %v; want %x", sent, got, err, want)
+		}
+	})
 }
 
 func FuzzJSON(f *testing.F) {
