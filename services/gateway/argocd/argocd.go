@@ -23,6 +23,7 @@ type Config struct {
 // Register adds every service.
 func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 	server := rpc.NewServer(router, front)
+	server.Unserved("applicationsets", "stream/applicationsets", "certificates", "gpgkeys", "notifications")
 
 	serveSettings(server, config.Build)
 	serveSessions(server, config.Logins)

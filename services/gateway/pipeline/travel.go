@@ -29,7 +29,14 @@ func Travel(next echo.HandlerFunc) echo.HandlerFunc {
 
 			if root, _, _ := strings.Cut(path, "/"); slices.Contains(travelling, root) {
 				c.Set(momentKey, moment)
-				target.Path, target.RawPath = "/"+path, ""
+				target.Path = "/" + path
+
+				// An escaped slash, as in a repository's URL, stays within its segment.
+				if _, escaped, ok := strings.Cut(strings.TrimPrefix(target.RawPath, "/at/"), "/"); ok {
+					target.RawPath = "/" + escaped
+				} else {
+					target.RawPath = ""
+				}
 			}
 		}
 

@@ -91,7 +91,7 @@ func renderErrors(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// streamError ends a REST stream that has begun.
+// streamError ends a REST stream.
 type streamError struct {
 	GRPCCode   uint32 `json:"grpc_code"`
 	HTTPCode   int    `json:"http_code"`

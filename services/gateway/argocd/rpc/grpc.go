@@ -16,6 +16,9 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
+// grpcType begins the media types of gRPC and gRPC-Web.
+const grpcType = "application/grpc"
+
 // frame is a message that stays encoded, and frames the codec that leaves it so.
 type (
 	frame  []byte
@@ -53,7 +56,7 @@ func (m *method) grpc(procedure string) transport {
 			return err
 		}
 
-		if !strings.HasPrefix(mediaType, "application/grpc") {
+		if !strings.HasPrefix(mediaType, grpcType) {
 			return echo.ErrUnsupportedMediaType
 		}
 
@@ -76,12 +79,7 @@ func (m *method) answer(ctx context.Context, request *frame, stream *connect.Ser
 		}
 
 		for _, reply := range replies {
-			size := 0
-			for _, part := range reply {
-				size += len(part)
-			}
-
-			encoded, err := m.reply.AppendReply(make([]byte, 0, size), reply)
+			encoded, err := m.reply.AppendReply(nil, reply)
 			if err == nil {
 				err = stream.Send(new(frame(encoded)))
 			}
@@ -100,7 +98,10 @@ func (m *method) answer(ctx context.Context, request *frame, stream *connect.Ser
 	return classify(served.context, served.err).overGRPC()
 }
 
-func (f failure) overGRPC() error { return connect.NewError(f.Code, errors.New(f.Message)) }
+// overGRPC keeps the message on one line: over gRPC-Web, the argocd CLI shows it without undoing its percent-encoding.
+func (f failure) overGRPC() error {
+	return connect.NewError(f.Code, errors.New(strings.ReplaceAll(f.Message, "\n", " ")))
+}
 
 var grpcErrors = connect.NewErrorWriter()
 

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -46,6 +47,8 @@ func (s *Server) bind(m *method, declared string) {
 	})
 
 	if s.resources[path] == nil {
+		s.claim(path)
+
 		verbs := map[string]echo.HandlerFunc{}
 		s.resources[path] = verbs
 
@@ -72,12 +75,7 @@ func (b *binding) serve(c echo.Context, call *pipeline.Call) error {
 	}
 
 	return b.run(c, call, request, func(replies ...[][]byte) error {
-		size := 0
-		for _, part := range replies[0] {
-			size += len(part)
-		}
-
-		return pipeline.Stream(c, document.JSON, size, func(out *bufio.Writer) error {
+		return pipeline.Stream(c, document.JSON, message.Size(replies[0]), func(out *bufio.Writer) error {
 			writeParts(out, "", replies[0], "")
 
 			return nil
@@ -206,13 +204,19 @@ func (b *binding) stream(c echo.Context, call *pipeline.Call, request []byte) er
 	}
 
 	err := b.run(c, call, request, func(replies ...[][]byte) error { return send("result", replies...) })
-	if err == nil || !response.Committed {
-		return err
+	if err == nil {
+		return nil
+	}
+
+	failed := classify(c, err)
+
+	if !response.Committed {
+		return pipeline.SendFailure(c, failed.HTTPCode, failed.status, map[string]streamError{"error": failed.inStream()})
 	}
 
 	// If the client has gone, there is nobody to tell.
-	if failure, encodeErr := document.Encode(classify(c, err).inStream()); encodeErr == nil {
-		_ = send("error", [][]byte{failure})
+	if encoded, err := document.Encode(failed.inStream()); err == nil {
+		_ = send("error", [][]byte{encoded})
 	}
 
 	return nil

@@ -5,6 +5,7 @@ package rpc
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
@@ -24,11 +25,21 @@ type Server struct {
 	front  *pipeline.Pipeline
 	// resources holds, for each REST path, the handler of each verb.
 	resources map[string]map[string]echo.HandlerFunc
+	// procedures holds the path of each gRPC method.
+	procedures map[string]bool
+	// patience is how long a client may go without taking any of its reply.
+	patience time.Duration
 }
 
 // NewServer returns a server with no methods.
 func NewServer(router *echo.Echo, front *pipeline.Pipeline) *Server {
-	return &Server{router: router, front: front, resources: map[string]map[string]echo.HandlerFunc{}}
+	s := &Server{
+		router: router, front: front, patience: time.Minute,
+		resources: map[string]map[string]echo.HandlerFunc{}, procedures: map[string]bool{},
+	}
+	router.Pre(s.refuseUnknownMethods)
+
+	return s
 }
 
 // method is one call of the API, with its types erased.
@@ -121,9 +132,19 @@ func add[Request, Reply any](s *Server, name string, bindings []string, m *metho
 			return unreadable(err)
 		}
 
-		return handle(c, call, request, send)
+		client := watchOver(c.Response(), s.patience)
+		if !m.streams {
+			return handle(c, call, request, send)
+		}
+
+		return handle(c, call, request, func(replies ...[][]byte) error {
+			defer client.rest()
+
+			return send(replies...)
+		})
 	}
 
+	s.procedures["/"+name] = true
 	s.router.POST("/"+name, s.admit(m, m.grpc("/"+name)), renderGRPCErrors)
 
 	for _, binding := range bindings {
