@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -108,24 +109,50 @@ func buildTerms(record *kinds.Record) (terms []kinds.Term) {
 // a change of the config's holds from the next build on: two Parallel builds ignore each other, and of any other two
 // the one that has started, or else the earlier, goes first.
 func heldBack(view kinds.View, build entry) (reason buildv1.StatusReason, message string) {
+	return queue{live.of(view, build.config), exclusive.of(view, build.config)}.holds(build)
+}
+
+// queue is a config's builds that have not ended, in any order.
+type queue struct{ live, exclusive iter.Seq[entry] }
+
+// queueInTurn reads a config's queue once, for a caller that asks about all of it. Whatever holds a build back then
+// comes first, where by name it may be last: "web-1000" is before "web-999".
+func queueInTurn(view kinds.View, config events.Key) queue {
+	var started, waiting []entry
+
+	for _, build := range slices.SortedFunc(live.of(view, config), entry.compare) {
+		if build.phase == buildv1.BuildPhaseNew {
+			waiting = append(waiting, build)
+		} else {
+			started = append(started, build)
+		}
+	}
+
+	all := slices.Concat(started, waiting)
+	isParallel := func(build entry) bool { return build.policy == buildv1.BuildRunPolicyParallel }
+
+	return queue{slices.Values(all), slices.Values(slices.DeleteFunc(slices.Clone(all), isParallel))}
+}
+
+func (q queue) holds(build entry) (reason buildv1.StatusReason, message string) {
 	if build.cancelled {
 		return buildv1.StatusReasonCancelledBuild, cancelledByUser
 	}
 
 	if build.policy == buildv1.BuildRunPolicySerialLatestOnly {
-		for other := range live.of(view, build.config) {
+		for other := range q.live {
 			if !other.cancelled && other.compare(build) > 0 {
 				return buildv1.StatusReasonCancelledBuild, "A later build takes its place, as the run policy is SerialLatestOnly."
 			}
 		}
 	}
 
-	rivals := live
+	rivals := q.live
 	if build.policy == buildv1.BuildRunPolicyParallel {
-		rivals = exclusive
+		rivals = q.exclusive
 	}
 
-	for other := range rivals.of(view, build.config) {
+	for other := range rivals {
 		if other.key != build.key && (other.phase != buildv1.BuildPhaseNew || other.compare(build) < 0) {
 			return ReasonQueued, fmt.Sprintf("The run policy has it wait for another build of %s to end.", build.config.Name)
 		}

@@ -2,6 +2,7 @@ package build_test
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -162,4 +163,40 @@ func TestANewBuildSaysWhatItLacks(t *testing.T) {
 	p.followUp(before)
 	same(t, "the reason", p.build("alone").Status.Reason, build.ReasonReady)
 	same(t, "the output", p.build("alone").Status.OutputDockerImageReference, "example.com/team/shop:latest")
+}
+
+// countingView counts the records that its scans yield.
+type countingView struct {
+	kinds.View
+
+	scanned int
+}
+
+func (v *countingView) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
+	return func(yield func(*kinds.Record) bool) {
+		for record := range v.View.Scan(query) {
+			if v.scanned++; !yield(record) {
+				return
+			}
+		}
+	}
+}
+
+func TestAChangeReadsTheQueueOnce(t *testing.T) {
+	const builds = 60
+
+	p := newProject(t)
+	p.Must(p.Create(build.Configs, "default", "{metadata: {name: shop}, spec: {"+plain+"}, status: {lastVersion: 69}}"))
+
+	for range builds {
+		p.start("shop")
+	}
+
+	p.Must(p.move("shop-70", "Complete"))
+
+	view := &countingView{View: p}
+	woken := p.Registry.Woken(view, nil, p.Get(buildKey("shop-70")))
+
+	same(t, "the next build is woken", slices.Contains(woken, buildKey("shop-71")), true)
+	same(t, "the records read", view.scanned, builds-1)
 }

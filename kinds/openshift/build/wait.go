@@ -36,7 +36,8 @@ func describeWait(view kinds.View, build *buildv1.Build) {
 
 	if to := build.Spec.Output.To; to != nil && status.OutputDockerImageReference == "" {
 		status.Reason = buildv1.StatusReasonInvalidOutputReference
-		status.Message = fmt.Sprintf("The image stream of the output %s is missing, or has no repository to push to.", to.Name)
+		status.Message = fmt.Sprintf("The image stream of the output %s is missing, or has no repository to push to. "+
+			"A stream gets one from its spec.dockerImageRepository, or from the registry in image.config/cluster.", to.Name)
 	}
 }
 
@@ -99,12 +100,14 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 // displacedBy returns the New builds whose turn has come or gone now that another of their config has changed.
 func displacedBy(view kinds.View, changed *kinds.Record) (keys []events.Key) {
 	for _, config := range configOf(view, changed) {
-		for build := range live.of(view, config) {
+		others := queueInTurn(view, config)
+
+		for build := range others.live {
 			if build.phase != buildv1.BuildPhaseNew {
 				continue
 			}
 
-			if reason, _ := heldBack(view, build); reason != build.reason && (reason != "" || build.reason == ReasonQueued) {
+			if reason, _ := others.holds(build); reason != build.reason && (reason != "" || build.reason == ReasonQueued) {
 				keys = append(keys, build.key)
 			}
 		}
