@@ -124,3 +124,13 @@ func TestEachMemberOfAPolicyIsAuthorized(t *testing.T) {
 
 	clerk.expect("403", "DELETE policies/default", "")
 }
+
+func TestDeletingTheClustersPoliciesLeavesTheAdministratorIn(t *testing.T) {
+	root := newWorld(t)
+	root.expect("ok", "DELETE clusterpolicybindings/:default", "")
+	root.expect("ok", "DELETE clusterpolicies/default", "")
+
+	has(t, root.shown("clusterpolicybindings/:default"), "roleBindings.#.name", `["cluster-admins"]`)
+	has(t, root.shown("clusterpolicies/default"), "roles.#.name", `["cluster-admin"]`)
+	root.expect("ok", "POST clusterroles", `metadata: {name: mended}`)
+}

@@ -125,7 +125,11 @@ func (p *policy) diff(tx kinds.Transaction, object, old *kinds.Object) (changes 
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(present)) {
-		if was := present[name]; wanted[name] == nil {
+		switch was := present[name]; {
+		case wanted[name] != nil:
+		case p.letsAdministratorIn(name):
+			tx.Warn(name + " was kept, since the administrator's rights come from it; delete it by its own name if you mean to")
+		default:
 			changes = append(changes, change{"delete", kind.Key(was.Namespace, name), func() error {
 				return kind.Virtual.Write(tx, nil, was)
 			}})
@@ -133,6 +137,15 @@ func (p *policy) diff(tx kinds.Transaction, object, old *kinds.Object) (changes 
 	}
 
 	return changes, nil
+}
+
+// letsAdministratorIn reports whether a member is one without which nobody could undo the write.
+func (p *policy) letsAdministratorIn(member string) bool {
+	if p.binds {
+		return !p.kind.Namespaced && member == rbac.AdministratorBinding().Name
+	}
+
+	return !p.kind.Namespaced && member == rbac.AdministratorRole().Name
 }
 
 func (p *policy) entriesOf(object *kinds.Object) []document.Value {

@@ -137,7 +137,7 @@ func (s *scene) checkSecondClusterPolicy(op operation) {
 	s.includes(op.BodyType, s.get(path), before)
 }
 
-// checkDeleteClusterPolicy needs a server of its own, since it takes every right from everybody.
+// checkDeleteClusterPolicy needs a server of its own, since it takes every right from all but the administrator.
 func (s *scene) checkDeleteClusterPolicy(op operation) {
 	doomed, err := servers.StartDecklog(s.t.Context())
 	must(s.t, err)
@@ -146,5 +146,9 @@ func (s *scene) checkDeleteClusterPolicy(op operation) {
 
 	path, _ := s.create(pluralOf(op))
 	s.holds(op.ResponseType, s.expect(http.StatusOK, http.MethodDelete, op.on(path), s.parse(`gracePeriodSeconds: 0`)), success)
-	s.expect(http.StatusForbidden, http.MethodGet, path, nil)
+
+	left, _ := s.get(path)[resources[pluralOf(op)].members].([]any)
+	if len(left) != 1 {
+		s.t.Errorf("the members that are left are %v, want only the administrator's", left)
+	}
 }
