@@ -195,3 +195,33 @@ func FuzzTheLegacyForm(f *testing.F) {
 		}
 	})
 }
+
+func TestATriggerShowsTheImageThatItLastSaw(t *testing.T) {
+	w, key := newWorld(t), events.Key{Resource: "buildconfigs.build.openshift.io", Namespace: "default", Name: "shop"}
+	w.Must(w.Create("imagestreams.image.openshift.io", "default", `{metadata: {name: base}, spec: {tags: [
+		{name: a, from: {kind: DockerImage, name: "base:1"}}, {name: b, from: {kind: DockerImage, name: "base:2"}}]}}`))
+	w.Must(w.Create(key.Resource, "default", `{metadata: {name: shop}, spec: {source: {dockerfile: x},
+		strategy: {dockerStrategy: {from: {name: "base:a"}}}, triggers: [{type: ConfigChange}, {type: ImageChange},
+		{type: ImageChange, imageChange: {from: {name: "base:b"}}}, {type: ImageChange, imageChange: {from: {name: "base:c"}}}]}}`))
+	w.Settle()
+
+	shows := func(want string) string {
+		shown := string(legacy.JSON(w.Get(key).JSON))
+		if got := gjson.Get(shown, "spec.triggers.#.imageChange.lastTriggeredImageID").Raw; got != want || !gjson.Valid(shown) {
+			t.Errorf("the triggers show %s, want %s, in %s", got, want, shown)
+		}
+
+		return shown
+	}
+
+	before := w.Position
+	w.Must(w.send(events.Replace, key, whole, shows(`["base:1","base:2"]`)))
+	w.Must(w.send(events.Patch, key, types.MergePatchType, "{}"))
+
+	if w.Position != before {
+		t.Errorf("writing back what was shown gave %s", w.Get(key).JSON)
+	}
+
+	w.Must(w.Patch(key, `{"spec":{"triggers":[{"type":"ImageChange","imageChange":{"lastTriggeredImageID":"base:0"}}]}}`))
+	shows(`["base:1"]`)
+}

@@ -35,10 +35,17 @@ func Read(kind *kinds.Kind, object *kinds.Object, change Change) error {
 		object.APIVersion = kind.APIVersion()
 	}
 
-	if kind.Kind != deploymentConfig {
-		return nil
+	switch kind.Kind {
+	case deploymentConfig:
+		return readDropped(kind, object, change)
+	case buildConfig:
+		readTriggers(object, change.Before)
 	}
 
+	return nil
+}
+
+func readDropped(kind *kinds.Kind, object *kinds.Object, change Change) error {
 	config := fields{sent: object.Content, patched: change.Patched}
 
 	if change.Before != nil {

@@ -16,6 +16,9 @@ import (
 
 const metadataOpener = `"metadata":{`
 
+// olderFields finds, by kind, the edits that show what today's type has dropped or keeps elsewhere.
+var olderFields = map[string]func(*kinds.Record) []edit{deploymentConfig: droppedFields, buildConfig: triggeredImages}
+
 // Write writes an object of a kind that has a legacy path. It copies the stored bytes and decodes none.
 func Write(out *bufio.Writer, kind *kinds.Kind, record *kinds.Record) {
 	out.WriteString(`{"apiVersion":"` + Version + `","kind":"`)
@@ -42,8 +45,8 @@ func Write(out *bufio.Writer, kind *kinds.Kind, record *kinds.Record) {
 	var edits []edit
 
 	// They are found once, however many lists and watches show the record.
-	if kind.Kind == deploymentConfig {
-		edits = *kinds.Derived(record, func(record *kinds.Record) *[]edit { return new(droppedFields(record)) })
+	if find := olderFields[kind.Kind]; find != nil {
+		edits = *kinds.Derived(record, func(record *kinds.Record) *[]edit { return new(find(record)) })
 	}
 
 	splice(out, record.JSON, from, edits)
@@ -60,8 +63,8 @@ func JSON(modern []byte) []byte {
 	}
 
 	edits := []edit{{at: version.Index, removed: len(version.Raw), added: `"` + Version + `"`}}
-	if record.Get("kind").Str == deploymentConfig {
-		edits = inOrder(append(edits, droppedFields(record)...))
+	if find := olderFields[record.Get("kind").Str]; find != nil {
+		edits = inOrder(append(edits, find(record)...))
 	}
 
 	var shown bytes.Buffer
