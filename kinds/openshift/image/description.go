@@ -56,7 +56,27 @@ func describe(tx kinds.Transaction, namespace string, image *imagev1.Image) erro
 		return nil
 	}
 
-	return typed.Put(tx, key, events.Replaced, func(description *imagev1.Image) {
+	return putDescription(tx, namespace, image, owner)
+}
+
+// describePushed is [describe], except that a push may fill in a description that says nothing. A builder reports
+// only a digest, and the registry's word may come after that.
+func describePushed(tx kinds.Transaction, namespace string, image *imagev1.Image) error {
+	known := tx.Get(descriptionKey(namespace, image.Name))
+	if known != nil && isBare(typed.Read[imagev1.Image](known)) && !isBare(image) {
+		return putDescription(tx, namespace, image, tx.Get(imageKey(image.Name)))
+	}
+
+	return describe(tx, namespace, image)
+}
+
+func isBare(image *imagev1.Image) bool {
+	return len(image.DockerImageMetadata.Raw) <= len("{}") && image.DockerImageManifest == "" &&
+		len(image.DockerImageLayers)+len(image.DockerImageManifests) == 0
+}
+
+func putDescription(tx kinds.Transaction, namespace string, image *imagev1.Image, owner *kinds.Record) error {
+	return typed.Put(tx, descriptionKey(namespace, image.Name), events.Replaced, func(description *imagev1.Image) {
 		*description = *portable(*image)
 		description.Namespace = namespace
 		description.OwnerReferences = []metav1.OwnerReference{{

@@ -74,7 +74,7 @@ func Push(tx kinds.Transaction, stream events.Key, tag string, image *imagev1.Im
 		}
 	}
 
-	if err := describe(tx, stream.Namespace, image); err != nil {
+	if err := describePushed(tx, stream.Namespace, image); err != nil {
 		return err
 	}
 

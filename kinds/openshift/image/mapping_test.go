@@ -140,3 +140,14 @@ func TestDeletingAnImageFreesItsDescriptions(t *testing.T) {
 		}
 	}
 }
+
+func TestAPushFillsInWhatABareOneLeftOut(t *testing.T) {
+	shop := newWorld(t)
+
+	for _, metadata := range []string{"{}", "{Author: first}", "{Author: second}", "{}"} {
+		shop.expect("ok", "POST imagestreammappings", `{metadata: {name: app}, tag: v1,
+image: {metadata: {name: x}, dockerImageReference: a/b, dockerImageMetadata: `+metadata+`}}`)
+	}
+
+	shop.has("imagestreamtags/app:v1", author, "first")
+}
