@@ -6,9 +6,12 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -55,6 +58,41 @@ func newController(config *appsv1.DeploymentConfig) (*corev1.ReplicationControll
 			Selector: labels.Merge(config.Spec.Selector, podLabels), Template: template,
 		},
 	}, nil
+}
+
+// recordOvertaken gives a version its ReplicationController if a client begins the next before any step has. That
+// version was never rolled out, so it counts as cancelled, and one can roll back to it like to any other.
+func recordOvertaken(tx kinds.Transaction, object, oldObject *kinds.Object) error {
+	if oldObject == nil || tx.Command().Action == events.Reconcile {
+		return nil
+	}
+
+	kind, number := tx.Registry().Must(controllers), versionIn(oldObject.Content["status"])
+	if number == 0 || versionIn(object.Content["status"]) <= number ||
+		tx.Get(kind.Key(object.Namespace, controllerName(object.Name, number))) != nil {
+		return nil
+	}
+
+	old, err := typed.Load[appsv1.DeploymentConfig](oldObject)
+	if err != nil {
+		return err
+	}
+
+	controller, err := newController(old)
+	if err != nil {
+		return err
+	}
+
+	controller.Annotations[appsv1.DeploymentStatusAnnotation] = string(appsv1.DeploymentStatusFailed)
+	controller.Annotations[appsv1.DeploymentCancelledAnnotation] = "true"
+	controller.Annotations[appsv1.DeploymentStatusReasonAnnotation] = superseded
+
+	// A version that can have none must not stand in the way of the one that mends it.
+	if err := tx.AsSystem(func() error { return tx.Create(kind, typed.Object(controller)) }); !apierrors.IsInvalid(err) {
+		return err
+	}
+
+	return nil
 }
 
 // podTemplateOf returns a copy of the template without its deadline. Configs have had one since before Kubernetes

@@ -65,6 +65,7 @@ func configKind() *kinds.Kind {
 		Scale:          workload.Scale(workload.PlainSelector),
 		Requests:       map[string]*kinds.Kind{"instantiate": instantiateKind(), "rollback": rollbackKind(rollBackToRevision)},
 		Log:            rolloutLog,
+		Accompany:      recordOvertaken,
 		Guard:          guardTriggers,
 		Index:          followedStreams,
 		Reconciler: &kinds.Reconciler{

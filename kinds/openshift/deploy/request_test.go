@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -130,4 +131,25 @@ func TestGenerate(t *testing.T) {
 	w.push("shop:2")
 	w.put(generate("web"))
 	w.has("web-1 Complete 0 shop:1", "web-2 Complete 2 shop:2")
+}
+
+func TestAnOvertakenVersionIsRecordedAsCancelled(t *testing.T) {
+	w := deployed(t, "shop:1", "")
+	raise := func(version int) {
+		w.Must(w.Patch(web, fmt.Sprintf(`{"status":{"latestVersion":%d},
+			"spec":{"template":{"spec":{"containers":[{"name":"web","image":"shop:%[1]d"}]}}}}`, version)))
+	}
+
+	raise(2)
+	raise(3)
+
+	if reply := w.Must(w.post("instantiate", "{force: true}")); reply.GetKind() != "DeploymentConfig" {
+		t.Errorf("the reply is a %s", reply.GetKind())
+	}
+
+	w.Settle()
+	w.has("web-1 Complete 0 shop:1", "web-2 Failed 0 shop:2", "web-3 Failed 0 shop:3", "web-4 Complete 2 shop:3")
+
+	w.put(w.post("rollback", "{spec: {revision: 2, includeTemplate: true}}"))
+	w.shows(controller(5), firstImage, "shop:2")
 }

@@ -16,6 +16,8 @@ import (
 // maxPruned is how many old versions one step deletes. The next step goes on.
 const maxPruned = 50
 
+const superseded = "superseded by a newer version"
+
 // reconcile takes one step. It either gives the config a new version, or brings the ReplicationControllers and the
 // status in line with the version that it has. A rollout is three: the version, its controller, and the outcome.
 func reconcile(tx kinds.Transaction, record *kinds.Record) error {
@@ -76,7 +78,7 @@ func advance(config *appsv1.DeploymentConfig, versions history) {
 		}
 
 		if v.number < config.Status.LatestVersion && v.phase != appsv1.DeploymentStatusNew && !v.cancelled {
-			v.cancel("superseded by a newer version")
+			v.cancel(superseded)
 		}
 
 		carryOut(v)
