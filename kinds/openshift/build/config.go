@@ -7,6 +7,7 @@ import (
 
 	buildv1 "github.com/openshift/api/build/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -54,8 +55,11 @@ func defaultConfig(config *buildv1.BuildConfig) {
 
 // prepareConfig keeps a write that leaves out the status, or has an old one, from making builds happen again.
 func prepareConfig(ctx kinds.Context, config, old *buildv1.BuildConfig) field.ErrorList {
+	var before *metav1.ObjectMeta
+
 	switch command := ctx.Command(); {
 	case old != nil:
+		before = &old.ObjectMeta
 		config.Status.LastVersion = max(config.Status.LastVersion, old.Status.LastVersion)
 
 		if config.Status.ImageChangeTriggers == nil {
@@ -65,6 +69,8 @@ func prepareConfig(ctx kinds.Context, config, old *buildv1.BuildConfig) field.Er
 		typed.Fill(&config.Spec.SuccessfulBuildsHistoryLimit, new(int32(defaultHistoryLimit)))
 		typed.Fill(&config.Spec.FailedBuildsHistoryLimit, new(int32(defaultHistoryLimit)))
 	}
+
+	image.KeepSponsors(ctx, &config.ObjectMeta, before, imagesOf(config))
 
 	return nil
 }

@@ -122,3 +122,34 @@ func TestAnotherProjectsStreamsTakeItsPermission(t *testing.T) {
 	p.grant("base", "system:image-builder")
 	p.Must(create(build.Configs, pushes))
 }
+
+func TestAConfigFollowsAnotherProjectOnlyWhileItMay(t *testing.T) {
+	p := newProject(t)
+	send := p.member("edit")
+	p.Must(p.Create("namespaces", "", "metadata: {name: base}"))
+	p.grant("base", "system:image-puller")
+	p.tag("base", "ruby:3", "example.com/ruby:3.0")
+	p.Must(send(posting(configKey(""), "", named("shop", fromGit+", runPolicy: Parallel, triggers: [{type: ImageChange}], "+
+		"strategy: {sourceStrategy: {from: {namespace: base, name: 'ruby:3'}}}"))))
+	p.expect("shop-1" + ready)
+
+	p.Must(p.Delete(events.Key{Resource: rbac.RoleBindings, Namespace: "base", Name: "system:image-puller"}))
+	p.tag("base", "ruby:3", "example.com/ruby:3.1")
+
+	claim := send(patching(configKey("shop"),
+		`{"metadata":{"annotations":{"decklog/stream-sponsors":"{\"base/ruby\":\"admin\"}"}}}`))
+	same(t, "the sponsors", p.Must(claim).GetAnnotations()["decklog/stream-sponsors"], `{"base/ruby":"dev"}`)
+	same(t, "the count of warnings", len(claim.Warnings), 1)
+	p.refused(send(posting(configKey("shop"), "instantiate", "{}")), http.StatusForbidden, "no longer follows")
+	p.expect("shop-1" + ready)
+
+	p.openTo("base")
+	p.expect("shop-1"+ready, "shop-2"+ready)
+	same(t, "the image", p.imageOf("shop-2"), "example.com/ruby:3.1")
+}
+
+// openTo lets the project's service accounts pull from another.
+func (p *project) openTo(namespace string) {
+	p.Must(p.Create(rbac.RoleBindings, namespace, `{metadata: {name: pullers},
+		roleRef: {kind: ClusterRole, name: "system:image-puller"}, subjects: [{kind: Group, name: "system:serviceaccounts:default"}]}`))
+}

@@ -21,7 +21,7 @@ import (
 const defaultAccount = "builder"
 
 // instantiate gives a config its next build, which the reply then shows. The subject must be allowed the config's
-// strategy. The streams that it names were its author's to answer for.
+// strategy. The streams that it names are its sponsors' to answer for.
 func instantiate(tx kinds.Transaction, record *kinds.Record, request *buildv1.BuildRequest) error {
 	config := typed.Read[buildv1.BuildConfig](record)
 
@@ -45,7 +45,7 @@ func instantiate(tx kinds.Transaction, record *kinds.Record, request *buildv1.Bu
 	spec := &build.Spec.CommonSpec
 	typed.Fill(&spec.ServiceAccount, defaultAccount)
 
-	if err := cmp.Or(takeBinary(spec, request.Binary), pinInputs(tx, config.Namespace, spec, watches)); err != nil {
+	if err := cmp.Or(takeBinary(spec, request.Binary), pinInputs(tx, config, spec, watches)); err != nil {
 		return err
 	}
 
@@ -88,7 +88,7 @@ func recordImages(ctx kinds.Context, config *buildv1.BuildConfig, request *build
 
 	for i := range watches {
 		watch := &watches[i]
-		current, _ := image.Resolve(ctx, config.Namespace, watch.from) // a tag that is only watched may have no image yet
+		current, _ := image.Follow(ctx, &config.ObjectMeta, watch.from) // a tag that is only watched may have no image yet
 
 		if request.TriggeredByImage != nil && watch.isOn(config.Namespace, request.From) {
 			if current = request.TriggeredByImage.Name; current == watch.last.LastTriggeredImageID {
@@ -109,13 +109,15 @@ func recordImages(ctx kinds.Context, config *buildv1.BuildConfig, request *build
 
 // pinInputs replaces each reference to a stream by the pull spec that it stands for, so that the build is of the
 // images of this moment whenever it runs.
-func pinInputs(view kinds.View, namespace string, spec *buildv1.CommonSpec, watches []watch) (err error) {
+func pinInputs(view kinds.View, config *buildv1.BuildConfig, spec *buildv1.CommonSpec, watches []watch) (err error) {
+	namespace := config.Namespace
+
 	for _, input := range inputsOf(spec) {
 		pinned := corev1.ObjectReference{Kind: image.DockerImage}
 
 		if i := slices.IndexFunc(watches, func(w watch) bool { return w.current != "" && w.isOn(namespace, input) }); i >= 0 {
 			pinned.Name = watches[i].current
-		} else if pinned.Name, err = image.Resolve(view, namespace, *input); err != nil {
+		} else if pinned.Name, err = image.Follow(view, &config.ObjectMeta, *input); err != nil {
 			return err
 		}
 

@@ -89,14 +89,18 @@ func streamTerms(namespace string, references []*corev1.ObjectReference) (terms 
 
 // configTerms has a config's inputs among its streams, since a trigger that is due waits for those.
 func configTerms(record *kinds.Record) []kinds.Term {
-	config := typed.Read[buildv1.BuildConfig](record)
+	return streamTerms(record.Key.Namespace, imagesOf(typed.Read[buildv1.BuildConfig](record)))
+}
+
+// imagesOf returns what a config builds from, and what it watches.
+func imagesOf(config *buildv1.BuildConfig) []*corev1.ObjectReference {
 	references := inputsOf(&config.Spec.CommonSpec)
 
 	for _, watch := range watchesOf(config) {
 		references = append(references, &watch.from)
 	}
 
-	return streamTerms(config.Namespace, references)
+	return references
 }
 
 func usersOfStream(resource string) func(kinds.View, *kinds.Record) []events.Key {
@@ -128,7 +132,7 @@ func stepConfig(tx kinds.Transaction, record *kinds.Record) error {
 // dueCauses returns the triggers that have something new. One build answers them all.
 func dueCauses(view kinds.View, config *buildv1.BuildConfig) (causes []buildv1.BuildTriggerCause, why string) {
 	for _, watch := range watchesOf(config) {
-		current, err := image.Resolve(view, config.Namespace, watch.from)
+		current, err := image.Follow(view, &config.ObjectMeta, watch.from)
 		if err != nil || watch.paused || current == watch.last.LastTriggeredImageID {
 			continue
 		}
@@ -154,7 +158,7 @@ func dueCauses(view kinds.View, config *buildv1.BuildConfig) (causes []buildv1.B
 func canStartAlone(view kinds.View, config *buildv1.BuildConfig) bool {
 	spec := config.Spec.CommonSpec.DeepCopy()
 
-	return checkOpen(config) == nil && takeBinary(spec, nil) == nil && pinInputs(view, config.Namespace, spec, nil) == nil
+	return checkOpen(config) == nil && takeBinary(spec, nil) == nil && pinInputs(view, config, spec, nil) == nil
 }
 
 // prune deletes a group's oldest builds, down to a limit if there is one.

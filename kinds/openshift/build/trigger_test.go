@@ -59,6 +59,7 @@ func TestAnImageTriggerFiresOnceForEachImage(t *testing.T) {
 func TestOnlyTheWatchersOfAStreamAreWoken(t *testing.T) {
 	p := newProject(t)
 	p.Must(p.Create("namespaces", "", "metadata: {name: base}"))
+	p.openTo("base")
 	p.configure("other", watching)
 	p.configure("shop", plain+", triggers: [{type: ImageChange, imageChange: {from: {namespace: base, name: 'ruby:3'}}}]")
 	p.tag("base", "ruby:3", "example.com/ruby:3.0")

@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
@@ -167,7 +168,21 @@ func TestFollowingAnotherProjectTakesItsPermission(t *testing.T) {
 	bind("other", "system:image-puller")
 	w.Must(replace(foreign))
 
+	push := func(pullSpec string) {
+		w.Must(w.Apply(events.Key{Resource: image.Streams, Namespace: "other", Name: "app"}, "pusher", fmt.Sprintf(
+			`{apiVersion: image.openshift.io/v1, kind: ImageStream, metadata: {name: app},
+			spec: {tags: [{name: latest, from: {kind: DockerImage, name: %q}}]}}`, pullSpec)))
+		w.Settle()
+	}
+
+	push("shared:1")
+	w.shows(web, firstImage, "shared:1")
+
 	w.Must(w.Delete(events.Key{Resource: rbac.RoleBindings, Namespace: "other", Name: "editor"}))
+	push("private:2")
+	w.Must(w.post("instantiate", "{latest: true, force: true}"))
+	w.shows(web, firstImage, "shared:1")
+
 	w.Must(replace(foreign + ", paused: true"))
 	w.refused(replace(strings.Replace(foreign, "latest", "secret", 1)), "403")
 }

@@ -72,7 +72,7 @@ func takeLatest(
 
 	for _, trigger := range imageTriggers(config) {
 		if resolves && (request.Force || followsByItself(config, trigger)) {
-			if pullSpec, err := image.Resolve(view, config.Namespace, trigger.From); err == nil {
+			if pullSpec, err := image.Follow(view, &config.ObjectMeta, trigger.From); err == nil {
 				if takeImage(config, trigger, pullSpec) {
 					moved = append(moved, trigger)
 				}
@@ -105,7 +105,7 @@ func generate(tx kinds.Transaction, _ *kinds.Kind) error {
 			continue
 		}
 
-		if pullSpec, err := image.Resolve(tx, config.Namespace, trigger.From); err != nil {
+		if pullSpec, err := image.Follow(tx, &config.ObjectMeta, trigger.From); err != nil {
 			problems = append(problems, field.Invalid(
 				field.NewPath("spec", "triggers").Index(i).Child("imageChangeParams", "from"), trigger.From.Name, err.Error()))
 		} else if takeImage(config, trigger, pullSpec) {

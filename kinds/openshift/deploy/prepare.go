@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	appsv1 "github.com/openshift/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/events"
@@ -20,15 +21,21 @@ const defaultHistoryLimit = 10
 func prepareConfig(ctx kinds.Context, config, old *appsv1.DeploymentConfig) field.ErrorList {
 	command := ctx.Command()
 
+	var tags []*corev1.ObjectReference
+
 	for _, trigger := range imageTriggers(config) {
 		typed.Fill(&trigger.From.Namespace, config.Namespace)
+		tags = append(tags, &trigger.From)
 	}
 
 	if old == nil {
+		image.KeepSponsors(ctx, &config.ObjectMeta, nil, tags)
 		prepareNew(command, config)
 
 		return nil
 	}
+
+	image.KeepSponsors(ctx, &config.ObjectMeta, &old.ObjectMeta, tags)
 
 	// The rest is for what clients write. A step, or a request posted to the config, knows what it is doing.
 	if command.Action == events.Reconcile || command.Action == events.Create {
@@ -150,7 +157,7 @@ func startsGeneration(object, old *kinds.Object) bool {
 		versionIn(object.Content["status"]) != versionIn(old.Content["status"])
 }
 
-// guardTriggers asks about the tags that a write adds. Triggers then fire with decklog's own rights.
+// guardTriggers asks about the tags that a write adds. Triggers then fire for as long as [image.Follow] lets them.
 func guardTriggers(ctx kinds.Context, _ *kinds.Kind, object, oldObject *kinds.Object) error {
 	config, err := typed.Load[appsv1.DeploymentConfig](object)
 	if err != nil {

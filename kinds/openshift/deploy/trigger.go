@@ -35,8 +35,8 @@ func fireTriggers(view kinds.View, config *appsv1.DeploymentConfig, versions his
 			continue
 		}
 
-		// A tag that has no image yet is waited for. One that has lost its image changes nothing.
-		pullSpec, err := image.Resolve(view, config.Namespace, trigger.From)
+		// A tag that has no image yet is waited for. One that has lost its image, or is now closed, changes nothing.
+		pullSpec, err := image.Follow(view, &config.ObjectMeta, trigger.From)
 		if err == nil && pullSpec != trigger.LastTriggeredImage {
 			takeImage(config, trigger, pullSpec)
 			intent, moved = ImageResolved, append(moved, trigger)
