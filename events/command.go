@@ -81,6 +81,8 @@ type Options struct {
 	Force         bool   `cbor:",omitempty"`
 	LabelSelector string `cbor:",omitempty"`
 	FieldSelector string `cbor:",omitempty"`
+	// Particular is JSON that only the kind's own action reads.
+	Particular string `cbor:",omitempty"`
 }
 
 // Issued returns the command with a new id and seed, and a deadline one [Lifetime] from now.

@@ -42,6 +42,8 @@ type Transaction interface {
 	Narrator
 	// Input decodes the command's payload, conformed, in the target's namespace.
 	Input(kind *Kind) (*Object, error)
+	// Patched returns what the command's payload, a patch of the command's media type, would make of an object.
+	Patched(kind *Kind, old *Object) (*Object, error)
 	// Create conforms and stores a new object.
 	Create(kind *Kind, object *Object) error
 	// Update conforms an object and replaces old, which must have been decoded from this transaction's view.

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
@@ -42,11 +41,12 @@ func Kinds() []*kinds.Kind {
 		Plural:           "applications",
 		ShortNames:       []string{"app", "apps"},
 		Namespaced:       true,
-		Schema:           structural.New(schemaOf[message.Application]()),
+		Schema:           applicationSchema{structural.New(schemaOf[message.Application]())},
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
 		Orders:           []string{"operation"},
-		Actions:          map[events.Action]*kinds.Action{Upsert: {Verb: "create", Decide: upsert}},
+		Actions:          applicationActions(),
+		Guard:            guardOperation,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			column("Sync Status", "status.sync.status", 0),

@@ -26,8 +26,8 @@ func init() {
 	jsonpatch.AccumulatedCopySizeLimit = document.MaxBytes
 }
 
-// patch applies a JSON, merge or strategic merge patch.
-func (t *transaction) patch(kind *kinds.Kind, old *kinds.Object) (*kinds.Object, error) {
+// Patched applies a JSON, merge or strategic merge patch.
+func (t *transaction) Patched(kind *kinds.Kind, old *kinds.Object) (*kinds.Object, error) {
 	patch, err := document.ParseJSON(t.command.Payload)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())

@@ -106,7 +106,7 @@ func (t *transaction) propose(kind *kinds.Kind, old *kinds.Object) (object *kind
 	case events.Applied:
 		return t.apply(shown, old)
 	case events.Patched:
-		object, err = t.patch(shown, old)
+		object, err = t.Patched(shown, old)
 	default:
 		if object, err = t.Input(shown); err == nil && object.UID != "" {
 			err = checkUID(kind.GroupResource(), old, object.UID)

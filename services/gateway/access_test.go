@@ -268,31 +268,3 @@ func TestImpersonationIsAuthorizedAndRecorded(t *testing.T) {
 		t.Errorf("the event's actor is %s", got)
 	}
 }
-
-func TestArgoCDFollowsTheSamePolicy(t *testing.T) {
-	t.Parallel()
-
-	const (
-		path = "/api/v1/applications"
-		body = `{"metadata":{"name":"web"},"spec":{"destination":{"name":"here"}}}`
-	)
-
-	s := serve(t)
-	s.Expect(t, http.StatusOK, "POST "+path, body)
-	s.create(t, rbacPath+"/clusterroles", `{"metadata":{"name":"maker"},"rules":[{"verbs":["create"],"apiGroups":["argoproj.io"],"resources":["applications"]}]}`)
-
-	member := s.newUser(t, "member")
-	member.refused(t, "POST "+path, body)
-	expectFields(t, member.get(t, path), fields{"items": ""})
-
-	if hidden, missing := member.refused(t, "GET "+path+"/web", ""), s.refused(t, "GET "+path+"/absent", ""); hidden.Body != missing.Body {
-		t.Errorf("a hidden application gives %s, and a missing one %s", hidden.Body, missing.Body)
-	}
-
-	s.grant(t, "argocd", "maker", "member")
-	member.refused(t, "POST "+path, body)
-	member.refused(t, "POST "+path+"?upsert=true", strings.Replace(body, "here", "there", 1))
-
-	s.grant(t, "argocd", "view", "member")
-	expectFields(t, member.get(t, path), fields{"items.0.metadata.name": "web"})
-}

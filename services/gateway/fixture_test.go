@@ -21,6 +21,7 @@ const (
 	secrets      = "/api/v1/namespaces/default/secrets"
 	widgets      = "/apis/example.com/v1/namespaces/default/widgets"
 	applications = "/api/v1/applications"
+	asKubernetes = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"
 	replay       = "/history/v1/events"
 
 	asApply     = "Content-Type: application/apply-patch+yaml"
@@ -99,6 +100,17 @@ func (s *server) forbidWrites(t *testing.T) func() {
 			t.Errorf("%+v was written: %s", event.Key, event.Type)
 		}
 	}
+}
+
+func application(metadata, project, repository string) string {
+	return fmt.Sprintf(`{"metadata":{%s},"spec":{"project":%q,"source":{"repoURL":"https://git.example.com/%s","path":"."},
+		"destination":{"server":"https://kubernetes.default.svc","namespace":"web"}}}`, metadata, project, repository)
+}
+
+func (s *server) post(t *testing.T, path, body string) reply {
+	t.Helper()
+
+	return s.Expect(t, http.StatusOK, "POST "+path, body)
 }
 
 func coloured(name, colour string) string {

@@ -3,126 +3,100 @@ package argocd
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
-	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-type application = message.JSON[message.Application]
+type (
+	application = message.JSON[message.Application]
+	// reference names an application, and perhaps the project that it must be in.
+	reference = message.ApplicationReference
+)
 
-func serveApplications(server *rpc.Server) {
-	const service = "application.ApplicationService/"
+const (
+	applicationService = "application.ApplicationService/"
+	applicationsPath   = "/api/v1/applications"
+	applicationPath    = applicationsPath + "/{name}"
+)
 
-	rpc.Unary(server, service+"Create", create, "POST /api/v1/applications application")
-	rpc.Unary(server, service+"List", list, "GET /api/v1/applications")
-	rpc.Unary(server, service+"Get", get, "GET /api/v1/applications/{name}")
+func serveApplications(server *rpc.Server, record *log.Log, stopping <-chan struct{}) {
+	const service, path = applicationService, applicationPath
+
+	rpc.Unary(server, service+"Get", getApplication, "GET "+path)
+	rpc.Unary(server, service+"List", listApplications, "GET "+applicationsPath)
+	rpc.Stream(server, service+"Watch", watchApplications(stopping), "GET /api/v1/stream/applications")
+
+	rpc.Unary(server, service+"Create", createApplication, "POST "+applicationsPath+" application")
+	rpc.Unary(server, service+"Update", updateApplication, "PUT "+applicationsPath+"/{application.metadata.name} application")
+	rpc.Unary(server, service+"UpdateSpec", updateApplicationSpec, "PUT "+path+"/spec spec")
+	rpc.Unary(server, service+"Patch", patchApplication, "PATCH "+path+" *")
+	rpc.Unary(server, service+"Delete", deleteApplication, "DELETE "+path)
+
+	rpc.Unary(server, service+"Sync", syncApplication, "POST "+path+"/sync *")
+	rpc.Unary(server, service+"Rollback", rollBackApplication, "POST "+path+"/rollback *")
+	rpc.Unary(server, service+"TerminateOperation", terminateOperation, "DELETE "+path+"/operation")
+
+	rpc.Unary(server, service+"GetApplicationSyncWindows", applicationWindows, "GET "+path+"/syncwindows")
+	rpc.Unary(server, service+"ListLinks", applicationLinks, "GET "+path+"/links")
+
+	serveEvents(server, record.ForThePast())
+	serveAgentCalls(server)
 }
 
-func create(call *pipeline.Call, request *message.ApplicationCreateRequest) (application, error) {
-	body := request.Application.Bytes()
-	namespace := gjson.GetBytes(body, "metadata.namespace").Str
+func applications(call *pipeline.Call) *kinds.Kind {
+	return call.Store.Registry().Must(argocd.Applications)
+}
 
-	result, err := call.Submit(applications(call), events.Command{
-		Action:    argocd.Upsert,
-		Target:    events.Key{Resource: argocd.Applications, Namespace: cmp.Or(namespace, argocd.Namespace)},
-		Options:   events.Options{Force: request.Upsert, FieldManager: "argocd-server"},
-		MediaType: document.JSON,
-		Payload:   body,
-	})
+func applicationKey(named reference) events.Key {
+	return events.Key{Resource: argocd.Applications, Namespace: cmp.Or(named.AppNamespace, argocd.Namespace), Name: named.Name}
+}
+
+// findApplication returns an application to which the caller may apply a verb. Today's policy decides, even under /at/.
+func findApplication(call *pipeline.Call, verb string, named reference) (*kinds.Record, error) {
+	kind, key := applications(call), applicationKey(named)
+	if !events.IsText(key.Namespace + key.Name) {
+		return nil, argocd.ErrDenied
+	}
+
+	state, err := call.StateAt(call.Request().Context(), call.Position(), kind, kind.Access("get", key, ""))
 	if err != nil {
 		return nil, err
 	}
 
-	return shown[message.Application](result.Records[0]), nil
+	found := state.Get(key)
+
+	return found, cmp.Or(state.Err(), argocd.Reach(call.Reader(), verb, key, named.Project, found))
 }
 
-// get hides whether an application exists, as Argo CD does, unless the caller names its project.
-func get(call *pipeline.Call, query *message.ApplicationQuery) (application, error) {
+func getApplication(call *pipeline.Call, query *message.ApplicationQuery) (application, error) {
 	projects := projectsOf(query)
 	if len(projects) > 1 {
 		return nil, apierrors.NewBadRequest("multiple projects specified - the get endpoint accepts either zero or one project")
 	}
 
-	key := applications(call).Key(cmp.Or(query.AppNamespace, argocd.Namespace), query.Name)
+	found, err := findApplication(call, "get",
+		reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: cmp.Or(projects...)})
 
-	read := applications(call).Access("get", key, "")
-	if err := call.Authorize(read); err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-
-	state, err := call.StateAt(call.Request().Context(), call.Position(), applications(call), read)
-	if err != nil {
-		return nil, err
-	}
-
-	switch record := state.Get(key); {
-	case state.Err() != nil:
-		return nil, state.Err()
-	case record != nil && isInProjects(record, projects):
-		return shown[message.Application](record), nil
-	case len(projects) == 0:
-		return nil, pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, "permission denied")
+	case query.Refresh != "":
+		return nil, argocd.NoAgent(found, "a refresh")
 	default:
-		return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-			fmt.Sprintf("%s %q not found", key.Resource, key.Name))
+		return argocd.Shown(found), nil
 	}
-}
-
-func list(call *pipeline.Call, query *message.ApplicationQuery) (message.JSON[message.List[message.Application]], error) {
-	kind := applications(call)
-
-	var byName string
-	if query.Name != "" {
-		byName = fields.OneTermEqualSelector("metadata.name", query.Name).String()
-	}
-
-	selection, err := kind.Select(cmp.Or(query.AppNamespace, argocd.Namespace), query.Selector, byName)
-	if err != nil {
-		return nil, err
-	}
-
-	read := kind.Access("list", events.Key{Namespace: selection.Namespace}, "")
-
-	state, err := call.StateAt(call.Request().Context(), call.Position(), kind, read)
-	if err != nil {
-		return nil, err
-	}
-
-	var (
-		projects, mayList = projectsOf(query), call.Authorize(read) == nil
-
-		items []application
-	)
-
-	for record := range selection.In(state, events.Key{}) {
-		// Argo CD leaves out what the caller may not see, rather than refusing the list.
-		if isInProjects(record, projects) && (query.Repo == "" || firstRepository(record) == query.Repo) &&
-			(mayList || call.Authorize(kind.Access("get", record.Key, "")) == nil) {
-			items = append(items, shown[message.Application](record))
-		}
-	}
-
-	if err := state.Err(); err != nil {
-		return nil, err
-	}
-
-	return message.ListOf(metav1.ListMeta{ResourceVersion: call.Position().String()}, items)
-}
-
-func applications(call *pipeline.Call) *kinds.Kind {
-	return call.Store.Registry().Must(argocd.Applications)
 }
 
 // projectsOf returns the projects that a request is limited to. Clients send an empty name for none.
@@ -136,11 +110,40 @@ func projectsOf(query *message.ApplicationQuery) []string {
 	return nil
 }
 
-func isInProjects(record *kinds.Record, projects []string) bool {
-	return len(projects) == 0 || slices.Contains(projects, cmp.Or(record.Get("spec.project").Str, argocd.DefaultProject))
+// referenceIn returns what an application that a client has sent calls itself.
+func referenceIn(sent []byte) reference {
+	metadata := gjson.GetBytes(sent, "metadata")
+
+	return reference{Name: metadata.Get("name").Str, AppNamespace: metadata.Get("namespace").Str}
 }
 
-func firstRepository(record *kinds.Record) string {
-	return cmp.Or(record.Get("spec.sources.0.repoURL").Str, record.Get("spec.sourceHydrator.drySource.repoURL").Str,
-		record.Get("spec.source.repoURL").Str)
+// versionIn parses a resourceVersion. None is zero.
+func versionIn(text string) (events.Position, error) {
+	number, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 63)
+	if err != nil {
+		return 0, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version %.30q: expected a whole number", text))
+	}
+
+	return events.Position(number), nil
+}
+
+// readableSince returns a position from which a reader who may get an application has been able to without a break.
+func readableSince(reader kinds.Reader, found *kinds.Record) events.Position {
+	read := kinds.Access{
+		Verb: "get", Group: argocd.Group, Resource: "applications", Namespace: found.Key.Namespace, Name: found.Key.Name,
+	}
+
+	since := rbac.Since(reader, read)
+
+	if floor, err := rbac.HistoryFloor(reader, read); err == nil {
+		return min(since, floor)
+	}
+
+	// Otherwise it is a role of the project that lets the reader in.
+	project := reader.Get(argocd.ProjectKey(argocd.ControlNamespace(reader, found.Key.Namespace), argocd.ProjectNameOf(found)))
+	if project != nil && !rbac.Allows(reader, read) {
+		return max(reader.Subject().Since, project.Position)
+	}
+
+	return since
 }

@@ -4,6 +4,7 @@ package argocd
 import (
 	"github.com/labstack/echo/v4"
 
+	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
@@ -14,6 +15,7 @@ import (
 // Config is what the services need beyond the pipeline.
 type Config struct {
 	Logins *login.Server
+	Log    *log.Log
 	// Build names decklog and its version, as the build metadata of a semantic version.
 	Build string
 	// Stopping is closed when streams are to end.
@@ -27,7 +29,7 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 
 	serveSettings(server, config.Build)
 	serveSessions(server, config.Logins)
-	serveApplications(server)
+	serveApplications(server, config.Log, config.Stopping)
 }
 
 var opening = []byte("{")

@@ -12,13 +12,16 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 var errFarBehind = apierrors.NewResourceExpired("a watch of a view cannot begin or fall this far behind; list again")
 
 // appendVirtualEvents adds what a change does to a virtual kind, by comparing the objects that it touches as
 // the caller could see them just before and just after.
-func (w *watcher) appendVirtualEvents(ctx context.Context, selected []event, change state.Change) ([]event, error) {
+func (w *watcher) appendVirtualEvents(
+	ctx context.Context, selected []pipeline.Event, change state.Change,
+) ([]pipeline.Event, error) {
 	if !slices.Contains(w.kind.Virtual.Sources, change.Record.Key.Resource) {
 		return selected, nil
 	}
@@ -49,7 +52,7 @@ func (w *watcher) appendVirtualEvents(ctx context.Context, selected []event, cha
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	}) {
 		if was, is := before[key], after[key]; was == nil || is == nil || !bytes.Equal(was.JSON, is.JSON) {
-			selected = w.appendEvent(selected, was, is, position)
+			selected = pipeline.AppendEvent(selected, w.selection.Matches, was, is, position)
 		}
 	}
 

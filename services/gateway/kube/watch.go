@@ -33,12 +33,6 @@ type watcher struct {
 	started bool
 }
 
-// event is a watch event that has yet to be written.
-type event struct {
-	kind   watch.EventType
-	record *kinds.Record
-}
-
 func (r *request) watch(form *form, selection *kinds.Selection, options *metav1.ListOptions, version events.Position) error {
 	if form.yaml {
 		return errNotAcceptable
@@ -117,9 +111,9 @@ func (w *watcher) sendState(ctx context.Context) error {
 		return err
 	}
 
-	var existing []event
+	var existing []pipeline.Event
 	for record := range w.visible(w.selection, shown, page{Position: w.Position()}) {
-		existing = append(existing, event{watch.Added, record})
+		existing = append(existing, pipeline.Event{Type: watch.Added, Record: record})
 	}
 
 	if err := shown.Err(); err != nil {
@@ -226,28 +220,24 @@ func declaresSame(current, original *kinds.Record) bool {
 }
 
 func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
-	changes, err := cursor.Next(ctx)
+	changes, err := w.permit.Next(ctx, cursor)
 	if err != nil {
 		return err
 	}
 
-	// A revocation is known by the time any later change is, so nothing that follows one is sent.
-	if err := w.permit.Renew(); err != nil {
-		return err
-	}
-
-	selected := make([]event, 0, len(changes))
+	selected := make([]pipeline.Event, 0, len(changes))
 
 	for _, change := range changes {
 		if w.kind.Virtual == nil {
-			selected = w.appendEvent(selected, w.kind.Current(change.Previous), w.kind.Current(change.Live()), change.Record.Position)
+			before, after := w.kind.Current(change.Previous), w.kind.Current(change.Live())
+			selected = pipeline.AppendEvent(selected, w.selection.Matches, before, after, change.Record.Position)
 		} else if selected, err = w.appendVirtualEvents(ctx, selected, change); err != nil {
 			return err
 		}
 	}
 
 	if len(selected) > 0 {
-		if err := w.permit.Covers(selected[0].record.Position); err != nil {
+		if err := w.permit.Covers(selected[0].Record.Position); err != nil {
 			return err
 		}
 	}
@@ -255,25 +245,10 @@ func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
 	return w.send(selected)
 }
 
-// appendEvent adds what the watcher is to see of an object that went from before to after at a position.
-func (w *watcher) appendEvent(selected []event, before, after *kinds.Record, position events.Position) []event {
-	switch was, is := w.selection.Matches(before), w.selection.Matches(after); {
-	case was && is:
-		return append(selected, event{watch.Modified, after.At(position)})
-	case is:
-		return append(selected, event{watch.Added, after.At(position)})
-	case was:
-		// What the object has become may be none of this watcher's business.
-		return append(selected, event{watch.Deleted, before.At(position)})
-	default:
-		return selected
-	}
-}
-
-func (w *watcher) send(batch []event) error {
+func (w *watcher) send(batch []pipeline.Event) error {
 	return w.stream.send(len(batch), func(out *bufio.Writer, i int) error {
-		out.WriteString(`{"type":"` + string(batch[i].kind) + `","object":`)
-		err := w.form.writeOne(out, batch[i].record, !w.started)
+		out.WriteString(`{"type":"` + string(batch[i].Type) + `","object":`)
+		err := w.form.writeOne(out, batch[i].Record, !w.started)
 		out.WriteString("}\n")
 
 		w.started = true

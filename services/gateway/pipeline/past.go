@@ -39,10 +39,15 @@ func (c *Call) AdmitToPast(ctx context.Context, kind *kinds.Kind, read kinds.Acc
 		needed += " on secrets too"
 	}
 
-	if position < rbac.Since(c.Reader(), read) {
-		return tooOld(position, changedLater)
+	if err := HeldSince(rbac.Since(c.Reader(), read), position); err != nil {
+		return err
 	}
 
+	return c.AdmitToRecent(ctx, position, needed)
+}
+
+// AdmitToRecent is the part of that gate that goes by time alone. The refusal says what it would take to go further.
+func (c *Call) AdmitToRecent(ctx context.Context, position events.Position, needed string) error {
 	superseded, err := c.Store.SupersededAt(ctx, position)
 	if err == nil && time.Since(superseded) > resumable {
 		return tooOld(position, "going back further than 5 minutes takes "+needed+", held since then")

@@ -12,7 +12,7 @@ import (
 // that could take it away.
 type Permit struct {
 	call    *Call
-	access  kinds.Access
+	holds   func(kinds.Reader) error
 	inDoubt <-chan struct{}
 	expiry  *time.Timer
 	// floor is where the access, as last renewed, is known to have been held from.
@@ -21,7 +21,23 @@ type Permit struct {
 
 // Permit keeps track of an access that the caller has been allowed in the call's snapshot.
 func (c *Call) Permit(access kinds.Access) *Permit {
-	return &Permit{call: c, access: access, inDoubt: c.revoked, expiry: time.NewTimer(time.Until(c.subject.Expires))}
+	permit := c.PermitWhile(nil)
+	permit.holds = func(reader kinds.Reader) error {
+		permit.floor = rbac.Since(reader, access)
+
+		if floor, err := rbac.HistoryFloor(reader, access); err == nil {
+			permit.floor = min(permit.floor, floor)
+		}
+
+		return rbac.Authorize(reader, access)
+	}
+
+	return permit
+}
+
+// PermitWhile is [Call.Permit] for what no one access stands for. It lasts until holds refuses, and covers any change.
+func (c *Call) PermitWhile(holds func(kinds.Reader) error) *Permit {
+	return &Permit{call: c, holds: holds, inDoubt: c.revoked, expiry: time.NewTimer(time.Until(c.subject.Expires))}
 }
 
 // InDoubt delivers when [Permit.Renew] has something to check.
@@ -44,7 +60,7 @@ func (p *Permit) Renew() error {
 
 	subject, err := p.call.Identify(snapshot)
 	if err == nil {
-		err = p.renewAs(kinds.ReadAs(subject, snapshot))
+		err = p.holds(kinds.ReadAs(subject, snapshot))
 	}
 
 	if err != nil {
@@ -54,20 +70,15 @@ func (p *Permit) Renew() error {
 	return err
 }
 
-func (p *Permit) renewAs(reader kinds.Reader) error {
-	p.floor = rbac.Since(reader, p.access)
-
-	if floor, err := rbac.HistoryFloor(reader, p.access); err == nil {
-		p.floor = min(p.floor, floor)
-	}
-
-	return rbac.Authorize(reader, p.access)
-}
-
 // Covers returns a 410 for a change that a slow caller has yet to be sent, if its access has changed since. It may
 // have been lost and regained in between, or be to a later project of the same name.
 func (p *Permit) Covers(change events.Position) error {
-	if change < p.floor {
+	return HeldSince(p.floor, change)
+}
+
+// HeldSince returns that 410 for a change from before the position at which an access began.
+func HeldSince(floor, change events.Position) error {
+	if change < floor {
 		return tooOld(change, changedLater)
 	}
 

@@ -16,6 +16,14 @@ import (
 // ErrBadLogin is the one 401 that is not about a token.
 var ErrBadLogin = apierrors.NewUnauthorized("Invalid username or password")
 
+// reasonCancelled has no HTTP status of its own.
+const reasonCancelled metav1.StatusReason = "Cancelled"
+
+// Cancelled returns the error after which Argo CD's clients do not open a stream again.
+func Cancelled(message string) error {
+	return pipeline.Failure(http.StatusRequestTimeout, reasonCancelled, message)
+}
+
 // failure is an error as Argo CD words it.
 type failure struct {
 	Code     connect.Code
@@ -29,6 +37,7 @@ var (
 	codeOfReason = map[metav1.StatusReason]connect.Code{
 		metav1.StatusReasonAlreadyExists: connect.CodeAlreadyExists,
 		argocd.ReasonFailedPrecondition:  connect.CodeFailedPrecondition,
+		reasonCancelled:                  connect.CodeCanceled,
 	}
 	codeOfStatus = map[int]connect.Code{
 		http.StatusBadRequest:            connect.CodeInvalidArgument,

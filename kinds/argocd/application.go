@@ -1,0 +1,181 @@
+package argocd
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// The actions on an application. Each takes [ApplicationOptions].
+const (
+	// Upsert is Argo CD's create. Repeating it changes nothing.
+	Upsert events.Action = "upsert"
+	// Update replaces spec, labels, annotations and finalizers with those of the payload.
+	Update events.Action = "update"
+	// UpdateSpec takes only the spec of the payload, which is an application too.
+	UpdateSpec events.Action = "update-spec"
+	// Amend is an update by a JSON patch or a merge patch, as the media type says.
+	Amend events.Action = "amend"
+	// Remove deletes an application, and by default what it has deployed.
+	Remove events.Action = "remove"
+	// Sync takes a [message.ApplicationSyncRequest].
+	Sync events.Action = "sync"
+	// Rollback takes a [message.ApplicationRollbackRequest].
+	Rollback events.Action = "rollback"
+	// Terminate stops the sync that is running, or withdraws one that has not begun.
+	Terminate events.Action = "terminate"
+)
+
+// Their events, where no type that every kind has says it.
+const (
+	Upserted             events.Type = "Upserted"
+	CascadeChosen        events.Type = "CascadeChosen"
+	SyncRequested        events.Type = "SyncRequested"
+	RollbackRequested    events.Type = "RollbackRequested"
+	TerminationRequested events.Type = "TerminationRequested"
+	SyncWithdrawn        events.Type = "SyncWithdrawn"
+)
+
+// ApplicationOptions are what an action takes beside its payload.
+type ApplicationOptions struct {
+	// Project, if set, is the one that the application must be in.
+	Project string `json:"project,omitzero"`
+	// Overwrite lets an upsert change an application that differs.
+	Overwrite bool `json:"overwrite,omitzero"`
+	// SkipValidation leaves out the checks that stand in for rendering.
+	SkipValidation bool `json:"skipValidation,omitzero"`
+	// Base is the application at the resourceVersion in an update's payload. Without it, that version must be the
+	// latest or the update must change nothing.
+	Base message.JSON[message.Application] `json:"base,omitzero"`
+
+	// Orphan has a removal leave what was deployed.
+	Orphan bool `json:"orphan,omitzero"`
+	// Propagation is how that is deleted otherwise: "foreground", the default, or "background".
+	Propagation string `json:"propagation,omitzero"`
+}
+
+// CommandFor returns the command for an action on an application, with a payload in JSON.
+func (o ApplicationOptions) CommandFor(action events.Action, application events.Key, payload []byte) events.Command {
+	particular, _ := document.Encode(&o) // a base is stored JSON, and any strings can be encoded
+
+	return events.Command{
+		Action: action, Target: application, MediaType: document.JSON, Payload: payload,
+		Options: events.Options{FieldManager: "argocd-server", Particular: string(particular)},
+	}
+}
+
+// applicationCommand is one of those commands being decided.
+type applicationCommand struct {
+	kinds.Transaction
+	ApplicationOptions
+
+	kind *kinds.Kind
+	// record and live are the application that the command is for. An upsert may have none.
+	record *kinds.Record
+	live   *kinds.Object
+}
+
+func applicationActions() map[events.Action]*kinds.Action {
+	return map[events.Action]*kinds.Action{
+		Upsert:     applicationAction((*applicationCommand).upsert),
+		Update:     applicationAction((*applicationCommand).update),
+		UpdateSpec: applicationAction((*applicationCommand).updateSpec),
+		Amend:      applicationAction((*applicationCommand).amend),
+		Remove:     applicationAction((*applicationCommand).remove),
+		Sync:       applicationAction((*applicationCommand).sync),
+		Rollback:   applicationAction((*applicationCommand).rollback),
+		Terminate:  applicationAction((*applicationCommand).terminate),
+	}
+}
+
+// VerbOf is what each action on an existing application takes the right to do.
+var VerbOf = map[events.Action]string{
+	Update: "update", UpdateSpec: "update", Amend: "update", Remove: "delete",
+	Sync: SyncVerb, Rollback: SyncVerb, Terminate: SyncVerb,
+}
+
+// applicationAction is open, since who may send it depends on the application's project.
+func applicationAction(decide func(*applicationCommand) error) *kinds.Action {
+	return &kinds.Action{Open: true, Decide: func(tx kinds.Transaction, kind *kinds.Kind) error {
+		c, command := &applicationCommand{Transaction: tx, kind: kind}, tx.Command()
+
+		err := json.Unmarshal([]byte(cmp.Or(command.Options.Particular, "{}")), &c.ApplicationOptions)
+		if err == nil && command.Action != Upsert {
+			err = c.open(VerbOf[command.Action], command.Target)
+		}
+
+		if err != nil {
+			return err
+		}
+
+		return decide(c)
+	}}
+}
+
+func (c *applicationCommand) open(verb string, key events.Key) (err error) {
+	c.record = c.Get(key)
+	if err = Reach(c, verb, key, c.Project, c.record); err == nil {
+		c.live, err = c.kind.Decode(c.record)
+	}
+
+	return err
+}
+
+// ErrDenied is the one answer to whoever may not know whether an application exists.
+var ErrDenied = denied("permission denied")
+
+func denied(reason string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: reason,
+	}}
+}
+
+// Reach returns nil if there is an application, in the project if one is named, to which the reader may apply a verb.
+// That there is none is told only to a reader who names a project in which it would have been allowed.
+func Reach(reader kinds.Reader, verb string, key events.Key, project string, found *kinds.Record) error {
+	if found == nil || project != "" && project != ProjectNameOf(found) {
+		if project == "" || Authorize(reader, verb, key, project) != nil {
+			return ErrDenied
+		}
+
+		return &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
+			Message: fmt.Sprintf("%s %q not found", key.Resource, key.Name),
+		}}
+	}
+
+	refusal := Authorize(reader, verb, key, ProjectNameOf(found))
+	if refusal != nil && Authorize(reader, "get", key, ProjectNameOf(found)) != nil {
+		return ErrDenied
+	}
+
+	return explained(refusal)
+}
+
+// explained begins a refusal as Argo CD's clients expect it to.
+func explained(refusal error) error {
+	if refusal == nil {
+		return nil
+	}
+
+	return denied(ErrDenied.Error() + ": " + refusal.Error())
+}
+
+// ProjectNameOf returns the name of an application's project.
+func ProjectNameOf(application *kinds.Record) string {
+	return cmp.Or(application.Get("spec.project").Str, DefaultProject)
+}
+
+// ApplicationOf returns a stored application as a message.
+func ApplicationOf(record *kinds.Record) (*message.Application, error) {
+	return message.JSON[message.Application]{record.JSON}.Decode()
+}

@@ -1,0 +1,70 @@
+package argocd
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// guardOperation asks for the right to sync of any write that starts, changes or stops one, whichever API it came by.
+func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Object) error {
+	var before kinds.Content
+	if old != nil {
+		before = old.Content
+	}
+
+	ordered := !document.Equal(object.Content["operation"], before["operation"])
+	if !ordered && (!isTerminating(object.Content) || isTerminating(before)) {
+		return nil
+	}
+
+	application := new(message.Application)
+	if _, err := kinds.Unmarshal(object.Content, application); err != nil {
+		return apierrors.NewBadRequest("cannot read the application: " + err.Error())
+	}
+
+	verbs := []string{SyncVerb}
+	if ordered && overrides(application) {
+		verbs = append(verbs, OverrideVerb)
+	}
+
+	for _, verb := range verbs {
+		key := kind.Key(object.Namespace, object.Name)
+		if err := Authorize(ctx, verb, key, cmp.Or(application.Spec.Project, DefaultProject)); err != nil {
+			return explained(err)
+		}
+	}
+
+	return nil
+}
+
+func isTerminating(application kinds.Content) bool {
+	status, _ := application["status"].(document.Tree)
+	state, _ := status["operationState"].(document.Tree)
+
+	return state["phase"] == phaseTerminating
+}
+
+// overrides reports whether an application's operation brings manifests, or a source from neither spec nor history.
+func overrides(application *message.Application) bool {
+	if application.Operation == nil || application.Operation.Sync == nil {
+		return false
+	}
+
+	sync := application.Operation.Sync
+	isFrom := func(source message.Source, sources []message.Source) bool {
+		return (sync.Source == nil || equality.Semantic.DeepEqual(*sync.Source, source)) &&
+			(len(sync.Sources) == 0 || equality.Semantic.DeepEqual(sync.Sources, sources))
+	}
+
+	return len(sync.Manifests) > 0 || !isFrom(SourcesOf(&application.Spec)[0], application.Spec.Sources) &&
+		!slices.ContainsFunc(application.Status.History, func(past message.Deployment) bool {
+			return isFrom(past.Source, past.Sources)
+		})
+}

@@ -1,0 +1,61 @@
+package argocd
+
+import (
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/kinds"
+)
+
+// ResourcesFinalizer holds an application until its agent has deleted what it deployed. A slash and the propagation
+// policy may follow.
+const ResourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
+
+func (c *applicationCommand) remove() error {
+	finalizer := ResourcesFinalizer
+
+	switch policy := strings.ToLower(c.Propagation); {
+	case policy == "":
+	case c.Orphan:
+		return apierrors.NewBadRequest("cannot set propagation policy when cascading is disabled")
+	case policy == "foreground" || policy == "background":
+		finalizer += "/" + policy
+	default:
+		return apierrors.NewBadRequest("invalid propagation policy: " + c.Propagation)
+	}
+
+	marked := c.live.Clone()
+
+	switch {
+	case c.Orphan || !mayHaveDeployed(c.record):
+		marked.Finalizers = slices.DeleteFunc(marked.Finalizers, isResourcesFinalizer)
+	case c.record.Deleting: // it can be given no new finalizer
+	case c.Propagation == "" && slices.ContainsFunc(marked.Finalizers, isResourcesFinalizer):
+	case !slices.Contains(marked.Finalizers, finalizer):
+		marked.Finalizers = append(slices.DeleteFunc(marked.Finalizers, isResourcesFinalizer), finalizer)
+	}
+
+	if !slices.Equal(marked.Finalizers, c.live.Finalizers) {
+		if err := c.Update(c.kind, marked, c.live, CascadeChosen); err != nil {
+			return err
+		}
+	}
+
+	return c.Delete(c.record.Key)
+}
+
+func isResourcesFinalizer(name string) bool {
+	name, _, _ = strings.Cut(name, "/")
+
+	return name == ResourcesFinalizer
+}
+
+// mayHaveDeployed is false if no agent has reported an object or begun a sync, so that a cascade has nothing to wait for.
+func mayHaveDeployed(application *kinds.Record) bool {
+	status := application.Get("status")
+
+	return status.Get("resources.0").Exists() || status.Get("history.0").Exists() ||
+		status.Get("operationState.syncResult").Exists() || isRunning(application)
+}

@@ -1,0 +1,233 @@
+package argocd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// The phases of an operation that the server itself sets.
+const (
+	phaseTerminating = "Terminating"
+	phaseFailed      = "Failed"
+)
+
+// sync records a request. Its revisions stay as they are named: resolving them takes git, and is the agent's to do.
+func (c *applicationCommand) sync() error {
+	var request message.ApplicationSyncRequest
+
+	application, err := c.readyToSync(&request)
+	if err != nil {
+		return err
+	}
+
+	spec := &application.Spec
+	policy := cmp.Or(spec.SyncPolicy, &message.SyncPolicy{})
+	pinned := isAutomated(spec) && !request.DryRun
+
+	if len(request.Manifests) > 0 && pinned {
+		return FailedPrecondition("cannot use local sync when Automatic Sync Policy is enabled unless for dry run")
+	}
+
+	revisions, err := revisionsOf(&request, spec, pinned)
+	if err != nil {
+		return err
+	}
+
+	sync := &message.SyncOperation{
+		Prune: request.Prune, DryRun: request.DryRun, SyncStrategy: request.Strategy, Resources: request.Resources,
+		Manifests: request.Manifests, SyncOptions: policy.SyncOptions,
+	}
+
+	if hasSources(spec) {
+		sync.Sources, sync.Revisions = spec.Sources, revisions
+	} else {
+		sync.Source, sync.Revision = &SourcesOf(spec)[0], revisions[0]
+	}
+
+	if request.SyncOptions != nil {
+		sync.SyncOptions = request.SyncOptions.Items
+	}
+
+	retry := cmp.Or(request.RetryStrategy, policy.Retry, &message.Retry{})
+
+	return c.request(message.Operation{Sync: sync, Info: request.Infos, Retry: *retry}, SyncRequested)
+}
+
+// revisionsOf returns the revision to sync each source to. If pinned, that must be the one in the spec.
+func revisionsOf(request *message.ApplicationSyncRequest, spec *message.ApplicationSpec, pinned bool) ([]string, error) {
+	sources := SourcesOf(spec)
+	revisions := make([]string, len(sources))
+
+	switch {
+	case len(request.SourcePositions) != len(request.Revisions):
+		return nil, apierrors.NewBadRequest("revisions and sourcePositions must be of the same length")
+	case len(sources) > 1 && request.Revision != "":
+		return nil, apierrors.NewBadRequest("the application has several sources: give revisions and sourcePositions")
+	}
+
+	revisions[0] = request.Revision
+
+	for i, position := range request.SourcePositions {
+		if position < 1 || position > int64(len(sources)) {
+			return nil, apierrors.NewBadRequest(
+				fmt.Sprintf("source position is out of range: %d is not from 1 to %d", position, len(sources)))
+		}
+
+		revisions[position-1] = request.Revisions[i]
+	}
+
+	for i, source := range sources {
+		target := cmp.Or(source.TargetRevision, "HEAD")
+
+		if revisions[i] = cmp.Or(revisions[i], target); pinned && revisions[i] != target {
+			which := ""
+			if hasSources(spec) {
+				which = "source " + source.RepoURL + " "
+			}
+
+			return nil, FailedPrecondition(
+				fmt.Sprintf("Cannot sync %sto %s: auto-sync currently set to %s", which, revisions[i], target))
+		}
+	}
+
+	return revisions, nil
+}
+
+func (c *applicationCommand) rollback() error {
+	var request message.ApplicationRollbackRequest
+
+	application, err := c.readyToSync(&request)
+
+	switch {
+	case err != nil:
+		return err
+	case request.ID == nil:
+		return apierrors.NewBadRequest("a rollback needs the id of an entry in the application's history")
+	case isAutomated(&application.Spec):
+		return FailedPrecondition("rollback cannot be initiated when auto-sync is enabled")
+	}
+
+	index := slices.IndexFunc(application.Status.History, func(past message.Deployment) bool { return past.ID == *request.ID })
+	if index < 0 {
+		return apierrors.NewBadRequest(fmt.Sprintf(
+			"application %s/%s does not have deployment with id %d", c.live.Namespace, c.live.Name, *request.ID))
+	}
+
+	past := application.Status.History[index]
+	sync := &message.SyncOperation{
+		Revision: past.Revision, Revisions: past.Revisions, Sources: past.Sources, Prune: request.Prune, DryRun: request.DryRun,
+		SyncStrategy: &message.SyncStrategy{Apply: &message.ApplyStrategy{}},
+		SyncOptions:  cmp.Or(application.Spec.SyncPolicy, &message.SyncPolicy{}).SyncOptions,
+	}
+
+	if past.Source.RepoURL != "" {
+		sync.Source = &past.Source
+	} else if len(past.Sources) == 0 {
+		return FailedPrecondition(fmt.Sprintf("deployment %d records no source: sync to its revision instead", past.ID))
+	}
+
+	return c.request(message.Operation{Sync: sync}, RollbackRequested)
+}
+
+// readyToSync reads the payload, and returns the application unless it cannot be synced just now.
+func (c *applicationCommand) readyToSync(request any) (*message.Application, error) {
+	// The reply shows the application.
+	if err := Reach(c, "get", c.record.Key, "", c.record); err != nil {
+		return nil, err
+	}
+
+	if err := json.Unmarshal(c.Command().Payload, request); err != nil {
+		return nil, apierrors.NewBadRequest("cannot read the request: " + err.Error())
+	}
+
+	application, err := ApplicationOf(c.record)
+	if err != nil {
+		return nil, err
+	}
+
+	project, err := ProjectFor(c, c.live.Namespace, ProjectNameOf(c.record))
+	if err != nil {
+		return nil, err
+	}
+
+	if _, _, open := Windows(project, application, c.Now()); !open {
+		return nil, denied("cannot sync: blocked by sync window")
+	}
+
+	if c.record.Deleting {
+		return nil, FailedPrecondition("application is deleting")
+	}
+
+	return application, nil
+}
+
+func isAutomated(spec *message.ApplicationSpec) bool {
+	if spec.SyncPolicy == nil || spec.SyncPolicy.Automated == nil {
+		return false
+	}
+
+	return *cmp.Or(spec.SyncPolicy.Automated.Enabled, new(true))
+}
+
+// request writes an operation, and takes away the state of the last. [guardOperation] asks for the right to override.
+func (c *applicationCommand) request(operation message.Operation, intent events.Type) (err error) {
+	if c.live.Content["operation"] != nil {
+		return FailedPrecondition("another operation is already in progress")
+	}
+
+	operation.InitiatedBy.Username = c.Subject().Name
+
+	updated := withOperationState(c.live, nil)
+	if updated.Content["operation"], err = document.TreeOf(&operation); err != nil {
+		return err
+	}
+
+	return c.Update(c.kind, updated, c.live, intent)
+}
+
+func (c *applicationCommand) terminate() error {
+	operation := c.live.Content["operation"]
+
+	switch {
+	case operation == nil:
+		return apierrors.NewBadRequest("Unable to terminate operation. No operation is in progress")
+	case isRunning(c.record):
+		return c.Update(c.kind, withOperationState(c.live, document.Tree{"phase": phaseTerminating}), c.live, TerminationRequested)
+	}
+
+	// No agent has begun, so there is none to wait for. One that tries to now finds its version out of date.
+	now := c.Now().Format(time.RFC3339)
+	withdrawn := withOperationState(withOperationState(c.live, nil), document.Tree{
+		"operation": operation, "phase": phaseFailed, "message": "Operation terminated", "startedAt": now, "finishedAt": now,
+	})
+	delete(withdrawn.Content, "operation")
+
+	return c.Update(c.kind, withdrawn, c.live, SyncWithdrawn)
+}
+
+func isRunning(application *kinds.Record) bool {
+	state := application.Get("status.operationState")
+
+	return state.Exists() && !state.Get("finishedAt").Exists()
+}
+
+// withOperationState returns a copy of an application with changes merged into that state, or with nil, without one.
+func withOperationState(application *kinds.Object, changes document.Value) *kinds.Object {
+	changed := application.Clone()
+
+	if status := changed.Content["status"]; status != nil || changes != nil {
+		changed.Content["status"] = document.Merge(status, document.Tree{"operationState": changes})
+	}
+
+	return changed
+}

@@ -1,0 +1,140 @@
+package argocd_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+func isOutOfTurn(err error) bool {
+	return apierrors.ReasonForError(err) == argocd.ReasonFailedPrecondition
+}
+
+func TestASyncIsRecordedAndCanBeTerminated(t *testing.T) {
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, `{metadata: {name: shop}, spec: {`+soundSpec+`, syncPolicy: {syncOptions: [A=b], retry: {limit: 2}}}}`)
+	a.refuses(a.act(argocd.Terminate, applicationOptions{}, ""), apierrors.IsBadRequest, "No operation is in progress")
+
+	const first = `{"initiatedBy":{"username":"tester"},"retry":{"limit":2},` +
+		`"sync":{"prune":true,"revision":"HEAD","source":{"path":"p","repoURL":"r"},"syncOptions":["A=b"]}}`
+
+	a.must(argocd.Sync, `{"prune":true}`)
+	a.has("operation", first)
+	a.refuses(a.act(argocd.Sync, applicationOptions{}, "{}"), isOutOfTurn, "another operation is already in progress")
+
+	a.must(argocd.Terminate, "")
+	a.has("operation", "", "status.operationState.phase", "Failed", "status.operationState.operation", first)
+	a.lastWas(argocd.SyncRequested, argocd.SyncWithdrawn)
+
+	a.must(argocd.Sync, `{"revision":"v2","syncOptions":{},"retryStrategy":{"limit":7}}`)
+	a.has("status.operationState", "", "operation.retry.limit", "7", "operation.sync.syncOptions", "", "operation.sync.revision", "v2")
+
+	// One that has begun is its agent's to end.
+	a.Must(a.Patch(a.key, `{"status":{"operationState":{"operation":{},"phase":"Running","startedAt":"2026-01-01T00:00:00Z"}}}`))
+	a.must(argocd.Terminate, "")
+	a.has("status.operationState.phase", "Terminating", "operation.sync.revision", "v2")
+	a.lastWas(argocd.TerminationRequested)
+}
+
+func TestWhatAnAutomatedApplicationMayBeSyncedTo(t *testing.T) {
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, `{metadata: {name: shop}, spec: {`+soundSpec+`, syncPolicy: {automated: {}}}}`)
+
+	a.refuses(a.act(argocd.Sync, applicationOptions{}, `{"revision":"main"}`), isOutOfTurn, "Cannot sync to main: auto-sync currently set to HEAD")
+	a.refuses(a.act(argocd.Sync, applicationOptions{}, `{"manifests":["{}"]}`), isOutOfTurn, "cannot use local sync")
+	a.refuses(a.act(argocd.Rollback, applicationOptions{}, `{"id":0}`), isOutOfTurn, "when auto-sync is enabled")
+	a.must(argocd.Sync, `{"revision":"main","manifests":["{}"],"dryRun":true}`)
+	a.must(argocd.Terminate, "")
+
+	a.must(argocd.Amend, `{"spec":{"sources":[{"repoURL":"a","path":"p"},{"repoURL":"b","path":"p","targetRevision":"v1"}]}}`)
+
+	const second = `{"sourcePositions":[2],"revisions":["v2"]}`
+
+	a.refuses(a.act(argocd.Sync, applicationOptions{}, second), isOutOfTurn, "Cannot sync source b to v2: auto-sync currently set to v1")
+
+	for request, want := range map[string]string{
+		`{"sourcePositions":[3],"revisions":["x"]}`: "out of range", `{"sourcePositions":[1]}`: "same length", `{"revision":"x"}`: "several sources",
+	} {
+		a.refuses(a.act(argocd.Sync, applicationOptions{}, request), apierrors.IsBadRequest, want)
+	}
+
+	a.must(argocd.Amend, `{"spec":{"syncPolicy":{"automated":{"enabled":false}}}}`)
+	a.must(argocd.Sync, second)
+	a.has("operation.sync.revisions", `["HEAD","v2"]`, "operation.sync.sources.#", "2", "operation.sync.source", "")
+}
+
+func TestRollback(t *testing.T) {
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, `{metadata: {name: shop}, spec: {`+soundSpec+`},
+		status: {history: [{id: 0, deployedAt: "2026-01-01T00:00:00Z", revision: abc, source: {repoURL: r, path: old}}]}}`)
+
+	a.refuses(a.act(argocd.Rollback, applicationOptions{}, `{"id":9}`), apierrors.IsBadRequest,
+		"application argocd/shop does not have deployment with id 9")
+	a.must(argocd.Rollback, `{"id":0}`)
+	a.has("operation.sync", `{"revision":"abc","source":{"path":"old","repoURL":"r"},"syncStrategy":{"apply":{}}}`, "spec.source.path", "p")
+	a.lastWas(argocd.RollbackRequested)
+}
+
+// Whatever is stored, what is shown is that laid over what is always there, with one condition more.
+func TestShownAddsOnlyWhatIsPromised(t *testing.T) {
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, shopWithIt)
+
+	parse := func(text string) document.Tree {
+		parsed, err := document.ParseJSON([]byte(text))
+		if err != nil {
+			t.Fatalf("%v in %s", err, text)
+		}
+
+		return parsed.Value.(document.Tree)
+	}
+
+	const operation = `{"initiatedBy":{},"retry":{}}`
+
+	patches := []string{
+		`{"status":null}`, `{"status":{}}`, `{"operation":null}`, `{"operation":{}}`, `{"operation":{"retry":{"limit":1}}}`,
+		`{"status":{"sync":{"status":"Synced"}}}`, `{"status":{"health":{"message":"}\"{"}}}`, `{"status":{"conditions":[]}}`,
+		`{"status":{"sync":{"status":"","comparedTo":{"destination":{}}}}}`, `{"status":{"summary":{}}}`,
+		`{"status":{"conditions":[{"type":"SyncError","message":"m"},{"type":"NoAgentWarning","message":"m"}]}}`,
+		`{"status":{"operationState":{"operation":{},"phase":"Running","startedAt":"2026-01-01T00:00:00Z"}}}`,
+	}
+
+	for random := rand.New(rand.NewPCG(7, 7)); len(a.Log) < 300; { //nolint:gosec // a seeded test
+		a.Must(a.Patch(a.key, patches[random.IntN(len(patches))]))
+
+		record := a.Get(a.key)
+		shown := string(argocd.Shown(record).Bytes())
+		always := document.Value(parse(`{"status":{"health":{},"summary":{},"sourceHydrator":{},
+			"sync":{"status":"","comparedTo":{"source":{"repoURL":""},"destination":{}}}}}`))
+
+		for path, patch := range map[string]string{
+			"operation": `{"operation":` + operation + `}`, "status.operationState": `{"status":{"operationState":{"operation":` + operation + `}}}`,
+		} {
+			if record.Get(path).Exists() {
+				always = document.Merge(always, parse(patch))
+			}
+		}
+
+		noConditions := parse(`{"apiVersion":null,"kind":null,"status":{"conditions":null}}`)
+		want := document.Merge(document.Merge(always, parse(string(record.JSON))), noConditions)
+
+		if diff := cmp.Diff(want, document.Merge(parse(shown), noConditions)); diff != "" {
+			t.Fatalf("%s\nin %s", diff, shown)
+		}
+
+		wantTypes := `["NoAgentWarning"]`
+		if record.Get("status.conditions.0").Exists() {
+			wantTypes = `["SyncError","NoAgentWarning"]`
+		}
+
+		if got := gjson.Get(shown, "status.conditions.#.type").Raw; got != wantTypes {
+			t.Fatalf("got the conditions %s, want %s", got, wantTypes)
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package argocd
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+var (
+	errNoApplication = apierrors.NewBadRequest("the request holds no application")
+
+	applicationPatchTypes = map[string]types.PatchType{"json": types.JSONPatchType, "merge": types.MergePatchType}
+)
+
+func createApplication(call *pipeline.Call, request *message.ApplicationCreateRequest) (application, error) {
+	if request.Application == nil {
+		return nil, errNoApplication
+	}
+
+	sent := request.Application.Bytes()
+	options := argocd.ApplicationOptions{Overwrite: request.Upsert, SkipValidation: isTurnedOff(request.Validate)}
+	key := applicationKey(referenceIn(sent))
+
+	// The handler authorizes too. This keeps what it would refuse off the bus.
+	asked := key
+	if asked.Name == "" {
+		asked.Name = gjson.GetBytes(sent, "metadata.generateName").Str
+	}
+
+	project := cmp.Or(gjson.GetBytes(sent, "spec.project").Str, argocd.DefaultProject)
+	if err := argocd.MayCreate(call.Reader(), asked, project); err != nil {
+		return nil, err
+	}
+
+	return showApplication(submitToApplication(call, options.CommandFor(argocd.Upsert, key, sent)))
+}
+
+func isTurnedOff(flag *bool) bool { return flag != nil && !*flag }
+
+func updateApplication(call *pipeline.Call, request *message.ApplicationUpdateRequest) (application, error) {
+	if request.Application == nil {
+		return nil, errNoApplication
+	}
+
+	sent := request.Application.Bytes()
+
+	named := referenceIn(sent)
+	named.Project = request.Project
+
+	return showApplication(editApplication(call, argocd.Update, named, request.Validate, sent))
+}
+
+// updateApplicationSpec takes a resourceVersion as a parameter, since a spec has no place for one.
+func updateApplicationSpec(
+	call *pipeline.Call, request *message.ApplicationUpdateSpecRequest,
+) (message.JSON[message.ApplicationSpec], error) {
+	if request.Spec == nil {
+		return nil, apierrors.NewBadRequest("the request holds no spec")
+	}
+
+	sent, err := document.Encode(document.Tree{
+		"metadata": document.Tree{"name": request.Name, "resourceVersion": call.QueryParam("resourceVersion")},
+		"spec":     request.Spec,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
+
+	updated, err := editApplication(call, argocd.UpdateSpec, named, request.Validate, sent)
+	if err != nil {
+		return nil, err
+	}
+
+	return message.JSON[message.ApplicationSpec]{[]byte(updated.Get("spec").Raw)}, nil
+}
+
+func editApplication(call *pipeline.Call, action events.Action, named reference, validate *bool, sent []byte) (
+	*kinds.Record, error,
+) {
+	live, err := findApplication(call, argocd.VerbOf[action], named)
+	if err != nil {
+		return nil, err
+	}
+
+	options := argocd.ApplicationOptions{Project: named.Project, SkipValidation: isTurnedOff(validate)}
+	if options.Base, err = baseOfEdit(call, live, gjson.GetBytes(sent, "metadata.resourceVersion").Str); err != nil {
+		return nil, err
+	}
+
+	return submitToApplication(call, options.CommandFor(action, live.Key, sent))
+}
+
+// baseOfEdit returns an application as it was at a version, or nil if the caller cannot have read it so. Whether an edit
+// is in conflict depends on old values, and must not give away those from before the caller had access.
+func baseOfEdit(call *pipeline.Call, live *kinds.Record, resourceVersion string) (application, error) {
+	version, err := versionIn(resourceVersion)
+
+	switch {
+	case err != nil || version == 0 || version > call.Position():
+		return nil, err
+	case version >= live.Position:
+		return application{live.JSON}, nil
+	}
+
+	at := min(max(version, readableSince(call.Reader(), live)), call.Position())
+	then := call.Store.At(call.Request().Context(), call.Snapshot, at)
+	then.Overlook(func(*events.ErasedError) bool { return true })
+
+	if base := then.Get(live.Key); base != nil && base.UID == live.UID && base.Position <= version {
+		return application{base.JSON}, nil
+	}
+
+	return nil, then.Err()
+}
+
+func patchApplication(call *pipeline.Call, request *message.ApplicationPatchRequest) (application, error) {
+	live, err := findApplication(call, argocd.VerbOf[argocd.Amend],
+		reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project})
+	if err != nil {
+		return nil, err
+	}
+
+	mediaType, supported := applicationPatchTypes[cmp.Or(request.PatchType, "json")]
+	if !supported {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("Patch type '%.100s' is not supported", request.PatchType))
+	}
+
+	command := argocd.ApplicationOptions{Project: request.Project}.CommandFor(argocd.Amend, live.Key, []byte(request.Patch))
+	command.MediaType = string(mediaType)
+
+	return showApplication(submitToApplication(call, command))
+}
+
+func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRequest) (message.JSON[message.Empty], error) {
+	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
+	options := argocd.ApplicationOptions{Orphan: isTurnedOff(request.Cascade), Propagation: request.PropagationPolicy}
+
+	return acknowledge(actOnApplication(call, argocd.Remove, named, options, &message.Empty{}))
+}
+
+func syncApplication(call *pipeline.Call, request *message.ApplicationSyncRequest) (application, error) {
+	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
+
+	return showApplication(actOnApplication(call, argocd.Sync, named, argocd.ApplicationOptions{}, request))
+}
+
+func rollBackApplication(call *pipeline.Call, request *message.ApplicationRollbackRequest) (application, error) {
+	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
+
+	return showApplication(actOnApplication(call, argocd.Rollback, named, argocd.ApplicationOptions{}, request))
+}
+
+func terminateOperation(call *pipeline.Call, named *reference) (message.JSON[message.Empty], error) {
+	return acknowledge(actOnApplication(call, argocd.Terminate, *named, argocd.ApplicationOptions{}, &message.Empty{}))
+}
+
+func actOnApplication[Request any](
+	call *pipeline.Call, action events.Action, named reference, options argocd.ApplicationOptions, request *Request,
+) (*kinds.Record, error) {
+	live, err := findApplication(call, argocd.VerbOf[action], named)
+	if err != nil {
+		return nil, err
+	}
+
+	payload, err := document.Encode(request)
+	if err != nil {
+		return nil, err
+	}
+
+	options.Project = named.Project
+
+	return submitToApplication(call, options.CommandFor(action, live.Key, payload))
+}
+
+func submitToApplication(call *pipeline.Call, command events.Command) (*kinds.Record, error) {
+	result, err := call.Submit(applications(call), command)
+	if err != nil {
+		return nil, err
+	}
+
+	return result.Records[0], nil
+}
+
+func showApplication(record *kinds.Record, err error) (application, error) {
+	if err != nil {
+		return nil, err
+	}
+
+	return argocd.Shown(record), nil
+}
+
+func acknowledge(_ *kinds.Record, err error) (message.JSON[message.Empty], error) {
+	return message.JSON[message.Empty]{[]byte("{}")}, err
+}
