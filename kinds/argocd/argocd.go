@@ -61,10 +61,11 @@ func Kinds() []*kinds.Kind {
 		Plural:           "appprojects",
 		ShortNames:       []string{"appproj", "appprojs"},
 		Namespaced:       true,
-		Schema:           structural.New(schemaOf[message.Project]()),
 		Generational:     kinds.ContentChanged,
 		RequiresVersion:  true,
 	}
+	enforceRoles(project, structural.New(schemaOf[message.Project]()))
+
 	project.Initial = func() []*kinds.Object { return []*kinds.Object{defaultProject(project)} }
 
 	return []*kinds.Kind{application, project}

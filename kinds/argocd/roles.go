@@ -4,10 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/structural"
 )
 
 // holds reports whether a subject is one of a role's tokens, or is in one of its groups.
@@ -90,4 +93,25 @@ func (h *heldRoles) allow(verb string, application events.Key) (allowed bool) {
 	}
 
 	return allowed
+}
+
+// enforceRoles gives the kind of projects what their roles need, whichever API writes them.
+func enforceRoles(project *kinds.Kind, schema *structural.Schema) {
+	project.Schema, project.Guard, project.Accompany = schemaWithRoles{schema}, guardRoles, revokeUnlisted
+	project.Actions = map[events.Action]*kinds.Action{
+		IssueToken: tokenAction((*tokenCommand).issue), RevokeToken: tokenAction((*tokenCommand).revoke),
+	}
+}
+
+type schemaWithRoles struct{ *structural.Schema }
+
+func (s schemaWithRoles) Admit(ctx kinds.Context, object, old *kinds.Object) field.ErrorList {
+	if problems := s.Schema.Admit(ctx, object, old); len(problems) > 0 {
+		return problems
+	}
+
+	roles := grantsOf(object).Roles
+	mirrorTokens(object, roles)
+
+	return validateRoles(object.Name, roles)
 }

@@ -3,10 +3,14 @@ package oauth
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	oauthv1 "github.com/openshift/api/oauth/v1"
 	userv1 "github.com/openshift/api/user/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
@@ -24,6 +28,8 @@ const (
 
 	// maxRevokedAtOnce keeps a command within its limits.
 	maxRevokedAtOnce = 500
+
+	mintingClient = "decklog-token"
 )
 
 // ErrWrongPassword refuses a change of one's own password.
@@ -36,6 +42,8 @@ type Minting struct {
 	User      string   `json:"user"`
 	ExpiresIn int64    `json:"expiresIn"`
 	Scopes    []string `json:"scopes"`
+	// ID must differ from that of the user's other tokens.
+	ID string `json:"id,omitzero"`
 }
 
 // PasswordChange is a new password, hashed.
@@ -55,7 +63,7 @@ type passwordStep struct {
 // subject may make itself a credential: any other would gain by it.
 func IsInPerson(subject *kinds.Subject, name string) bool {
 	return subject.Name == name && subject.Impersonator == "" && !rbac.IsNarrowed(subject) &&
-		rbac.Account(name).Resource == rbac.Users
+		!strings.HasPrefix(name, rbac.SystemPrefix)
 }
 
 // PasswordAccess is what it takes to set a user's password without knowing the current one.
@@ -63,11 +71,36 @@ func PasswordAccess(name string) kinds.Access {
 	return kinds.Access{Verb: "update", Group: userv1.GroupName, Resource: "users", Subresource: "password", Name: name}
 }
 
+// AuthorizePassword returns nil if the reader may change a user's password, given the current one if it is its own.
+func AuthorizePassword(reader kinds.Reader, name string) error {
+	if IsInPerson(reader.Subject(), name) {
+		return nil
+	}
+
+	return rbac.Authorize(reader, PasswordAccess(name))
+}
+
+// TokenAccess is what it takes to apply a verb to anyone's tokens.
+func TokenAccess(verb string) kinds.Access {
+	return kinds.Access{Verb: verb, Group: oauthv1.GroupName, Resource: "oauthaccesstokens"}
+}
+
+// Minted returns the tokens that were made for a user on request, rather than by a login.
+func Minted(view kinds.View, account *kinds.Record) (tokens []*kinds.Record) {
+	for token := range TokensOf(view, account.Key.Name) {
+		if !token.Deleting && token.Get("clientName").Str == mintingClient && token.Get("userUID").Str == account.UID {
+			tokens = append(tokens, token)
+		}
+	}
+
+	return tokens
+}
+
 func mint(tx kinds.Transaction, request *Minting) error {
 	subject := tx.Subject()
 	name := cmp.Or(request.User, subject.Name)
 	token := &oauthv1.OAuthAccessToken{
-		ObjectMeta: tokenMetadata(request.TokenName, ""), ClientName: "decklog-token", Scopes: request.Scopes,
+		ObjectMeta: tokenMetadata(request.TokenName, ""), ClientName: mintingClient, Scopes: request.Scopes,
 		ExpiresIn: cmp.Or(request.ExpiresIn, int64(DefaultLifetime.Seconds())),
 	}
 
@@ -75,7 +108,7 @@ func mint(tx kinds.Transaction, request *Minting) error {
 		token.Scopes = []string{rbac.ScopeFull}
 	}
 
-	if err := rbac.Authorize(tx, tx.Registry().Must(rbac.AccessTokens).Access("create", events.Key{}, "")); err != nil {
+	if err := rbac.Authorize(tx, TokenAccess("create")); err != nil {
 		if !IsInPerson(subject, name) {
 			return err
 		}
@@ -91,7 +124,23 @@ func mint(tx kinds.Transaction, request *Minting) error {
 		return err
 	}
 
+	if request.ID != "" {
+		if err := checkUnused(tx, account, request.ID); err != nil {
+			return err
+		}
+
+		metav1.SetMetaDataAnnotation(&token.ObjectMeta, IDAnnotation, request.ID)
+	}
+
 	return issue(tx, account, token)
+}
+
+func checkUnused(view kinds.View, account *kinds.Record, id string) error {
+	if slices.ContainsFunc(Minted(view, account), func(token *kinds.Record) bool { return IDOf(token) == id }) {
+		return apierrors.NewBadRequest(fmt.Sprintf("account already has token with id '%s'", id))
+	}
+
+	return ValidateID(id)
 }
 
 func findAccount(view kinds.View, key events.Key) (*kinds.Record, error) {

@@ -5,6 +5,7 @@
 package oauth
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	oauthv1 "github.com/openshift/api/oauth/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -39,6 +41,9 @@ const (
 	// MaxLifetime bounds them all: none lasts for ever.
 	MaxLifetime = 366 * 24 * time.Hour
 
+	// IDAnnotation holds what Argo CD's API calls a token.
+	IDAnnotation = "decklog/token-id"
+
 	userNamePath = "userName"
 	codePath     = "authorizeToken"
 
@@ -46,7 +51,10 @@ const (
 	providerAnnotation = "decklog/login-provider"
 )
 
-var hashedName = regexp.MustCompile(`^` + Prefix + `[\w-]{43}$`)
+var (
+	hashedName = regexp.MustCompile(`^` + Prefix + `[\w-]{43}$`)
+	tokenID    = regexp.MustCompile(`^\PC{1,128}$`)
+)
 
 // Token returns the token that holds a secret of [SecretBytes].
 func Token(secret []byte) string { return Prefix + base64.RawURLEncoding.EncodeToString(secret) }
@@ -101,7 +109,7 @@ func ownTokenKind() *kinds.Kind {
 		return tx.Delete(events.Key{Resource: rbac.AccessTokens, Name: old.Name})
 	})
 	view.Keys = func(reader kinds.Reader, _ string) iter.Seq[events.Key] {
-		return kinds.KeysOf(reader.Scan(heldBy(rbac.AccessTokens, reader.Subject().Name)))
+		return kinds.KeysOf(TokensOf(reader, reader.Subject().Name))
 	}
 
 	return &kinds.Kind{
@@ -197,6 +205,25 @@ func issue(tx kinds.Transaction, account *kinds.Record, token *oauthv1.OAuthAcce
 // heldBy selects the access tokens or the codes of a user name.
 func heldBy(resource, name string) kinds.Query {
 	return kinds.Query{Scope: events.Scope{Resource: resource}, Term: kinds.FieldTerm(userNamePath, name)}
+}
+
+// TokensOf yields the access tokens that act as a user name.
+func TokensOf(view kinds.View, name string) iter.Seq[*kinds.Record] {
+	return view.Scan(heldBy(rbac.AccessTokens, name))
+}
+
+// IDOf returns the id that a token was given, or else the name of its object.
+func IDOf(token *kinds.Record) string {
+	return cmp.Or(token.Get("metadata.annotations."+IDAnnotation).Str, token.Key.Name)
+}
+
+// ValidateID checks an id that a client has chosen for a token. It ends up in other people's terminals.
+func ValidateID(id string) error {
+	if !tokenID.MatchString(id) {
+		return apierrors.NewBadRequest("a token's id must be 1 to 128 printable characters")
+	}
+
+	return nil
 }
 
 func providerOf(token *kinds.Record) string {

@@ -30,6 +30,8 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 	serveSettings(server, config.Build)
 	serveSessions(server, config.Logins)
 	serveApplications(server, config.Log, config.Stopping)
+	serveAccounts(server, config.Logins)
+	serveRoleTokens(server)
 }
 
 var opening = []byte("{")

@@ -84,7 +84,7 @@ func endSession(c echo.Context, call *pipeline.Call) error {
 			return apierrors.NewBadRequest("an impersonated user has no session to end")
 		}
 
-		if err := revokeToken(call, rbac.AccessTokens, call.Subject().Token); err != nil && !apierrors.IsUnauthorized(err) {
+		if err := revokeToken(call, call.Subject().Token); err != nil && !apierrors.IsUnauthorized(err) {
 			return err
 		}
 	}
@@ -94,9 +94,9 @@ func endSession(c echo.Context, call *pipeline.Call) error {
 	return nil
 }
 
-func revokeToken(call *pipeline.Call, resource, tokenName string) error {
-	_, err := call.Submit(call.Store.Registry().Must(resource),
-		events.Command{Action: events.Delete, Target: events.Key{Resource: resource, Name: tokenName}})
+func revokeToken(call *pipeline.Call, tokenName string) error {
+	_, err := call.Submit(call.Store.Registry().Must(rbac.AccessTokens),
+		events.Command{Action: events.Delete, Target: events.Key{Resource: rbac.AccessTokens, Name: tokenName}})
 
 	return err
 }

@@ -50,7 +50,7 @@ func (s *Server) changePassword(call *pipeline.Call) error {
 		name = call.Subject().Name
 	}
 
-	if err := mayChangePassword(call, name); err != nil {
+	if err := oauth.AuthorizePassword(call.Reader(), name); err != nil {
 		return err
 	}
 
@@ -66,26 +66,18 @@ func (s *Server) changePassword(call *pipeline.Call) error {
 	return call.NoContent(http.StatusNoContent)
 }
 
-func mayChangePassword(call *pipeline.Call, name string) error {
-	if oauth.IsInPerson(call.Subject(), name) {
-		return nil
-	}
-
-	return call.Authorize(oauth.PasswordAccess(name))
-}
-
 // ChangePassword replaces a user's password, and ends the other logins that were made with the old one.
 func (s *Server) ChangePassword(call *pipeline.Call, name string, asked PasswordRequest) error {
 	change := oauth.PasswordChange{User: name}
 
-	err := cmp.Or(mayChangePassword(call, name), checkLength(asked.Password))
+	err := cmp.Or(oauth.AuthorizePassword(call.Reader(), name), checkLength(asked.Password))
 	if err != nil {
 		return err
 	}
 
-	if call.Authorize(oauth.PasswordAccess(name)) != nil {
+	if asked.CurrentPassword != "" || call.Authorize(oauth.PasswordAccess(name)) != nil {
 		// A 401 would tell the client that its token is dead.
-		change.Current, err = s.checkPassword(call, call.Snapshot, name, asked.CurrentPassword)
+		change.Current, err = s.checkPassword(call, call.Snapshot, call.Subject().Name, asked.CurrentPassword)
 		if apierrors.IsUnauthorized(err) {
 			return oauth.ErrWrongPassword
 		} else if err != nil {
@@ -113,7 +105,7 @@ func mintToken(call *pipeline.Call) error {
 
 	token := NewToken()
 
-	stored, err := submit(call, oauth.Mint, rbac.AccessTokens, oauth.Minting{
+	stored, err := Mint(call, oauth.Minting{
 		TokenName: oauth.ObjectName(token), User: asked.User, ExpiresIn: asked.ExpiresIn, Scopes: asked.Scopes,
 	})
 	if err != nil {
@@ -123,6 +115,11 @@ func mintToken(call *pipeline.Call) error {
 	return call.JSON(http.StatusCreated, TokenReply{
 		Token: token, Name: stored.Key.Name, User: stored.Get("userName").Str, Expires: rbac.Expiry(stored).UTC(),
 	})
+}
+
+// Mint stores a token that the caller asks for, and returns its object.
+func Mint(call *pipeline.Call, minting oauth.Minting) (*kinds.Record, error) {
+	return submit(call, oauth.Mint, rbac.AccessTokens, minting)
 }
 
 // readJSON refuses unknown fields: a misspelt "scopes" would give a token that can do everything.

@@ -1,0 +1,68 @@
+package argocd
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/oauth"
+	"github.com/decklog/decklog/services/gateway/argocd/rpc"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+func serveRoleTokens(server *rpc.Server) {
+	const service, path = "project.ProjectService/", "/api/v1/projects/{project}/roles/{role}/token"
+
+	rpc.Unary(server, service+"CreateToken", createRoleToken, "POST "+path+" *")
+	rpc.Unary(server, service+"DeleteToken", deleteRoleToken, "DELETE "+path+"/{iat}")
+}
+
+func createRoleToken(call *pipeline.Call, request *message.RoleTokenCreateRequest) (newToken, error) {
+	project := argocd.ProjectKey(argocd.Namespace, request.Project)
+
+	lifetime, err := lifetimeFor(call, request.ExpiresIn, argocd.AuthorizeProject(call.Reader(), "update", project) == nil)
+	if err != nil {
+		return nil, err
+	}
+
+	claims := newClaims(argocd.RoleSubject(request.Project, request.Role), cmp.Or(request.ID, string(uuid.NewUUID())), lifetime)
+	token := claims.token()
+
+	err = submitRoleToken(call, argocd.IssueToken, project, argocd.RoleToken{
+		Role: request.Role, TokenName: oauth.ObjectName(token),
+		Entry: message.IssuedToken{ID: claims.ID, IssuedAt: claims.IssuedAt, Expires: claims.Expires},
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	return handOver(call, token)
+}
+
+func deleteRoleToken(call *pipeline.Call, request *message.RoleTokenDeleteRequest) (message.JSON[message.Empty], error) {
+	err := submitRoleToken(call, argocd.RevokeToken, argocd.ProjectKey(argocd.Namespace, request.Project),
+		argocd.RoleToken{Role: request.Role, Entry: message.IssuedToken{ID: request.ID, IssuedAt: request.IssuedAt}})
+	if err != nil {
+		return nil, err
+	}
+
+	return message.Encode(&message.Empty{})
+}
+
+func submitRoleToken(call *pipeline.Call, action events.Action, project events.Key, token argocd.RoleToken) error {
+	payload, err := document.Encode(&token)
+	if err != nil {
+		return err
+	}
+
+	_, err = call.Submit(call.Store.Registry().Must(argocd.Projects), events.Command{
+		Action: action, Target: project, MediaType: document.JSON, Payload: payload,
+		Options: events.Options{FieldManager: "argocd-server"},
+	})
+
+	return err
+}
