@@ -110,7 +110,9 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 
 	registerProbes(router, front, config.Version)
 	logins := login.Register(router, front, config.Key, config.Login)
-	argocd.Register(router, front, argocd.Config{Log: config.Log, Logins: logins, Build: build(config.Version), Stopping: stopping})
+	argocd.Register(router, front, argocd.Config{
+		Log: config.Log, Logins: logins, Build: build(config.Version), Stopping: stopping,
+	})
 	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)

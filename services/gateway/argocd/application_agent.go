@@ -49,8 +49,10 @@ func serveAgentCalls(server *rpc.Server) {
 	act := needsAgent[message.ResourceActionRequest]("update", change)
 	rpc.Unary(server, service+"RunResourceAction", act, "POST "+resource+"/actions action")
 	rpc.Unary(server, service+"RunResourceActionV2", act, "POST "+resource+"/actions/v2 *")
-	rpc.Unary(server, service+"PatchResource", needsAgent[message.ResourceChangeRequest]("update", change), "POST "+resource+" patch")
-	rpc.Unary(server, service+"DeleteResource", needsAgent[message.ResourceChangeRequest]("delete", change), "DELETE "+resource)
+	rpc.Unary(server, service+"PatchResource", needsAgent[message.ResourceChangeRequest]("update", change),
+		"POST "+resource+" patch")
+	rpc.Unary(server, service+"DeleteResource", needsAgent[message.ResourceChangeRequest]("delete", change),
+		"DELETE "+resource)
 
 	rpc.Stream(server, service+"PodLogs", asStream(needsAgent[message.LogsQuery]("get", "its logs")),
 		"GET "+path+"/pods/{podName}/logs", "GET "+path+"/logs")

@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -48,8 +49,11 @@ func briefWindows(windows []message.SyncWindow) (brief []message.ApplicationSync
 	return brief
 }
 
-// maxLinkValue bounds what one field adds to a link, and so what a long list of links can make of a long field.
-const maxLinkValue = 256
+// These bound the declaration of the links and what one field adds to a link, and so the work and the reply.
+const (
+	maxLinksBytes = 32 << 10
+	maxLinkValue  = 256
+)
 
 // linkField is the one sort of action that a link's URL may have, such as {{.app.spec.destination.namespace}}.
 var linkField = regexp.MustCompile(`\{\{\s*\.app(?:lication)?\.([\w.]+)\s*\}\}`)
@@ -57,14 +61,21 @@ var linkField = regexp.MustCompile(`\{\{\s*\.app(?:lication)?\.([\w.]+)\s*\}\}`)
 // applicationLinks fills in those of application.links in argocd-cm. It runs neither templates nor conditions, so it
 // leaves out a link that needs either.
 func applicationLinks(call *pipeline.Call, request *message.ApplicationLinksRequest) (message.JSON[message.Links], error) {
-	found, err := findApplication(call, "get", reference{Name: request.Name, AppNamespace: request.Namespace, Project: request.Project})
+	named := reference{Name: request.Name, AppNamespace: request.Namespace, Project: request.Project}
+
+	found, err := findApplication(call, "get", named)
 	if err != nil {
 		return nil, err
 	}
 
+	declarations, err := declaredLinks(call.Snapshot, argocd.ControlNamespace(call.Snapshot, found.Key.Namespace))
+	if err != nil {
+		return nil, argocd.FailedPrecondition("cannot read application.links in argocd-cm: " + err.Error())
+	}
+
 	var links message.Links
 
-	for _, declared := range declaredLinks(call.Snapshot, argocd.ControlNamespace(call.Snapshot, found.Key.Namespace)) {
+	for _, declared := range declarations {
 		url := linkField.ReplaceAllStringFunc(declared.Get("url").Str, func(action string) string {
 			if value := found.Get(linkField.FindStringSubmatch(action)[1]); value.Exists() && len(value.Raw) <= maxLinkValue {
 				return value.String()
@@ -84,18 +95,26 @@ func applicationLinks(call *pipeline.Call, request *message.ApplicationLinksRequ
 	return message.Encode(&links)
 }
 
-func declaredLinks(view kinds.View, controlNamespace string) []gjson.Result {
+func declaredLinks(view kinds.View, controlNamespace string) ([]gjson.Result, error) {
+	var text string
+
 	settings := view.Get(events.Key{Resource: "configmaps", Namespace: controlNamespace, Name: "argocd-cm"})
-	if settings == nil {
-		return nil
+	if settings != nil {
+		text = settings.Get(`data.application\.links`).Str
 	}
 
-	parsed, err := document.Parse(document.YAML, []byte(settings.Get(`data.application\.links`).Str), nil)
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	} else if len(text) > maxLinksBytes {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxLinksBytes)
+	}
+
+	parsed, err := document.Parse(document.YAML, []byte(text), nil)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 
-	encoded, _ := document.Encode(parsed.Value) // whatever was parsed can be encoded
+	encoded, err := document.Encode(parsed.Value)
 
-	return gjson.ParseBytes(encoded).Array()
+	return gjson.ParseBytes(encoded).Array(), err
 }

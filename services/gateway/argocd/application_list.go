@@ -20,6 +20,8 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
+type applicationList = message.JSON[message.List[message.Application]]
+
 // applicationFilter is what a list or a watch asks for.
 type applicationFilter struct {
 	*kinds.Selection
@@ -45,7 +47,9 @@ func filterApplications(call *pipeline.Call, namespace string, query *message.Ap
 	}
 
 	selection, err := applications(call).Select(namespace, query.Selector, byName)
-	filter := &applicationFilter{Selection: selection, projects: projectsOf(query), names: map[string]bool{}, repository: query.Repo}
+	filter := &applicationFilter{
+		Selection: selection, projects: projectsOf(query), names: map[string]bool{}, repository: query.Repo,
+	}
 
 	for _, name := range query.Names {
 		if name != "" {
@@ -71,7 +75,9 @@ func firstRepository(record *kinds.Record) string {
 }
 
 // first returns, by name and then by namespace, the applications that follow a key: all of them, or up to a limit.
-func (f *applicationFilter) first(limit int, after events.Key, view kinds.View, visible func(*kinds.Record) bool) []*kinds.Record {
+func (f *applicationFilter) first(
+	limit int, after events.Key, view kinds.View, visible func(*kinds.Record) bool,
+) []*kinds.Record {
 	var found []*kinds.Record
 
 	// Keys are in the order of namespaces, so the first of each are what could come first of all.
@@ -108,9 +114,10 @@ func justBefore(namespace, name string) events.Key {
 		return events.Key{}
 	}
 
-	last := len(name) - 1
+	earlier := []byte(name)
+	earlier[len(earlier)-1]--
 
-	return events.Key{Resource: argocd.Applications, Namespace: namespace, Name: name[:last] + string(rune(name[last]-1)) + afterEveryName}
+	return events.Key{Resource: argocd.Applications, Namespace: namespace, Name: string(earlier) + afterEveryName}
 }
 
 // namespaces yields those of the selection's that have any application, without going through their applications.
@@ -157,7 +164,7 @@ func applicationPageOf(call *pipeline.Call) (page applicationPage, limit int, er
 }
 
 // listApplications leaves out what the caller may not see, rather than refusing the list.
-func listApplications(call *pipeline.Call, query *message.ApplicationQuery) (message.JSON[message.List[message.Application]], error) {
+func listApplications(call *pipeline.Call, query *message.ApplicationQuery) (applicationList, error) {
 	page, limit, err := applicationPageOf(call)
 	if err != nil {
 		return nil, err
@@ -193,7 +200,9 @@ func listApplications(call *pipeline.Call, query *message.ApplicationQuery) (mes
 	return message.ListOf(metadata, items)
 }
 
-func findApplications(call *pipeline.Call, query *message.ApplicationQuery, after events.Key, limit int) ([]*kinds.Record, error) {
+func findApplications(
+	call *pipeline.Call, query *message.ApplicationQuery, after events.Key, limit int,
+) ([]*kinds.Record, error) {
 	kind, namespace := applications(call), query.AppNamespace
 
 	// The past is open by namespace, so whoever may not read all of them is asking about the usual one.

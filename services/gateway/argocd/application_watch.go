@@ -42,7 +42,9 @@ type applicationWatch struct {
 	digests map[events.Key][sha256.Size]byte
 }
 
-func watchApplications(stopping <-chan struct{}) func(*pipeline.Call, *message.ApplicationQuery, func(...watchEvent) error) error {
+func watchApplications(
+	stopping <-chan struct{},
+) func(*pipeline.Call, *message.ApplicationQuery, func(...watchEvent) error) error {
 	return func(call *pipeline.Call, query *message.ApplicationQuery, deliver func(...watchEvent) error) error {
 		ctx, w := call.Request().Context(), &applicationWatch{Call: call, deliver: deliver}
 

@@ -118,7 +118,8 @@ func baseOfEdit(call *pipeline.Call, live *kinds.Record, resourceVersion string)
 	then := call.Store.At(call.Request().Context(), call.Snapshot, at)
 	then.Overlook(func(*events.ErasedError) bool { return true })
 
-	if base := then.Get(live.Key); base != nil && base.UID == live.UID && base.Position <= version {
+	base := then.Get(live.Key)
+	if argocd.Reach(call.Reader(), "get", live.Key, "", base) == nil && base.UID == live.UID && base.Position <= version {
 		return application{base.JSON}, nil
 	}
 

@@ -306,3 +306,23 @@ func TestSyncWindowsAndLinks(t *testing.T) {
 	s.expect(s.ok("GET "+web+"/links", ""),
 		fields{"items": `[{"title":"Logs","url":"https://logs.example/frozen?q=web","iconClass":"fa-book"}]`})
 }
+
+func TestARoleSeesNothingOfAnApplicationsTimeInAnotherProject(t *testing.T) {
+	s := serve(t)
+	s.openProject("shop", `,"roles":[{"name":"dev","groups":["shoppers"],"policies":["p, proj:shop:dev, applications, *, shop/*, allow"]}]`)
+
+	holder := s.newUser("holder")
+	s.create("/apis/user.openshift.io/v1/groups", `{"metadata":{"name":"shoppers"},"users":["holder"]}`)
+
+	elsewhere := s.ok(createApp, application(`"name":"web"`, "default", "one")).Version()
+	moved := s.ok("PUT "+web, application("", "shop", "one")).Version()
+	s.patch(kubeApplications+"/web", `{"status":{"sourceType":"Helm"}}`)
+
+	holder.expect(holder.ok("GET "+web+"/events", ""), fields{"items.#.message": `["admin updated application spec: spec.project"]`})
+	holder.refused(409, 10, "it is not known", "PUT "+web, application(`"resourceVersion":"`+elsewhere+`"`, "shop", "two"))
+	holder.ok("PUT "+web, application(`"resourceVersion":"`+moved+`"`, "shop", "two"))
+	holder.refused(403, 7, "cannot create", "PUT "+web, application("", "default", "two"))
+	holder.ok(createApp, application(`"generateName":"pr-"`, "shop", "one"))
+	holder.ok("POST "+web+"/sync", "{}")
+	holder.ok("DELETE "+web, "")
+}

@@ -42,7 +42,9 @@ func serveEvents(server *rpc.Server, record *log.Log) {
 }
 
 func (r eventReader) ofApplication(call *pipeline.Call, query *message.ApplicationEventsQuery) (eventList, error) {
-	found, err := findApplication(call, "get", reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: query.Project})
+	named := reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: query.Project}
+
+	found, err := findApplication(call, "get", named)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +86,7 @@ func (r eventReader) list(call *pipeline.Call, object *kinds.Record, since event
 
 	err := r.walkBack(call.Request().Context(), object.Key, min(object.Position, call.Position()),
 		func(previous, event *events.Event) (more bool, err error) {
-			if event.Position <= since || event.Time.Before(earliest) || event.UID != object.UID {
+			if event.Position <= since || event.Time.Before(earliest) || event.UID != object.UID || wasHidden(call, event) {
 				return false, nil
 			}
 
@@ -106,6 +108,12 @@ func (r eventReader) list(call *pipeline.Call, object *kinds.Record, since event
 	slices.Reverse(items)
 
 	return message.ListOf(metav1.ListMeta{ResourceVersion: call.Position().String()}, items)
+}
+
+// wasHidden reports whether an event left an application in a project where the caller may not see it.
+func wasHidden(call *pipeline.Call, event *events.Event) bool {
+	return event.Resource == argocd.Applications &&
+		argocd.Authorize(call.Reader(), "get", event.Key, gjson.GetBytes(event.Body, "spec.project").Str) != nil
 }
 
 // walkBack visits the latest events of a key, each with the one before it, back to the creation of its object.

@@ -57,7 +57,7 @@ func (s *Server) bind(m *method, declared string) {
 				return handle(c)
 			}
 
-			return echo.ErrMethodNotAllowed
+			return s.refusing(echo.ErrMethodNotAllowed)(c)
 		}, renderErrors)
 	}
 
