@@ -56,7 +56,8 @@ func TestBadRequestsNameTheirCauseAndWriteNothing(t *testing.T) {
 		{"too deep", "POST " + widgets, deep, "", 400, "deep"},
 		{"too deep in YAML", "POST " + widgets, deep, asYAML, 400, "dep"},
 		{"a patch too deep", "PATCH " + existing, deep, "", 400, "deep"},
-		{"an application too deep", "POST " + applications, deep, "", 400, "deep"},
+		{"an application far too deep", "POST " + applications, withValues(deep), "", 400, "depth"},
+		{"an application too deep", "POST " + applications, withValues(strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300)), "", 400, "deep"},
 		{"broken delete options", "DELETE " + existing, "{", "", 400, "delete options"},
 		{"an unknown policy", "DELETE " + existing + "?propagationPolicy=Sideways", "", "", 422, "propagationPolicy"},
 		{"a failed precondition", "DELETE " + existing, `{"preconditions":{"uid":"other"}}`, "", 409, "UID"},
@@ -123,4 +124,8 @@ func TestNameThatCannotBeIndexedIsRefused(t *testing.T) {
 			t.Errorf("an event named %.20s: got %d %.300s", name, got.Code, got.Body)
 		}
 	}
+}
+
+func withValues(values string) string {
+	return `{"metadata":{"name":"new"},"spec":{"source":{"helm":{"valuesObject":` + values + `}}}}`
 }

@@ -95,7 +95,7 @@ func (m *method) answer(ctx context.Context, request *frame, stream *connect.Ser
 		return nil
 	}
 
-	return classify(served.context, served.err).overGRPC()
+	return classify(served.context, served.err).overGRPC() //nolint:contextcheck // it is the same request's
 }
 
 // overGRPC keeps the message on one line: over gRPC-Web, the argocd CLI shows it without undoing its percent-encoding.

@@ -3,6 +3,7 @@ package rpc
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -111,6 +112,10 @@ func (b *binding) read(c echo.Context) (request []byte, err error) {
 		}
 	}
 
+	return b.setFromPath(c, request, body)
+}
+
+func (b *binding) setFromPath(c echo.Context, request, body []byte) (_ []byte, err error) {
 	for i, name := range b.parameters {
 		value := c.ParamValues()[i]
 
@@ -142,10 +147,12 @@ func (b *binding) set(request []byte, name, value string) ([]byte, error) {
 	quoted, err := jsontext.AppendQuote(nil, value)
 	if err == nil {
 		request, err = b.request.AppendRequest(request, name, quoted)
+	} else {
+		err = errors.New("must be UTF-8")
 	}
 
 	if err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("parameter %.100q: %v, not %.100q", name, err, value))
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("cannot parse parameter %.100q: %v, not %.100q", name, err, value))
 	}
 
 	return request, nil
