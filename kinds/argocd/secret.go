@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"iter"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/decklog/decklog/events"
@@ -29,8 +28,21 @@ const (
 	ClusterSecret          SecretType = "cluster"
 )
 
-var secretTypes = []SecretType{
-	RepositorySecret, CredentialsSecret, WriteRepositorySecret, WriteCredentialsSecret, ClusterSecret,
+// secretTraits is what the types differ in.
+type secretTraits struct {
+	// noun is for messages, prefix begins a generated name, and resource is what RBAC's rules call it.
+	noun, prefix, resource string
+	// templates is the type that a repository inherits credentials from.
+	templates  SecretType
+	isTemplate bool
+}
+
+var secretTypes = map[SecretType]secretTraits{
+	RepositorySecret:       {"repository", "repo", "repositories", CredentialsSecret, false},
+	CredentialsSecret:      {"repository credentials", "creds", "repositories", "", true},
+	WriteRepositorySecret:  {"write repository", "repo-write", "writerepositories", WriteCredentialsSecret, false},
+	WriteCredentialsSecret: {"repository credentials", "creds-write", "writerepositories", "", true},
+	ClusterSecret:          {"cluster", "cluster", "clusters", "", false},
 }
 
 // The keys of a Secret's data that it is found by.
@@ -45,7 +57,7 @@ const (
 // name and its project.
 func IndexSecret(secret *kinds.Record) (terms []kinds.Term) {
 	label := SecretType(secret.Get(`metadata.labels.argocd\.argoproj\.io/secret-type`).Str)
-	if !slices.Contains(secretTypes, label) {
+	if _, registers := secretTypes[label]; !registers {
 		return nil
 	}
 
@@ -83,11 +95,18 @@ func (t SecretType) with(view kinds.View, namespace, key, value string) iter.Seq
 	return view.Scan(kinds.Query{Scope: events.Scope{Resource: secrets, Namespace: namespace}, Term: t.term(key, value)})
 }
 
+// all yields every Secret of this type in a namespace.
+func (t SecretType) all(view kinds.View, namespace string) iter.Seq[*kinds.Record] {
+	return view.Scan(kinds.Query{
+		Scope: events.Scope{Resource: secrets, Namespace: namespace}, Term: kinds.LabelTerm(SecretTypeLabel, string(t)),
+	})
+}
+
 // valueOf returns one value of a Secret.
 func valueOf(secret *kinds.Record, key string) string {
 	value, _ := base64.StdEncoding.DecodeString(secret.Get("data." + key).Str) // it was checked when it was stored
 
-	return string(value)
+	return strings.ToValidUTF8(string(value), "\uFFFD")
 }
 
 // shortSSH matches the form user@host:path.
@@ -95,7 +114,7 @@ var shortSSH = regexp.MustCompile(`^[^/:]*@[^@]+$`)
 
 // NormalRepository returns the form in which the URLs of repositories, and patterns of them, are compared.
 func NormalRepository(url string) string {
-	url = strings.ToLower(strings.TrimSpace(url))
+	url = withoutPassword(strings.ToLower(strings.TrimSpace(url)))
 	if strings.Contains(url, "@") && shortSSH.MatchString(url) {
 		url = strings.Replace(url, ":", "/", 1)
 	}
@@ -103,7 +122,18 @@ func NormalRepository(url string) string {
 	return strings.TrimPrefix(strings.TrimSuffix(url, ".git"), "ssh://")
 }
 
-func normalServer(url string) string { return strings.TrimRight(url, "/") }
+func normalServer(url string) string { return withoutPassword(strings.TrimRight(url, "/")) }
+
+var urlPassword = regexp.MustCompile(`^((?:[\w+]+://)?[^/:@]*):[^/]*@`)
+
+// withoutPassword returns a URL that is fit to be shown.
+func withoutPassword(url string) string {
+	if !strings.Contains(url, "@") {
+		return url
+	}
+
+	return urlPassword.ReplaceAllString(url, "$1@")
+}
 
 // splitList reads a list that is stored with commas between its items.
 func splitList(text string) (items []string) {

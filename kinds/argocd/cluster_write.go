@@ -1,0 +1,171 @@
+package argocd
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+)
+
+func (s Store) registerCluster(tx kinds.Transaction, sent *message.Cluster) (message.Cluster, error) {
+	if err := cmp.Or(s.Authorize(tx, "create", sent.Project, sent.Server), checkServer(sent.Server)); err != nil {
+		return message.Cluster{}, err
+	}
+
+	wanted := normalCluster(*sent)
+	if wanted.Server == InClusterServer && configurationOf(tx, s.Namespace).inClusterDisabled {
+		return message.Cluster{}, badRequestf("cannot register cluster: in-cluster has been disabled")
+	}
+
+	query := &message.ClusterQuery{Server: wanted.Server}
+	if count(s.Type.with(tx, s.Namespace, serverKey, wanted.Server)) == 0 {
+		return s.saveCluster(tx, registeredCluster{}, wanted)
+	}
+
+	if tx.Command().Options.Force {
+		return s.updateCluster(tx, &message.ClusterUpdateRequest{Cluster: *sent})
+	}
+
+	existing, err := s.findCluster(tx, "get", query)
+	if err != nil {
+		return message.Cluster{}, err
+	}
+
+	wanted.RefreshRequestedAt = existing.RefreshRequestedAt
+
+	return s.shownCluster(tx, existing.Cluster), sameOrRefused("cluster", normalCluster(existing.Cluster), wanted)
+}
+
+// clusterFields are what an update can list. The server is not among them, and a config is replaced as a whole, so
+// stored credentials go nowhere but where they went.
+var clusterFields = map[string]func(to, from *message.Cluster){
+	"name":             func(to, from *message.Cluster) { to.Name = from.Name },
+	"namespaces":       func(to, from *message.Cluster) { to.Namespaces = from.Namespaces },
+	"shard":            func(to, from *message.Cluster) { to.Shard = from.Shard },
+	"clusterResources": func(to, from *message.Cluster) { to.ClusterResources = from.ClusterResources },
+	"labels":           func(to, from *message.Cluster) { to.Labels = from.Labels },
+	"annotations":      func(to, from *message.Cluster) { to.Annotations = from.Annotations },
+	"project":          func(to, from *message.Cluster) { to.Project = from.Project },
+	"config":           func(to, from *message.Cluster) { to.Config, to.ConnectionState = from.Config, from.ConnectionState },
+}
+
+func (s Store) updateCluster(tx kinds.Transaction, request *message.ClusterUpdateRequest) (message.Cluster, error) {
+	sent := request.Cluster
+
+	existing, err := s.findCluster(tx, "update", &message.ClusterQuery{ID: request.ID, Server: sent.Server, Name: sent.Name})
+	if err != nil {
+		return message.Cluster{}, err
+	}
+
+	if len(request.UpdatedFields) == 0 && sent.Server != "" && normalServer(sent.Server) != existing.Server {
+		return message.Cluster{}, badRequestf("a cluster's server cannot be changed: register the new one, and remove this")
+	}
+
+	sent.Server = existing.Server
+	wanted, sent := existing.Cluster, normalCluster(sent)
+
+	for name, copyField := range clusterFields {
+		if len(request.UpdatedFields) == 0 || slices.Contains(request.UpdatedFields, name) {
+			copyField(&wanted, &sent)
+		}
+	}
+
+	if err := s.Authorize(tx, "update", wanted.Project, wanted.Server); err != nil {
+		return message.Cluster{}, err
+	}
+
+	return s.saveCluster(tx, existing, wanted)
+}
+
+// invalidateCluster records the request, for an agent to act on.
+func (s Store) invalidateCluster(tx kinds.Transaction, query *message.ClusterQuery) (message.Cluster, error) {
+	existing, err := s.findCluster(tx, "update", query)
+	if err != nil {
+		return message.Cluster{}, err
+	}
+
+	wanted := existing.Cluster
+	wanted.RefreshRequestedAt = new(metav1.NewTime(tx.Now()))
+
+	return s.saveCluster(tx, existing, wanted)
+}
+
+func (s Store) unregisterCluster(tx kinds.Transaction, query *message.ClusterQuery) (none message.Empty, err error) {
+	existing, err := s.findCluster(tx, "delete", query)
+	if err != nil {
+		return none, err
+	}
+
+	if existing.secret == nil {
+		return none, badRequestf(`in-cluster cannot be removed: set cluster.inClusterEnabled to "false" in ConfigMap argocd-cm`)
+	}
+
+	return none, unregister(tx, existing.secret)
+}
+
+func (s Store) saveCluster(tx kinds.Transaction, old registeredCluster, wanted message.Cluster) (message.Cluster, error) {
+	if err := s.admitCluster(tx, &old.Cluster, &wanted); err != nil {
+		return message.Cluster{}, err
+	}
+
+	fill := func(secret *corev1.Secret) { fillCluster(secret, &wanted) }
+	if old.secret != nil {
+		return s.shownCluster(tx, wanted), s.put(tx, old.secret.Key, fill)
+	}
+
+	server, _ := url.Parse(wanted.Server) // it has been checked
+	host := strings.ReplaceAll(strings.ToLower(server.Hostname()), ":", "-")
+
+	return s.shownCluster(tx, wanted), s.create(tx, generatedName("cluster-"+host, wanted.Server), fill)
+}
+
+func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) error {
+	if err := cmp.Or(checkScope(wanted.Project), checkProxy(wanted.Config.ProxyURL)); err != nil {
+		return err
+	}
+
+	if len(wanted.Name) > maxAddress || strings.ContainsFunc(wanted.Name, unicode.IsControl) {
+		return badRequestf("a cluster's name must be at most %d bytes, without control characters", maxAddress)
+	}
+
+	// A second cluster of one name would take the first one's applications, or leave them with none.
+	if wanted.Name != old.Name && (wanted.Name == InClusterName && wanted.Server != InClusterServer ||
+		count(s.Type.with(reader, s.Namespace, nameKey, wanted.Name)) > 0) {
+		return badRequestf("another cluster is named %q", wanted.Name)
+	}
+
+	usesAgent := wanted.Server == InClusterServer || wanted.Config.ExecProviderConfig != nil || wanted.Config.AWSAuthConfig != nil
+	if usesAgent && (wanted.Project != old.Project || sameOrRefused("", old.Config, wanted.Config) != nil) {
+		return s.requireSecrets(reader, "configuring a cluster that is reached with the agent's own identity")
+	}
+
+	return nil
+}
+
+// checkServer does not quote the URL, which may hold a password.
+func checkServer(server string) error {
+	if !isURL(server, "https", "http") || strings.ContainsAny(server, "@?#") {
+		return badRequestf("a cluster's server must be an https or http URL, with no credentials and no query")
+	}
+
+	return nil
+}
+
+// normalCluster returns a cluster as it would be read back.
+func normalCluster(cluster message.Cluster) message.Cluster {
+	server := normalServer(cluster.Server)
+
+	return message.Cluster{
+		Server: server, Name: cmp.Or(cluster.Name, server), Project: cluster.Project, Config: cluster.Config,
+		Namespaces: splitList(strings.Join(cluster.Namespaces, ",")), ClusterResources: cluster.ClusterResources,
+		Shard: cluster.Shard, RefreshRequestedAt: cluster.RefreshRequestedAt,
+		Labels: clustersOwn(cluster.Labels), Annotations: clustersOwn(cluster.Annotations),
+	}
+}

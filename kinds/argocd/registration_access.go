@@ -1,0 +1,57 @@
+package argocd
+
+import (
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
+)
+
+// Authorize returns nil if the reader may apply a verb to what is, or would be, registered at an address: by RBAC or,
+// if that is scoped to a project, by the project's roles.
+func (s Store) Authorize(reader kinds.Reader, verb, project, address string) error {
+	access := kinds.Access{Verb: verb, Group: Group, Resource: secretTypes[s.Type].resource, Namespace: s.Namespace}
+
+	refusal := rbac.Authorize(reader, access)
+	if refusal == nil || project == "" || !rbac.InScope(reader, access) {
+		return refusal
+	}
+
+	// Whoever holds a role can see these in the detailed project anyway.
+	held := rolesHeld(reader, ProjectKey(s.Namespace, project))
+	if held != nil && (verb == "get" && s.Type != WriteRepositorySecret || held.allowEntry(access, address)) {
+		return nil
+	}
+
+	return refusal
+}
+
+// allowEntry reports whether one of the policies allows an access to a repository or a cluster, and none denies it.
+func (h *heldRoles) allowEntry(access kinds.Access, address string) (allowed bool) {
+	for _, policy := range h.policies {
+		if policy.resource != access.Resource || policy.action != access.Verb && policy.action != "*" ||
+			policy.namespace != "" || !Matches(policy.name, address) {
+			continue
+		}
+
+		if !policy.allows {
+			return false
+		}
+
+		allowed = true
+	}
+
+	return allowed
+}
+
+// sees returns a function that reports whether the reader may get what is scoped to a project, or to none.
+func (s Store) sees(reader kinds.Reader) func(project string) bool {
+	return remembered(func(project string) bool { return s.Authorize(reader, "get", project, "") == nil })
+}
+
+// requireSecrets refuses something that would put credentials which the reader cannot read at its disposal.
+func (s Store) requireSecrets(reader kinds.Reader, what string) error {
+	if rbac.Allows(reader, kinds.Access{Verb: "get", Resource: secrets, Namespace: s.Namespace}) {
+		return nil
+	}
+
+	return denied("permission denied: " + what + " takes the right to get the Secrets of namespace " + s.Namespace)
+}

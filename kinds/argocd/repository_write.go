@@ -1,0 +1,199 @@
+package argocd
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/message"
+)
+
+func (s Store) registerRepository(tx kinds.Transaction, wanted *message.Repository) (message.Repository, error) {
+	if err := s.admitRepository(tx, "create", wanted); err != nil {
+		return message.Repository{}, err
+	}
+
+	secret := s.registered(tx, wanted.Project, wanted.Repo)
+	if secret == nil || tx.Command().Options.Force {
+		return receipt(wanted), s.saveRepository(tx, secret, wanted)
+	}
+
+	if err := s.Authorize(tx, "get", wanted.Project, wanted.Repo); err != nil {
+		return message.Repository{}, err
+	}
+
+	return receipt(wanted), sameOrRefused(secretTypes[s.Type].noun, intentOf(s.readRepository(secret)), intentOf(*wanted))
+}
+
+// updateRepository replaces every field, credentials included, and registers a repository that is missing.
+func (s Store) updateRepository(tx kinds.Transaction, wanted *message.Repository) (message.Repository, error) {
+	if err := s.admitRepository(tx, "update", wanted); err != nil {
+		return message.Repository{}, err
+	}
+
+	return receipt(wanted), s.saveRepository(tx, s.registered(tx, wanted.Project, wanted.Repo), wanted)
+}
+
+func (s Store) saveRepository(tx kinds.Transaction, secret *kinds.Record, wanted *message.Repository) error {
+	verb := "update"
+	if secret == nil {
+		verb = "create"
+	}
+
+	if err := s.Authorize(tx, verb, wanted.Project, wanted.Repo); err != nil {
+		return err
+	}
+
+	fill := func(secret *corev1.Secret) { setValues(secret, s.repositoryValues(wanted)) }
+	if secret != nil {
+		return s.put(tx, secret.Key, fill)
+	}
+
+	// A name is not sealed, so it must not be a digest of a password.
+	return s.create(tx, generatedName(secretTypes[s.Type].prefix, withoutPassword(wanted.Repo)+wanted.Project), fill)
+}
+
+func (s Store) unregisterRepository(tx kinds.Transaction, query *message.RepositoryQuery) (none message.Empty, err error) {
+	secret, err := s.findRepository(tx, query)
+	if err != nil && secretTypes[s.Type].isTemplate && s.Authorize(tx, "delete", "", query.Repo) == nil {
+		return none, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
+			Message: fmt.Sprintf("repository credentials %q not found", withoutPassword(query.Repo)),
+		}}
+	} else if err != nil {
+		return none, err
+	}
+
+	if err := s.Authorize(tx, "delete", s.scopeOf(secret), valueOf(secret, urlKey)); err != nil {
+		return none, err
+	}
+
+	return none, unregister(tx, secret)
+}
+
+// receipt is all that Argo CD answers a write with.
+func receipt(repository *message.Repository) message.Repository {
+	return message.Repository{Repo: withoutPassword(repository.Repo), Type: repository.Type, Name: repository.Name}
+}
+
+// intentOf makes the spellings of one registration equal.
+func intentOf(repository message.Repository) message.Repository {
+	repository.Type, repository.InheritedCreds = typeOf(&repository), false
+	repository.ConnectionState = message.ConnectionState{}
+
+	if repository.Repo == withoutPassword(repository.Repo) {
+		repository.Repo = NormalRepository(repository.Repo)
+	}
+
+	return repository
+}
+
+// CheckAccess makes every check of a repository that is about to be registered for which no connection is needed.
+func (s Store) CheckAccess(reader kinds.Reader, repository *message.Repository) error {
+	if err := s.admitRepository(reader, "create", repository); err != nil {
+		return err
+	}
+
+	for _, key := range []message.NamedValue{
+		{Name: "sshPrivateKey", Value: repository.SSHPrivateKey},
+		{Name: "githubAppPrivateKey", Value: repository.GithubAppPrivateKey},
+	} {
+		if block, _ := pem.Decode([]byte(key.Value)); key.Value != "" && (block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY")) {
+			return badRequestf("%s is not a private key in PEM form", key.Name)
+		}
+	}
+
+	if certificate, key := repository.TLSClientCertData, repository.TLSClientCertKey; certificate != "" || key != "" {
+		if _, err := tls.X509KeyPair([]byte(certificate), []byte(key)); err != nil {
+			return badRequestf("tlsClientCertData and tlsClientCertKey are not a PEM certificate and its private key")
+		}
+	}
+
+	return nil
+}
+
+func (s Store) admitRepository(reader kinds.Reader, verb string, r *message.Repository) error {
+	if err := s.Authorize(reader, verb, r.Project, r.Repo); err != nil {
+		return err
+	}
+
+	if err := cmp.Or(s.checkRepository(r), checkScope(r.Project), checkProxy(r.Proxy)); err != nil {
+		return err
+	}
+
+	// Whether or not there is a template today, its credentials would go wherever these fields lead.
+	if !hasCredentials(r) && (r.Insecure || r.InsecureIgnoreHostKey || r.InsecureOCIForceHTTP ||
+		cmp.Or(r.Proxy, r.NoProxy, r.GithubAppEnterpriseBaseURL, r.AzureActiveDirectoryEndpoint) != "") {
+		return s.requireSecrets(reader, "setting a proxy, an endpoint or insecure on a repository that can inherit credentials")
+	}
+
+	// This is the agent's own identity.
+	if r.UseAzureWorkloadIdentity {
+		return s.requireSecrets(reader, "useAzureWorkloadIdentity")
+	}
+
+	return nil
+}
+
+// checkRepository does not quote the URL, which may hold a password.
+func (s Store) checkRepository(r *message.Repository) error {
+	scheme, rest, hasScheme := strings.Cut(strings.ToLower(r.Repo), "://")
+	isRegistry := r.EnableOCI || r.Type == "oci"
+
+	switch {
+	case r.Repo == "":
+		return badRequestf("must specify URL")
+	case !isAddress(r.Repo):
+		return badRequestf("the URL must be at most %d bytes, without spaces or control characters", maxAddress)
+	case !slices.Contains([]string{"git", "helm", "oci"}, typeOf(r)):
+		return badRequestf("the type must be git, helm or oci")
+	case hasScheme && (!slices.Contains([]string{"https", "http", "ssh", "git", "oci"}, scheme) || originOf(rest) == ""),
+		!hasScheme && (originOf(r.Repo) == "" || !isRegistry && !shortSSH.MatchString(r.Repo) && !secretTypes[s.Type].isTemplate):
+		return badRequestf("the URL must name a host, after https://, http://, ssh://, git:// or oci://, or as user@host:path")
+	case s.Type == WriteRepositorySecret && !hasCredentials(r):
+		return badRequestf("missing credentials in request")
+	case r.Depth < 0:
+		return badRequestf("depth must not be negative")
+	default:
+		return nil
+	}
+}
+
+func isAddress(text string) bool {
+	return len(text) <= maxAddress &&
+		!strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+}
+
+func checkScope(project string) error {
+	if project != "" && validation.IsDNS1123Subdomain(project) != nil {
+		return badRequestf("%.100q is not the name of a project", project)
+	}
+
+	return nil
+}
+
+func checkProxy(proxy string) error {
+	if proxy != "" && !isURL(proxy, "http", "https", "socks5") {
+		return badRequestf("the proxy must be a URL whose scheme is http, https or socks5")
+	}
+
+	return nil
+}
+
+func isURL(text string, schemes ...string) bool {
+	parsed, err := url.ParseRequestURI(text)
+
+	return err == nil && isAddress(text) && parsed.Hostname() != "" && slices.Contains(schemes, parsed.Scheme)
+}

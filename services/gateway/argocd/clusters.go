@@ -1,0 +1,54 @@
+package argocd
+
+import (
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/gateway/argocd/rpc"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+type clusterReply = message.JSON[message.Cluster]
+
+func serveClusters(server *rpc.Server) {
+	const service, one = "cluster.ClusterService/", " /api/v1/clusters/{id.value}"
+
+	rpc.Unary(server, service+"List", listClusters, "GET /api/v1/clusters")
+	rpc.Unary(server, service+"Create", createCluster, "POST /api/v1/clusters cluster")
+	rpc.Unary(server, service+"Get", ofThePresent(getCluster), "GET"+one)
+	rpc.Unary(server, service+"Update", updateCluster, "PUT"+one+" cluster")
+	rpc.Unary(server, service+"Delete", deleteCluster, "DELETE"+one)
+	rpc.Unary(server, service+"RotateAuth", rotateAuth, "POST"+one+"/rotate-auth")
+	rpc.Unary(server, service+"InvalidateCache", invalidateCache, "POST"+one+"/invalidate-cache")
+}
+
+func listClusters(call *pipeline.Call, query *message.ClusterQuery) (message.JSON[message.List[message.Cluster]], error) {
+	return listed(call, clusters.Clusters(call.Reader(), query))
+}
+
+func getCluster(call *pipeline.Call, query *message.ClusterQuery) (message.Cluster, error) {
+	return clusters.Cluster(call.Reader(), "get", query)
+}
+
+func createCluster(call *pipeline.Call, request *message.ClusterCreateRequest) (clusterReply, error) {
+	return changeStore[message.Cluster](call, clusters, argocd.RegisterCluster, &request.Cluster, request.Upsert)
+}
+
+func updateCluster(call *pipeline.Call, request *message.ClusterUpdateRequest) (clusterReply, error) {
+	return changeStore[message.Cluster](call, clusters, argocd.UpdateCluster, request, false)
+}
+
+func deleteCluster(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {
+	return changeStore[message.Empty](call, clusters, argocd.UnregisterCluster, query, false)
+}
+
+func invalidateCache(call *pipeline.Call, query *message.ClusterQuery) (clusterReply, error) {
+	return changeStore[message.Cluster](call, clusters, argocd.InvalidateCluster, query, false)
+}
+
+func rotateAuth(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {
+	if _, err := clusters.Cluster(call.Reader(), "update", query); err != nil {
+		return nil, err
+	}
+
+	return nil, notConnected("rotating a cluster's credentials")
+}

@@ -1,0 +1,84 @@
+package argocd
+
+import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+var (
+	repositories = argocd.Store{Namespace: argocd.Namespace, Type: argocd.RepositorySecret}
+	clusters     = argocd.Store{Namespace: argocd.Namespace, Type: argocd.ClusterSecret}
+)
+
+// errNoPast is because the past of a Secret is guarded as that.
+var errNoPast = apierrors.NewBadRequest("this is not served under /at/: read the Secrets or the AppProject there")
+
+// ofThePresent makes a method of a function that cannot answer for an earlier moment.
+func ofThePresent[Request, Reply any](
+	answer func(*pipeline.Call, *Request) (Reply, error),
+) func(*pipeline.Call, *Request) (message.JSON[Reply], error) {
+	return func(call *pipeline.Call, request *Request) (message.JSON[Reply], error) {
+		if call.Travels() {
+			return nil, errNoPast
+		}
+
+		reply, err := answer(call, request)
+		if err != nil {
+			return nil, err
+		}
+
+		return message.Encode(&reply)
+	}
+}
+
+// changeStore sends a command about a store, and returns its answer.
+func changeStore[Reply, Payload any](
+	call *pipeline.Call, store argocd.Store, action events.Action, payload *Payload, upsert bool,
+) (message.JSON[Reply], error) {
+	encoded, err := document.Encode(payload)
+	if err != nil {
+		return nil, err
+	}
+
+	result, err := call.Submit(call.Store.Registry().Must(argocd.Registrations), events.Command{
+		Action:    action,
+		Target:    store.Key(),
+		Options:   events.Options{Force: upsert, FieldManager: "argocd-server"},
+		MediaType: document.JSON,
+		Payload:   encoded,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	return message.JSON[Reply]{result.Records[0].JSON}, nil
+}
+
+// listed returns a list of the present whose items, as in Argo CD, are null if there are none.
+func listed[T any](call *pipeline.Call, items []T) (message.JSON[message.List[T]], error) {
+	if call.Travels() {
+		return nil, errNoPast
+	}
+
+	encoded := make([]message.JSON[T], len(items))
+
+	for i := range items {
+		var err error
+		if encoded[i], err = message.Encode(&items[i]); err != nil {
+			return nil, err
+		}
+	}
+
+	return message.ListOf(metav1.ListMeta{}, encoded)
+}
+
+// notConnected refuses something, such as "listing refs", that takes a connection to a repository or a cluster.
+func notConnected(wanted string) error {
+	return argocd.FailedPrecondition("no agent is connected, and it takes one for " + wanted)
+}
