@@ -2,6 +2,7 @@
 package argocd
 
 import (
+	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +31,7 @@ const (
 	DefaultProject = "default"
 )
 
-// Kinds returns Application and AppProject.
+// Kinds returns Application and AppProject, and the kind that takes the commands about repositories and clusters.
 func Kinds() []*kinds.Kind {
 	groupVersion := schema.GroupVersion{Group: Group, Version: Version}
 
@@ -47,6 +48,7 @@ func Kinds() []*kinds.Kind {
 		Orders:           []string{"operation"},
 		Actions:          applicationActions(),
 		Guard:            guardOperation,
+		Index:            indexApplication,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
 			column("Sync Status", "status.sync.status", 0),
@@ -65,10 +67,11 @@ func Kinds() []*kinds.Kind {
 		RequiresVersion:  true,
 	}
 	enforceRoles(project, structural.New(schemaOf[message.Project]()))
+	maps.Copy(project.Actions, projectActions())
 
 	project.Initial = func() []*kinds.Object { return []*kinds.Object{defaultProject(project)} }
 
-	return []*kinds.Kind{application, project}
+	return []*kinds.Kind{application, project, registrationKind()}
 }
 
 // defaultProject allows everything, as Argo CD's does.

@@ -12,7 +12,7 @@ import (
 const (
 	// CreateProject changes nothing when it is repeated. With [events.Options.Force] it overwrites a different spec.
 	CreateProject events.Action = "create-project"
-	// UpdateProject replaces all but the status, unless applications would lose a source or a destination.
+	// UpdateProject replaces one, unless applications would lose a source or a destination.
 	UpdateProject events.Action = "update-project"
 	// DeleteProject deletes one that no application is in.
 	DeleteProject events.Action = "delete-project"
@@ -76,10 +76,6 @@ func updateProject(tx kinds.Transaction, kind *kinds.Kind) error {
 
 	wanted.Labels = keeping(isKeptBeside, existing.Labels, wanted.Labels)
 	wanted.Annotations = keeping(isKeptBeside, existing.Annotations, wanted.Annotations)
-
-	if wanted.Content["status"] = existing.Content["status"]; wanted.Content["status"] == nil {
-		delete(wanted.Content, "status")
-	}
 
 	return replaceProject(tx, kind, wanted, existing, events.Replaced)
 }

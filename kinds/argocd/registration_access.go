@@ -1,6 +1,8 @@
 package argocd
 
 import (
+	"slices"
+
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/rbac"
 )
@@ -27,8 +29,7 @@ func (s Store) Authorize(reader kinds.Reader, verb, project, address string) err
 // allowEntry reports whether one of the policies allows an access to a repository or a cluster, and none denies it.
 func (h *heldRoles) allowEntry(access kinds.Access, address string) (allowed bool) {
 	for _, policy := range h.policies {
-		if policy.resource != access.Resource || policy.action != access.Verb && policy.action != "*" ||
-			policy.namespace != "" || !Matches(policy.name, address) {
+		if !policy.isAbout(access) || policy.namespace != "" || !Matches(policy.name, address) {
 			continue
 		}
 
@@ -40,6 +41,24 @@ func (h *heldRoles) allowEntry(access kinds.Access, address string) (allowed boo
 	}
 
 	return allowed
+}
+
+func (p policy) isAbout(access kinds.Access) bool {
+	return p.resource == access.Resource && (p.action == access.Verb || p.action == "*")
+}
+
+// onEntries returns what RBAC would have to allow for all that some policies do to repositories and clusters.
+func onEntries(policies []policy, namespace string) (needed []kinds.Access) {
+	for _, resource := range []string{"clusters", "repositories"} {
+		for _, verb := range []string{"create", "update", "delete"} {
+			access := kinds.Access{Verb: verb, Group: Group, Resource: resource, Namespace: namespace}
+			if slices.ContainsFunc(policies, func(p policy) bool { return p.isAbout(access) }) {
+				needed = append(needed, access)
+			}
+		}
+	}
+
+	return needed
 }
 
 // sees returns a function that reports whether the reader may get what is scoped to a project, or to none.

@@ -88,6 +88,8 @@ func (g grants) accesses(project events.Key) (needed []kinds.Access) {
 		needed = append(needed, onApplicationsIn(verb, sets.List(namespaces))...)
 	}
 
+	needed = append(needed, onEntries(allowing, project.Namespace)...)
+
 	if len(g.Roles) > 0 {
 		needed = append(needed, accessTo(Projects, "get", project))
 	}

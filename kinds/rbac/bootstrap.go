@@ -77,6 +77,7 @@ var (
 		rule(read, "apps", "replicasets deployments/status"),
 		rule(read, "discovery.k8s.io", "endpointslices"),
 		rule(read, "argoproj.io", "appprojects"),
+		rule("get", "argoproj.io", "clusters repositories"),
 		rule(read, appsGroup, "deploymentconfigs/log deploymentconfigs/status"),
 		rule("get", appsGroup, "generatedeploymentconfigs"),
 		rule(read, buildGroup, "builds/log"),
@@ -89,6 +90,7 @@ var (
 	editRules = slices.Concat(viewRules, onContents(write), deployRules, buildRules, []rbacv1.PolicyRule{
 		rule(read+" "+write, "", "secrets"),
 		rule("sync", "argoproj.io", "applications"),
+		rule("get create update delete", "argoproj.io", "clusters repositories writerepositories"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
 		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),

@@ -18,8 +18,3 @@ type Event struct {
 	Type           string                 `json:"type,omitzero" wire:"9"`
 	EventTime      metav1.MicroTime       `json:"eventTime" wire:"10"`
 }
-
-// ProjectEventsQuery asks for those of a project.
-type ProjectEventsQuery struct {
-	Name string `json:"name,omitzero" wire:"1"`
-}

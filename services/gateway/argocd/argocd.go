@@ -5,8 +5,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -29,14 +27,10 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 
 	serveSettings(server, config.Build)
 	serveSessions(server, config.Logins)
+	serveProjects(server)
+	serveRepositories(server)
+	serveClusters(server)
 	serveApplications(server, config.Log, config.Stopping)
 	serveAccounts(server, config.Logins)
 	serveRoleTokens(server)
-}
-
-var opening = []byte("{")
-
-// shown returns a stored object as Argo CD sends one, without apiVersion and kind.
-func shown[T any](record *kinds.Record) message.JSON[T] {
-	return message.JSON[T]{opening, record.Untyped()}
 }

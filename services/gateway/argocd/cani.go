@@ -12,7 +12,6 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
-	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -53,8 +52,12 @@ func may(call *pipeline.Call, resource, action, object string) bool {
 	switch resource {
 	case "projects":
 		return argocd.AuthorizeProject(reader, action, argocd.ProjectKey(argocd.Namespace, object)) == nil
-	case "clusters", "repositories", "write-repositories":
-		return rbac.Allows(reader, kinds.Access{Verb: action, Resource: "secrets", Namespace: argocd.Namespace})
+	case "clusters":
+		return mayInStore(reader, clusters, action, object)
+	case "repositories":
+		return mayInStore(reader, repositories, action, object)
+	case "write-repositories":
+		return mayInStore(reader, storeOf(argocd.WriteRepositorySecret), action, object)
 	case "accounts":
 		return action == "get" && maySeeAccount(call, object) ||
 			action == "update" && oauth.AuthorizePassword(reader, object) == nil

@@ -56,7 +56,7 @@ func (r eventReader) ofApplication(call *pipeline.Call, query *message.Applicati
 	return r.list(call, found, readableSince(call.Reader(), found))
 }
 
-func (r eventReader) ofProject(call *pipeline.Call, query *message.ProjectEventsQuery) (eventList, error) {
+func (r eventReader) ofProject(call *pipeline.Call, query *message.ProjectQuery) (eventList, error) {
 	kind, key := call.Store.Registry().Must(argocd.Projects), argocd.ProjectKey(argocd.Namespace, query.Name)
 
 	if err := argocd.AuthorizeProject(call.Reader(), "get", key); err != nil {

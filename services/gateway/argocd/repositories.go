@@ -36,11 +36,9 @@ func serveRepositories(server *rpc.Server) {
 	rpc.Unary(server, repositoryService+"Update", read.update)
 	rpc.Unary(server, repositoryService+"Delete", read.remove)
 
-	store := func(of argocd.SecretType) argocd.Store { return argocd.Store{Namespace: argocd.Namespace, Type: of} }
-
-	repositoryStore{store(argocd.WriteRepositorySecret)}.serve(server, "Write", "/api/v1/write-repositories")
-	credentialStore{store(argocd.CredentialsSecret)}.serve(server, "", "/api/v1/repocreds")
-	credentialStore{store(argocd.WriteCredentialsSecret)}.serve(server, "Write", "/api/v1/write-repocreds")
+	repositoryStore{storeOf(argocd.WriteRepositorySecret)}.serve(server, "Write", "/api/v1/write-repositories")
+	credentialStore{storeOf(argocd.CredentialsSecret)}.serve(server, "", "/api/v1/repocreds")
+	credentialStore{storeOf(argocd.WriteCredentialsSecret)}.serve(server, "Write", "/api/v1/write-repocreds")
 	serveRepositoryContents(server)
 }
 

@@ -1,20 +1,31 @@
 package argocd
 
 import (
+	"strings"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-var (
-	repositories = argocd.Store{Namespace: argocd.Namespace, Type: argocd.RepositorySecret}
-	clusters     = argocd.Store{Namespace: argocd.Namespace, Type: argocd.ClusterSecret}
-)
+var repositories, clusters = storeOf(argocd.RepositorySecret), storeOf(argocd.ClusterSecret)
+
+func storeOf(of argocd.SecretType) argocd.Store {
+	return argocd.Store{Namespace: argocd.Namespace, Type: of}
+}
+
+// mayInStore takes ADDRESS or PROJECT/ADDRESS. What comes before the slash of a mere address names no project.
+func mayInStore(reader kinds.Reader, store argocd.Store, action, object string) bool {
+	project, address, _ := strings.Cut(object, "/")
+
+	return store.Authorize(reader, action, project, address) == nil
+}
 
 // errNoPast is because the past of a Secret is guarded as that.
 var errNoPast = apierrors.NewBadRequest("this is not served under /at/: read the Secrets or the AppProject there")
