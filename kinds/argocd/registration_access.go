@@ -13,7 +13,7 @@ func (s Store) Authorize(reader kinds.Reader, verb, project, address string) err
 	access := kinds.Access{Verb: verb, Group: Group, Resource: secretTypes[s.Type].resource, Namespace: s.Namespace}
 
 	refusal := rbac.Authorize(reader, access)
-	if refusal == nil || project == "" || !rbac.InScope(reader, access) {
+	if refusal == nil || project == "" || secretTypes[s.Type].isTemplate || !rbac.InScope(reader, access) {
 		return refusal
 	}
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -75,6 +76,7 @@ func (w *World) Do(command events.Command) Result {
 	switch {
 	case result.Refusal != nil:
 		result.Err = result.Outcome.Err()
+	case result.Preview != nil && !gjson.GetBytes(result.Preview, "kind").Exists(): // an answer that is no object
 	case result.Preview != nil:
 		result.Object = w.parse(result.Preview)
 	case len(result.Objects) == 1:
