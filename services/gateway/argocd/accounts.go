@@ -176,8 +176,18 @@ func updatePassword(
 		return nil, accountDenied("update", name)
 	}
 
-	err := logins.ChangePassword(call, name,
-		login.PasswordRequest{Password: request.NewPassword, CurrentPassword: request.CurrentPassword})
+	var err error
+
+	// The CLI asks even an administrator for a password, and a wrong one must not seem to have been right.
+	if request.CurrentPassword != "" && call.Authorize(oauth.PasswordAccess(name)) == nil {
+		_, err = logins.Confirm(call, request.CurrentPassword)
+	}
+
+	if err == nil {
+		err = logins.ChangePassword(call, name,
+			login.PasswordRequest{Password: request.NewPassword, CurrentPassword: request.CurrentPassword})
+	}
+
 	if errors.Is(err, oauth.ErrWrongPassword) {
 		return nil, apierrors.NewBadRequest("current password does not match")
 	} else if err != nil {

@@ -75,12 +75,8 @@ func (s *Server) ChangePassword(call *pipeline.Call, name string, asked Password
 		return err
 	}
 
-	if asked.CurrentPassword != "" || call.Authorize(oauth.PasswordAccess(name)) != nil {
-		// A 401 would tell the client that its token is dead.
-		change.Current, err = s.checkPassword(call, call.Snapshot, call.Subject().Name, asked.CurrentPassword)
-		if apierrors.IsUnauthorized(err) {
-			return oauth.ErrWrongPassword
-		} else if err != nil {
+	if call.Authorize(oauth.PasswordAccess(name)) != nil {
+		if change.Current, err = s.Confirm(call, asked.CurrentPassword); err != nil {
 			return err
 		}
 	}
@@ -95,6 +91,16 @@ func (s *Server) ChangePassword(call *pipeline.Call, name string, asked Password
 			return err
 		}
 	}
+}
+
+// Confirm checks the caller's own password. A wrong one is no 401, which would tell the client that its token is dead.
+func (s *Server) Confirm(call *pipeline.Call, password string) (*oauth.PasswordProof, error) {
+	proof, err := s.checkPassword(call, call.Snapshot, call.Subject().Name, password)
+	if apierrors.IsUnauthorized(err) {
+		return nil, oauth.ErrWrongPassword
+	}
+
+	return proof, err
 }
 
 func mintToken(call *pipeline.Call) error {

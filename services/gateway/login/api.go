@@ -20,8 +20,7 @@ type UserRequest struct {
 	Password string `json:"password"`
 }
 
-// PasswordRequest replaces a password. CurrentPassword is the caller's, and needed by those who may change only
-// their own.
+// PasswordRequest replaces a password. CurrentPassword is needed by those who may change only their own.
 type PasswordRequest struct {
 	Password        string `json:"password"`
 	CurrentPassword string `json:"currentPassword,omitempty"`

@@ -61,6 +61,11 @@ func handleCredentials(t *testing.T, s *server, p *provider) []string {
 	s.Expect(t, http.StatusForbidden, "PUT "+login.PasswordsPath+"~", `{"password":"`+second+`","currentPassword":"`+wrong+`"}`, bearer(token))
 	s.Expect(t, http.StatusNoContent, "PUT "+login.PasswordsPath+"~", `{"password":"`+second+`","currentPassword":"`+password+`"}`, bearer(token))
 
+	s.Expect(t, http.StatusUnauthorized, "POST /api/v1/session", `{"username":"member","password":"`+wrong+`"}`)
+	session := s.Expect(t, http.StatusOK, "POST /api/v1/session", `{"username":"member","password":"`+second+`"}`).Get("token")
+	apiKey := s.Expect(t, http.StatusOK, "POST /api/v1/account/member/token", `{}`, bearer(session)).Get("token")
+	s.Expect(t, http.StatusForbidden, "DELETE /api/v1/account/admin/token/"+apiKey, "", bearer(session))
+
 	b := s.browser(t)
 	callback := p.approve(t, b.leave(s), p.key, claims{"sub": "1"})
 	_, providerCode, _ := strings.Cut(callback, "&code=")
@@ -69,6 +74,7 @@ func handleCredentials(t *testing.T, s *server, p *provider) []string {
 
 	return []string{
 		password, wrong, second, clientSecret, providerSecret, verifier, code, providerCode, exchanged, token, shown,
+		session[strings.LastIndex(session, "."):], apiKey[strings.LastIndex(apiKey, "."):],
 		s.Token, s.mint(t, `{}`), s.Do(t, "POST "+accounts+"/robot/token", `{}`).Get("status.token"),
 	}
 }
