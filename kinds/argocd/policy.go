@@ -42,7 +42,8 @@ func parsePolicy(project, role, line string) (policy, error) {
 		return policy{}, errors.New("must be of the form: 'p, sub, res, act, obj, eft'")
 	}
 
-	subject, resource, action, object, effect := parts[1], parts[2], parts[3], policyObject.FindStringSubmatch(parts[4]), parts[5]
+	subject, resource, action, effect := parts[1], parts[2], parts[3], parts[5]
+	object := policyObject.FindStringSubmatch(parts[4])
 
 	switch {
 	case subject != RoleSubject(project, role):
@@ -61,6 +62,8 @@ func parsePolicy(project, role, line string) (policy, error) {
 		return policy{resource, action, object[2], object[3], effect == "allow"}, nil
 	}
 }
+
+func (p policy) denies() bool { return !p.allows }
 
 // concerns reports whether the policy is about a verb on applications.
 func (p policy) concerns(verb string) bool {

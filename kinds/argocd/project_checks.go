@@ -19,8 +19,7 @@ const (
 	maxWindowDescription = 255
 )
 
-// checkProject returns the first thing that is wrong with a spec, in Argo CD's words. Roles are checked however a
-// project is written, and so not here.
+// checkProject returns the first thing that is wrong with a spec, in Argo CD's words. Roles have [checkRoles].
 func checkProject(spec *message.ProjectSpec) error {
 	return cmp.Or(
 		checkRules("destination", spec.Destinations, checkDestinationRule),

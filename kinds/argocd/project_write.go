@@ -1,6 +1,8 @@
 package argocd
 
 import (
+	"cmp"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
@@ -96,7 +98,7 @@ func sentProject(tx kinds.Transaction, kind *kinds.Kind) (*kinds.Object, *messag
 		return nil, nil, err
 	}
 
-	return object, project, checkProject(&project.Spec)
+	return object, project, cmp.Or(checkProject(&project.Spec), checkRoles(project))
 }
 
 func projectIn(object *kinds.Object) (*message.Project, error) {

@@ -2,9 +2,12 @@ package argocd
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -52,6 +55,21 @@ func validateRoles(project string, roles []message.ProjectRole) (problems field.
 	})
 }
 
+// checkRoles returns the first of those problems, as Argo CD's own API refuses it.
+func checkRoles(project *message.Project) error {
+	problems := validateRoles(project.Metadata.Name, project.Spec.Roles)
+	if len(problems) == 0 {
+		return nil
+	}
+
+	refusal := apierrors.NewBadRequest(problems[0].Detail)
+	if problems[0].Type == field.ErrorTypeDuplicate {
+		refusal.ErrStatus.Code, refusal.ErrStatus.Reason = http.StatusConflict, metav1.StatusReasonAlreadyExists
+	}
+
+	return refusal
+}
+
 func validateRole(path *field.Path, project string, role *message.ProjectRole) field.ErrorList {
 	policies, groups := sets.New[string](), sets.New[string]()
 	repeated := func(what, text string) string {
@@ -66,13 +84,15 @@ func validateRole(path *field.Path, project string, role *message.ProjectRole) f
 		return once(policies, path, *line, repeated("policy", *line))
 	})
 
-	return append(problems, typed.Each(path.Child("groups"), role.Groups, func(path *field.Path, group *string) field.ErrorList {
+	checkGroup := func(path *field.Path, group *string) field.ErrorList {
 		if problem := groupProblem(*group); problem != "" {
 			return invalidAt(path, "group '%s' %s", *group, problem)
 		}
 
 		return once(groups, path, *group, repeated("group", *group))
-	})...)
+	}
+
+	return append(problems, typed.Each(path.Child("groups"), role.Groups, checkGroup)...)
 }
 
 func groupProblem(group string) string {

@@ -64,7 +64,7 @@ func (g grants) accesses(project events.Key) (needed []kinds.Access) {
 	var allowing []policy
 
 	for _, role := range g.Roles {
-		allowing = append(allowing, slices.DeleteFunc(policiesOf(project.Name, &role), func(p policy) bool { return !p.allows })...)
+		allowing = append(allowing, slices.DeleteFunc(policiesOf(project.Name, &role), policy.denies)...)
 	}
 
 	for _, verb := range roleVerbs {

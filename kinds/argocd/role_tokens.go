@@ -91,7 +91,7 @@ func (c *tokenCommand) isMember() bool {
 
 	return !slices.ContainsFunc(c.project.Spec.Roles, func(other message.ProjectRole) bool {
 		return other.Name != c.Role && holds(subject, c.record.Key, &other) &&
-			slices.ContainsFunc(policiesOf(c.record.Key.Name, &other), func(p policy) bool { return !p.allows })
+			slices.ContainsFunc(policiesOf(c.record.Key.Name, &other), policy.denies)
 	})
 }
 

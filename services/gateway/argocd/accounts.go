@@ -38,12 +38,18 @@ func serveAccounts(server *rpc.Server, logins *login.Server) {
 
 func listAccounts(call *pipeline.Call, _ *message.Empty) (message.JSON[message.Accounts], error) {
 	var (
-		mayList  = call.Authorize(userAccess(call, "list", "")) == nil
+		get      = userAccess(call, "get", "")
+		seesAll  = call.Authorize(userAccess(call, "list", "")) == nil || call.Authorize(get) == nil
+		named    = rbac.Names(call.Reader(), get)
 		accounts message.Accounts
 	)
 
+	if named.Has("~") {
+		named.Insert(call.Subject().Name)
+	}
+
 	for account := range call.Snapshot.Scan(kinds.Query{Scope: events.Scope{Resource: rbac.Users}}) {
-		if mayList || maySeeAccount(call, account.Key.Name) {
+		if seesAll || named.Has(account.Key.Name) {
 			accounts.Items = append(accounts.Items, accountOf(call, account))
 		}
 	}
@@ -86,7 +92,8 @@ func findAccount(call *pipeline.Call, name string) (*kinds.Record, error) {
 		return account, nil
 	}
 
-	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf("account '%s' does not exist", name))
+	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
+		fmt.Sprintf("account '%s' does not exist", name))
 }
 
 func accountDenied(action, name string) error {
@@ -142,7 +149,9 @@ func createAccountToken(call *pipeline.Call, request *message.AccountTokenCreate
 	return handOver(call, token)
 }
 
-func deleteAccountToken(call *pipeline.Call, request *message.AccountTokenDeleteRequest) (message.JSON[message.Empty], error) {
+func deleteAccountToken(
+	call *pipeline.Call, request *message.AccountTokenDeleteRequest,
+) (message.JSON[message.Empty], error) {
 	if !mayOnTokens(call, "delete", request.Name) {
 		return nil, accountDenied("update", request.Name)
 	}

@@ -113,6 +113,22 @@ func TestARoleTokenFromIssueToRevocation(t *testing.T) {
 	ci.expectDead()
 }
 
+func TestBadRolesAreRefusedInArgoCDsWords(t *testing.T) {
+	s := serve(t)
+
+	for roles, want := range map[string]fields{
+		`{"name":"ci"},{"name":"ci"}`: {"code": "6", "message": "role 'ci' already exists"},
+		`{"name":"ci","policies":["p"]}`: {
+			"code": "3", "message": "invalid policy rule 'p': must be of the form: 'p, sub, res, act, obj, eft'",
+		},
+	} {
+		project := `{"metadata":{"name":"shop"},"spec":{"roles":[` + roles + `]}}`
+
+		s.expect(s.Do(t, "POST /api/v1/projects", `{"project":`+project+`}`), want)
+		s.Expect(t, http.StatusUnprocessableEntity, "POST "+kubeProjects, project)
+	}
+}
+
 func TestCanI(t *testing.T) {
 	s := serve(t)
 	dana, editor := s.newUser("dana"), s.newUser("editor")

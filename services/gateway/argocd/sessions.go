@@ -24,9 +24,10 @@ type newToken = message.JSON[message.NewToken]
 func serveSessions(server *rpc.Server, logins *login.Server) {
 	const service = "session.SessionService/"
 
-	rpc.Open(server, service+"Create", func(c echo.Context, _ *pipeline.Call, request *message.SessionRequest) (newToken, error) {
-		return startSession(c, logins, request)
-	}, "POST /api/v1/session *")
+	rpc.Open(server, service+"Create",
+		func(c echo.Context, _ *pipeline.Call, request *message.SessionRequest) (newToken, error) {
+			return startSession(c, logins, request)
+		}, "POST /api/v1/session *")
 
 	rpc.Open(server, service+"Delete", func(c echo.Context, call *pipeline.Call, _ *message.Empty) (newToken, error) {
 		if err := endSession(c, call); err != nil {
