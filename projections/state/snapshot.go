@@ -46,14 +46,16 @@ func Empty() *Snapshot {
 	return &Snapshot{
 		revoked: make(chan struct{}),
 		objects: btree.NewBTreeGOptions(func(a, b *kinds.Record) bool { return compareKeys(&a.Key, &b.Key) < 0 }, options),
-		index: btree.NewBTreeGOptions(func(a, b indexEntry) bool {
-			if a.term != b.term {
-				return a.term < b.term
-			}
-
-			return compareKeys(a.key, b.key) < 0
-		}, options),
+		index:   btree.NewBTreeGOptions(isBefore, options),
 	}
+}
+
+func isBefore(a, b indexEntry) bool {
+	if a.term != b.term {
+		return a.term < b.term
+	}
+
+	return compareKeys(a.key, b.key) < 0
 }
 
 func compareKeys(a, b *events.Key) int {

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -45,6 +46,16 @@ func TestScanAgreesWithAPlainModel(t *testing.T) {
 
 			if rapid.Bool().Draw(t, "from a key") {
 				query.After = anyKey.Draw(t, "after")
+			}
+
+			if query.Resource != "" {
+				all, skip, limit := kept[snapshot].scan(query), rapid.IntRange(0, 4).Draw(t, "skip"), rapid.IntRange(0, 4).Draw(t, "limit")
+				window, total := snapshot.Window(query, skip, limit)
+
+				want := all[min(skip, len(all)):min(skip+limit, len(all))]
+				if got := describeAll(slices.Values(window)); total != len(all) || !slices.Equal(got, want) {
+					t.Fatalf("the window of %+v is %v of %d, want %v of %d", query, got, total, want, len(all))
+				}
 			}
 
 			if diff := cmp.Diff(kept[snapshot].scan(query), describeAll(snapshot.Scan(query))); diff != "" {
