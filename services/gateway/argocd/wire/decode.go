@@ -37,11 +37,15 @@ type occurrence struct {
 type decoder struct {
 	out []byte
 	err error
+	// keepsEmpty has a field written whenever it is present.
+	keepsEmpty bool
 }
 
 // JSON returns the canonical JSON of a protobuf message.
-func (s *Shape) JSON(encoded []byte) ([]byte, error) {
-	d := &decoder{out: make([]byte, 0, len(encoded)+len(encoded)/2+64)}
+func (s *Shape) JSON(encoded []byte) ([]byte, error) { return new(decoder).decode(s, encoded) }
+
+func (d *decoder) decode(s *Shape, encoded []byte) ([]byte, error) {
+	d.out = make([]byte, 0, len(encoded)+len(encoded)/2+64)
 	d.value(s, occurrence{kind: protowire.BytesType, bytes: encoded})
 
 	return d.out, d.err
@@ -139,7 +143,7 @@ func (d *decoder) members(s *Shape, encoded []byte) (filled bool) {
 		start := len(d.out)
 		d.out = append(append(append(d.out, '"'), f.name...), `":`...)
 
-		holds := d.field(f, found) || f.nullable && len(found) > 0
+		holds := d.field(f, found) || (f.nullable || d.keepsEmpty) && len(found) > 0
 		if d.out = append(d.out, ','); !holds && f.omittable {
 			d.out = d.out[:start]
 		}
@@ -222,8 +226,12 @@ func (d *decoder) unpacked(s *Shape, found []occurrence) (items []occurrence) {
 	return items
 }
 
-// end closes an object or a list, in place of its last comma.
-func (d *decoder) end(bracket byte) { d.out = append(bytes.TrimSuffix(d.out, []byte(",")), bracket) }
+func (d *decoder) end(bracket byte) { d.out = closed(d.out, bracket) }
+
+// closed ends an object or a list, in place of its last comma.
+func closed(out []byte, bracket byte) []byte {
+	return append(bytes.TrimSuffix(out, []byte(",")), bracket)
+}
 
 func (d *decoder) quote(value []byte) {
 	var err error

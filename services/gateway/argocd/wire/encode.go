@@ -105,10 +105,16 @@ func (e *encoder) member(f *field, within []protowire.Number) error {
 	switch {
 	case len(within) > 0:
 		start := e.open(within[0])
-		err := e.member(f, within[1:])
-		e.close(start)
+		defer e.close(start)
 
-		return err
+		if e.fromClient && e.isWrapped(f) {
+			wrapper := &Shape{form: object, members: make([][]*member, buckets)}
+			wrapper.add(f, nil)
+
+			return e.message(wrapper)
+		}
+
+		return e.member(f, within[1:])
 	case f.keyed:
 		return e.entries(f)
 	case f.repeated:
@@ -116,6 +122,13 @@ func (e *encoder) member(f *field, within []protowire.Number) error {
 	default:
 		return e.value(f.number, f.Shape)
 	}
+}
+
+// isWrapped reports whether an embedded list or map comes in its message, which has the same name: {"map": {"map": {}}}.
+func (e *encoder) isWrapped(f *field) bool {
+	ahead := e.scanner
+
+	return ahead.take('{') && (f.repeated || f.keyed && string(ahead.scalar()) == f.name && ahead.peek() == '{')
 }
 
 func (e *encoder) entries(f *field) error {
@@ -181,11 +194,16 @@ func (e *encoder) verbatim() error {
 		return errors.New("must be JSON")
 	}
 
-	// The API page wraps it as {"raw": BASE64}. A value that is merely named raw does not decode to an object.
+	// The API page wraps it as {"raw": BASE64}, and Harness's SDK as any string. A value that is merely named raw does
+	// not decode to an object.
 	if e.fromClient && bytes.Contains(bytes.ToLower(value[:min(len(value), 32)]), []byte(`"raw"`)) {
 		if members := gjson.GetBytes(value, "@values").Array(); len(members) == 1 {
 			inner, err := base64.StdEncoding.DecodeString(members[0].Str)
-			if err == nil && jsontext.Value(inner).Kind() == '{' && jsontext.Value(inner).IsValid() {
+			if err != nil {
+				inner = []byte(members[0].Str)
+			}
+
+			if jsontext.Value(inner).Kind() == '{' && jsontext.Value(inner).IsValid() {
 				value = inner
 			}
 		}

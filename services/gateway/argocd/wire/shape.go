@@ -26,6 +26,8 @@ import (
 // Shape is how one type is encoded.
 type Shape struct {
 	form form
+	// wide integers have 64 bits.
+	wide bool
 	// fields are those of the protobuf message, in the order of their JSON.
 	fields []*field
 	// members are the fields of its JSON, where embedded messages are flat. They are in buckets by [bucketOf].
@@ -124,7 +126,7 @@ func derive(t reflect.Type) *Shape {
 	case reflect.Bool:
 		return &Shape{form: boolean}
 	case reflect.Int32, reflect.Int64:
-		return &Shape{form: integer}
+		return &Shape{form: integer, wide: t.Kind() == reflect.Int64}
 	default:
 		return messageOf(object, t)
 	}
