@@ -61,6 +61,8 @@ type ApplicationOptions struct {
 	Orphan bool `json:"orphan,omitzero"`
 	// Propagation is how that is deleted otherwise: "foreground", the default, or "background".
 	Propagation string `json:"propagation,omitzero"`
+	// DropFinalizers has a removal begin by taking away all that the application has.
+	DropFinalizers bool `json:"dropFinalizers,omitzero"`
 }
 
 // CommandFor returns the command for an action on an application, with a payload in JSON.
@@ -84,17 +86,15 @@ type applicationCommand struct {
 	live   *kinds.Object
 }
 
-func applicationActions() map[events.Action]*kinds.Action {
-	return map[events.Action]*kinds.Action{
-		Upsert:     applicationAction((*applicationCommand).upsert),
-		Update:     applicationAction((*applicationCommand).update),
-		UpdateSpec: applicationAction((*applicationCommand).updateSpec),
-		Amend:      applicationAction((*applicationCommand).amend),
-		Remove:     applicationAction((*applicationCommand).remove),
-		Sync:       applicationAction((*applicationCommand).sync),
-		Rollback:   applicationAction((*applicationCommand).rollback),
-		Terminate:  applicationAction((*applicationCommand).terminate),
-	}
+var applicationSteps = map[events.Action]func(*applicationCommand) error{
+	Upsert:     (*applicationCommand).upsert,
+	Update:     (*applicationCommand).update,
+	UpdateSpec: (*applicationCommand).updateSpec,
+	Amend:      (*applicationCommand).amend,
+	Remove:     (*applicationCommand).remove,
+	Sync:       (*applicationCommand).sync,
+	Rollback:   (*applicationCommand).rollback,
+	Terminate:  (*applicationCommand).terminate,
 }
 
 // VerbOf is what each action on an existing application takes the right to do.
@@ -103,22 +103,35 @@ var VerbOf = map[events.Action]string{
 	Sync: SyncVerb, Rollback: SyncVerb, Terminate: SyncVerb,
 }
 
-// applicationAction is open, since who may send it depends on the application's project.
-func applicationAction(decide func(*applicationCommand) error) *kinds.Action {
-	return &kinds.Action{Open: true, Decide: func(tx kinds.Transaction, kind *kinds.Kind) error {
-		c, command := &applicationCommand{Transaction: tx, kind: kind}, tx.Command()
+// applicationActions are open, since who may send one depends on the application's project.
+func applicationActions() map[events.Action]*kinds.Action {
+	actions := map[events.Action]*kinds.Action{}
 
-		err := json.Unmarshal([]byte(cmp.Or(command.Options.Particular, "{}")), &c.ApplicationOptions)
-		if err == nil && command.Action != Upsert {
-			err = c.open(VerbOf[command.Action], command.Target)
-		}
+	for name := range applicationSteps {
+		actions[name] = &kinds.Action{Open: true, Decide: func(tx kinds.Transaction, kind *kinds.Kind) error {
+			var options ApplicationOptions
+			if err := json.Unmarshal([]byte(cmp.Or(tx.Command().Options.Particular, "{}")), &options); err != nil {
+				return err
+			}
 
-		if err != nil {
+			return options.Decide(tx, kind, name)
+		}}
+	}
+
+	return actions
+}
+
+// Decide takes one of the actions, on the command's target and with its payload.
+func (o ApplicationOptions) Decide(tx kinds.Transaction, kind *kinds.Kind, action events.Action) error {
+	c := &applicationCommand{Transaction: tx, ApplicationOptions: o, kind: kind}
+
+	if action != Upsert {
+		if err := c.open(VerbOf[action], tx.Command().Target); err != nil {
 			return err
 		}
+	}
 
-		return decide(c)
-	}}
+	return applicationSteps[action](c)
 }
 
 func (c *applicationCommand) open(verb string, key events.Key) (err error) {

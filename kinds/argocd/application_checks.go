@@ -33,6 +33,15 @@ func ProjectFor(view kinds.View, namespace, name string) (*message.Project, erro
 	return project, nil
 }
 
+// Check makes the checks of a write, for an application that is to be stored as it is spelled, empty objects and all.
+func (o ApplicationOptions) Check(tx kinds.Transaction, application *kinds.Object) error {
+	normal := *application
+	normal.Content = kinds.Content{"spec": application.Content["spec"]}
+	normalise(&normal)
+
+	return (&applicationCommand{Transaction: tx, ApplicationOptions: o}).checkSpec(&normal)
+}
+
 // checkSpec makes every check of a normalised application that needs neither git nor a cluster, in Argo CD's order.
 func (c *applicationCommand) checkSpec(application *kinds.Object) error {
 	spec, err := specOf(application)

@@ -24,7 +24,7 @@ type editable struct {
 func editableOf(application *kinds.Object) (document.Tree, error) {
 	var part editable
 
-	part.Metadata.Labels, part.Metadata.Annotations = application.Labels, application.Annotations
+	part.Metadata.Labels, part.Metadata.Annotations = application.Labels, OwnAnnotations(application)
 	part.Metadata.Finalizers = application.Finalizers
 
 	normal := application.Clone()

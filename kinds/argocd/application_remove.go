@@ -27,6 +27,9 @@ func (c *applicationCommand) remove() error {
 	}
 
 	marked := c.live.Clone()
+	if c.DropFinalizers {
+		marked.Finalizers = nil
+	}
 
 	switch {
 	case c.Orphan || !mayHaveDeployed(c.record):

@@ -142,6 +142,7 @@ func (c *applicationCommand) edit(wanted *kinds.Object, intent events.Type) erro
 func (c *applicationCommand) store(wanted *kinds.Object, intent events.Type) error {
 	updated := c.live.Clone()
 	updated.Labels, updated.Annotations, updated.Finalizers = wanted.Labels, wanted.Annotations, wanted.Finalizers
+	keepBeside(updated, c.live)
 
 	if !sameSpec(wanted, c.live) {
 		updated.Content["spec"] = wanted.Content["spec"]
@@ -202,7 +203,7 @@ func withoutEmpty(tree document.Tree, names ...string) document.Tree {
 
 func sameIntent(wanted, live *kinds.Object) bool {
 	return slices.Equal(wanted.Finalizers, live.Finalizers) && maps.Equal(wanted.Labels, live.Labels) &&
-		maps.Equal(wanted.Annotations, live.Annotations) && sameSpec(wanted, live)
+		maps.Equal(OwnAnnotations(wanted), OwnAnnotations(live)) && sameSpec(wanted, live)
 }
 
 // sameSpec compares by value: what came through the Kubernetes API may spell out a false or an empty list.

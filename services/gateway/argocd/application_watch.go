@@ -31,9 +31,10 @@ type watchEvent = message.JSON[message.ApplicationWatchEvent]
 type applicationWatch struct {
 	*pipeline.Call
 
-	filter  *applicationFilter
-	deliver func(...watchEvent) error
-	permit  *pipeline.Permit
+	audience Audience
+	filter   *applicationFilter
+	deliver  func(...watchEvent) error
+	permit   *pipeline.Permit
 	// showing is nil if the caller may watch all that it asks for. Otherwise it has what the caller is being shown, and
 	// the watch lasts while the caller may see all of that.
 	showing map[events.Key]*kinds.Record
@@ -46,34 +47,42 @@ func watchApplications(
 	stopping <-chan struct{},
 ) func(*pipeline.Call, *message.ApplicationQuery, func(...watchEvent) error) error {
 	return func(call *pipeline.Call, query *message.ApplicationQuery, deliver func(...watchEvent) error) error {
-		ctx, w := call.Request().Context(), &applicationWatch{Call: call, deliver: deliver}
-
-		version, err := w.read(query)
-		if err != nil {
-			return err
-		}
-
-		if query.Name != "" && strings.HasPrefix(call.Request().UserAgent(), "argocd-client/") {
-			return w.releaseCLI()
-		}
-
-		if err := w.admit(ctx, version); err != nil {
-			return err
-		}
-		defer w.permit.Close()
-
-		cursor := w.Store.Watch(w.Snapshot, w.filter.Scope, cmp.Or(version, w.Position()))
-		defer cursor.Close()
-
-		if err := w.begin(version == 0); err != nil {
-			return err
-		}
-
-		// A watch can last for hours, and must not keep the state of its first moment alive.
-		w.Snapshot = nil
-
-		return cmp.Or(w.follow(ctx, cursor, stopping), cursor.Err())
+		return byRoles.Watch(call, query, stopping, deliver)
 	}
+}
+
+// Watch delivers the changes to the audience's applications that a query selects, until the call or the server ends.
+// A delivery without events begins the response, or shows that it is still alive.
+func (a Audience) Watch(
+	call *pipeline.Call, query *message.ApplicationQuery, stopping <-chan struct{}, deliver func(...watchEvent) error,
+) error {
+	ctx, w := call.Request().Context(), &applicationWatch{Call: call, audience: a, deliver: deliver}
+
+	version, err := w.read(query)
+	if err != nil {
+		return err
+	}
+
+	if query.Name != "" && strings.HasPrefix(call.Request().UserAgent(), "argocd-client/") {
+		return w.releaseCLI()
+	}
+
+	if err := w.admit(ctx, version); err != nil {
+		return err
+	}
+	defer w.permit.Close()
+
+	cursor := w.Store.Watch(w.Snapshot, w.filter.Scope, cmp.Or(version, w.Position()))
+	defer cursor.Close()
+
+	if err := w.begin(version == 0); err != nil {
+		return err
+	}
+
+	// A watch can last for hours, and must not keep the state of its first moment alive.
+	w.Snapshot = nil
+
+	return cmp.Or(w.follow(ctx, cursor, stopping), cursor.Err())
 }
 
 // read returns the version to resume from, or zero to begin with the state. A watch of one name always begins so.
@@ -123,7 +132,7 @@ func (w *applicationWatch) admit(ctx context.Context, version events.Position) (
 	kind := applications(w.Call)
 	access := kind.Access("watch", events.Key{Namespace: w.filter.Namespace, Name: w.filter.Name()}, "")
 
-	if w.Authorize(access) == nil {
+	if w.audience.Holds == nil && w.Authorize(access) == nil {
 		if err = w.AdmitToPast(ctx, kind, access, cmp.Or(version, w.Position())); err == nil {
 			w.permit = w.Permit(access)
 		}
@@ -143,7 +152,13 @@ func (w *applicationWatch) admit(ctx context.Context, version events.Position) (
 }
 
 func (w *applicationWatch) stillVisible(reader kinds.Reader) error {
-	visible := argocd.Visible(reader)
+	if w.audience.Holds != nil {
+		if err := w.audience.Holds(reader); err != nil {
+			return err
+		}
+	}
+
+	visible := w.audience.Visible(reader)
 
 	for _, record := range w.showing {
 		if !visible(record) {
@@ -159,7 +174,7 @@ func (w *applicationWatch) begin(withState bool) error {
 	var existing []pipeline.Event
 
 	if withState || w.showing != nil {
-		for _, record := range w.filter.first(0, events.Key{}, w.Snapshot, argocd.Visible(w.Reader())) {
+		for _, record := range w.filter.first(0, events.Key{}, w.Snapshot, w.audience.Visible(w.Reader())) {
 			existing = append(existing, pipeline.Event{Type: watch.Added, Record: record})
 		}
 	}
@@ -230,8 +245,8 @@ func (w *applicationWatch) selectFrom(changes []state.Change) (selected []pipeli
 		}
 
 		reader := kinds.ReadAs(subject, snapshot)
-		visible, covers = argocd.Visible(reader), func(record *kinds.Record) error {
-			return pipeline.HeldSince(readableSince(reader, record), record.Position)
+		visible, covers = w.audience.Visible(reader), func(record *kinds.Record) error {
+			return pipeline.HeldSince(w.audience.Since(reader, record), record.Position)
 		}
 	}
 
@@ -267,7 +282,8 @@ func (w *applicationWatch) render(told []pipeline.Event) []watchEvent {
 
 	for _, event := range told {
 		whole := watchEvent(slices.Concat(
-			[][]byte{[]byte(`{"type":"` + event.Type + `","application":`)}, argocd.Shown(event.Record), [][]byte{[]byte("}")}))
+			[][]byte{[]byte(`{"type":"` + event.Type + `","application":`)}, w.audience.Show(event.Record),
+			[][]byte{[]byte("}")}))
 		if w.digests == nil {
 			rendered = append(rendered, whole)
 
