@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds"
@@ -142,11 +143,16 @@ func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) e
 	}
 
 	usesAgent := wanted.Server == InClusterServer || wanted.Config.ExecProviderConfig != nil || wanted.Config.AWSAuthConfig != nil
-	if usesAgent && (wanted.Project != old.Project || sameOrRefused("", old.Config, wanted.Config) != nil) {
+	if usesAgent && !equality.Semantic.DeepEqual(reachOf(old), reachOf(wanted)) {
 		return s.requireSecrets(reader, "configuring a cluster that is reached with the agent's own identity")
 	}
 
 	return nil
+}
+
+// reachOf returns the part of a cluster that says who gets how far in it.
+func reachOf(c *message.Cluster) message.Cluster {
+	return message.Cluster{Project: c.Project, Config: c.Config, Namespaces: c.Namespaces, ClusterResources: c.ClusterResources}
 }
 
 // checkServer does not quote the URL, which may hold a password.

@@ -3,6 +3,7 @@ package argocd
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
@@ -126,7 +127,7 @@ func replaceProject(tx kinds.Transaction, kind *kinds.Kind, updated, existing *k
 		return err
 	}
 
-	if after = inForce(tx, after); sameOrRefused("", limitsOf(before), limitsOf(after)) == nil {
+	if after = inForce(tx, after); equality.Semantic.DeepEqual(limitsOf(before), limitsOf(after)) {
 		return nil
 	}
 

@@ -165,6 +165,7 @@ func TestWhichCredentialsAURLGets(t *testing.T) {
 	w := newRoleWorld(t)
 	w.declare("host", argocd.CredentialsSecret, `url: "https://example.com", password: host`)
 	w.declare("team", argocd.CredentialsSecret, `url: "https://example.com/team", password: team`)
+	w.declare("user", argocd.CredentialsSecret, `url: "https://me@example.org", password: user`)
 	w.declare("all", argocd.RepositorySecret, `url: "https://example.com/team/a.git", password: all`)
 	w.declare("shop", argocd.RepositorySecret, `url: "https://example.com/team/a", password: shop, project: shop`)
 	w.declare("bare", argocd.RepositorySecret, `url: "https://example.com/team/b"`)
@@ -177,6 +178,7 @@ func TestWhichCredentialsAURLGets(t *testing.T) {
 		"blog https://example.com.example.net/a":  "",
 		"blog https://example.com@example.net/a":  "",
 		"blog https://example.com:x@example.net/": "",
+		"blog https://me:80#@example.org/a":       "",
 		"blog http://example.com/team/b":          "",
 	} {
 		project, url, _ := strings.Cut(question, " ")
@@ -186,7 +188,8 @@ func TestWhichCredentialsAURLGets(t *testing.T) {
 		}
 	}
 
-	if got := (argocd.Store{Namespace: "other", Type: argocd.RepositorySecret}).RepositoryFor(w, "", "https://example.com/a"); got.Password != "" {
+	elsewhere := argocd.Store{Namespace: "other", Type: argocd.RepositorySecret}
+	if elsewhere.RepositoryFor(w, "", "https://example.com/a").Password != "" {
 		t.Error("another control namespace got the credentials")
 	}
 }

@@ -124,7 +124,7 @@ func NormalRepository(url string) string {
 
 func normalServer(url string) string { return withoutPassword(strings.TrimRight(url, "/")) }
 
-var urlPassword = regexp.MustCompile(`^((?:[\w+]+://)?[^/:@]*):[^/]*@`)
+var urlPassword = regexp.MustCompile(`^((?:[\w+]+://)?[^/?#:@]*):[^/?#]*@`)
 
 // withoutPassword returns a URL that is fit to be shown.
 func withoutPassword(url string) string {
