@@ -2,11 +2,9 @@ package argocd
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
@@ -147,9 +145,7 @@ func (c *applicationCommand) open(verb string, key events.Key) (err error) {
 var ErrDenied = denied("permission denied")
 
 func denied(reason string) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: reason,
-	}}
+	return refusalOf(http.StatusForbidden, metav1.StatusReasonForbidden, reason)
 }
 
 // Reach returns nil if there is an application, in the project if one is named, to which the reader may apply a verb.
@@ -160,10 +156,7 @@ func Reach(reader kinds.Reader, verb string, key events.Key, project string, fou
 			return ErrDenied
 		}
 
-		return &apierrors.StatusError{ErrStatus: metav1.Status{
-			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-			Message: fmt.Sprintf("%s %q not found", key.Resource, key.Name),
-		}}
+		return notFoundf("%s %q not found", key.Resource, key.Name)
 	}
 
 	refusal := Authorize(reader, verb, key, ProjectNameOf(found))

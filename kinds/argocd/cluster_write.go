@@ -142,7 +142,9 @@ func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) e
 		return badRequestf("another cluster is named %q", wanted.Name)
 	}
 
-	usesAgent := wanted.Server == InClusterServer || wanted.Config.ExecProviderConfig != nil || wanted.Config.AWSAuthConfig != nil
+	config := &wanted.Config
+
+	usesAgent := wanted.Server == InClusterServer || config.ExecProviderConfig != nil || config.AWSAuthConfig != nil
 	if usesAgent && !equality.Semantic.DeepEqual(reachOf(old), reachOf(wanted)) {
 		return s.requireSecrets(reader, "configuring a cluster that is reached with the agent's own identity")
 	}

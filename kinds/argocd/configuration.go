@@ -13,7 +13,6 @@ import (
 type configuration struct {
 	inClusterDisabled bool
 	globalProjects    []globalProject
-	projectLinks      []linkTemplate
 }
 
 // globalProject lends its rules to the projects that a selector picks.
@@ -33,10 +32,7 @@ func configurationOf(view kinds.View, controlNamespace string) *configuration {
 
 // readConfiguration passes over what it cannot read, as Argo CD does.
 func readConfiguration(record *kinds.Record) *configuration {
-	read := &configuration{
-		inClusterDisabled: record.Get(`data.cluster\.inClusterEnabled`).Str == "false",
-		projectLinks:      readLinks(record.Get(`data.project\.links`).Str),
-	}
+	read := &configuration{inClusterDisabled: record.Get(`data.cluster\.inClusterEnabled`).Str == "false"}
 
 	var entries []struct {
 		ProjectName   string               `json:"projectName"`

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -115,11 +114,9 @@ func checkWindows(windows []message.SyncWindow) error {
 		}, w.AndOperator)
 
 		if seen.Has(identity) {
-			return &apierrors.StatusError{ErrStatus: metav1.Status{
-				Status: metav1.StatusFailure, Code: http.StatusConflict, Reason: metav1.StatusReasonAlreadyExists,
-				Message: fmt.Sprintf("sync window with kind '%s', schedule '%s', and duration '%s' already exists",
-					w.Kind, w.Schedule, w.Duration),
-			}}
+			return refusalOf(http.StatusConflict, metav1.StatusReasonAlreadyExists,
+				fmt.Sprintf("sync window with kind '%s', schedule '%s', and duration '%s' already exists",
+					w.Kind, w.Schedule, w.Duration))
 		}
 
 		seen.Insert(identity)

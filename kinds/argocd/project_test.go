@@ -96,8 +96,7 @@ func TestAProjectGainsFromGlobalProjectsAndScopedEntries(t *testing.T) {
 	w := newRoleWorld(t)
 	w.Must(w.Create(argocd.Projects, argocd.Namespace, `{metadata: {name: base}, spec: {sourceRepos: ["https://base/*"]}}`))
 	w.Must(w.Patch(shop, `{"metadata":{"labels":{"tier":"a"}},"spec":{"sourceNamespaces":["/^team-.$/"]}}`))
-	w.configure(`globalProjects: "[{projectName: base, labelSelector: {matchLabels: {tier: a}}}]",
-		project.links: '[{title: a, url: "https://wiki/{{ .project.metadata.name }}"}, {title: b, url: "{{range 9}}{{end}}"}]'`)
+	w.configure(`globalProjects: "[{projectName: base, labelSelector: {matchLabels: {tier: a}}}]"`)
 	w.declare("r", argocd.RepositorySecret, `url: "https://own/*", project: shop`)
 	w.declare("c", argocd.ClusterSecret, `server: "https://edge/", project: shop, namespaces: "a, b"`)
 
@@ -110,7 +109,7 @@ func TestAProjectGainsFromGlobalProjectsAndScopedEntries(t *testing.T) {
 		argocd.PermitsSource(project, "https://base/x"),
 		argocd.PermitsSource(project, "https://own/*"), argocd.PermitsSource(project, "https://own/x"),
 		argocd.PermitsDestination(w, project, "https://edge", "", "b"), argocd.PermitsDestination(w, project, "https://edge", "", "c"),
-	}) + cmp.Diff([]message.Link{{Title: "a", URL: "https://wiki/shop"}}, argocd.ProjectLinks(w, w.Get(shop))); diff != "" {
+	}); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -190,7 +190,3 @@ func sameOrRefused[T any](noun string, existing, wanted T) error {
 	return badRequestf("existing %s spec is different; use upsert flag to force update; difference in keys %q",
 		noun, strings.Join(different, ","))
 }
-
-func badRequestf(format string, values ...any) error {
-	return apierrors.NewBadRequest(fmt.Sprintf(format, values...))
-}

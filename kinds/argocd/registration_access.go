@@ -12,7 +12,7 @@ import (
 func (s Store) Authorize(reader kinds.Reader, verb, project, address string) error {
 	access := kinds.Access{Verb: verb, Group: Group, Resource: secretTypes[s.Type].resource, Namespace: s.Namespace}
 
-	refusal := rbac.Authorize(reader, access)
+	refusal := explained(rbac.Authorize(reader, access))
 	if refusal == nil || project == "" || secretTypes[s.Type].isTemplate || !rbac.InScope(reader, access) {
 		return refusal
 	}

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"encoding/pem"
-	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/decklog/decklog/kinds"
@@ -68,10 +64,7 @@ func (s Store) saveRepository(tx kinds.Transaction, secret *kinds.Record, wanted
 func (s Store) unregisterRepository(tx kinds.Transaction, query *message.RepositoryQuery) (none message.Empty, err error) {
 	secret, err := s.findRepository(tx, query)
 	if err != nil && secretTypes[s.Type].isTemplate && s.Authorize(tx, "delete", "", query.Repo) == nil {
-		return none, &apierrors.StatusError{ErrStatus: metav1.Status{
-			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-			Message: fmt.Sprintf("repository credentials %q not found", withoutPassword(query.Repo)),
-		}}
+		return none, notFoundf("repository credentials %q not found", withoutPassword(query.Repo))
 	} else if err != nil {
 		return none, err
 	}
@@ -110,7 +103,8 @@ func (s Store) CheckAccess(reader kinds.Reader, repository *message.Repository) 
 		{Name: "sshPrivateKey", Value: repository.SSHPrivateKey},
 		{Name: "githubAppPrivateKey", Value: repository.GithubAppPrivateKey},
 	} {
-		if block, _ := pem.Decode([]byte(key.Value)); key.Value != "" && (block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY")) {
+		block, _ := pem.Decode([]byte(key.Value))
+		if key.Value != "" && (block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY")) {
 			return badRequestf("%s is not a private key in PEM form", key.Name)
 		}
 	}

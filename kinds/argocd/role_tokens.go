@@ -2,7 +2,6 @@ package argocd
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -99,10 +98,7 @@ func (c *tokenCommand) issue() error {
 	key, expires := c.record.Key, c.Entry.Expires
 
 	if c.role < 0 {
-		return &apierrors.StatusError{ErrStatus: metav1.Status{
-			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
-			Message: fmt.Sprintf("project '%s' does not have role '%s'", key.Name, c.Role),
-		}}
+		return notFoundf("project '%s' does not have role '%s'", key.Name, c.Role)
 	}
 
 	role := c.project.Spec.Roles[c.role]

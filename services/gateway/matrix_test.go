@@ -29,7 +29,7 @@ type rights struct{ read, write rank }
 // inOwnProject says who may do what, to a resource and its subresources unless they are listed. It is written
 // apart from the roles that it checks. Whatever it leaves out is the cluster administrator's alone, so a kind
 // that is added later, and that a role opens to others, fails until it is entered here. Argo CD's repositories and
-// clusters are no kinds, and [TestArgoCDStoresAsEveryCaller] tries them.
+// clusters are no kinds, and that dialect's own tests try them as every caller.
 var inOwnProject = map[string]rights{
 	"configmaps":                      {viewer, editor},
 	"events":                          {viewer, editor},

@@ -50,7 +50,9 @@ func deleteProject(call *pipeline.Call, query *message.ProjectQuery) (message.JS
 	return message.Encode(&message.Empty{})
 }
 
-func submitProject(call *pipeline.Call, action events.Action, name string, sent appProject, upsert bool) (appProject, error) {
+func submitProject(
+	call *pipeline.Call, action events.Action, name string, sent appProject, upsert bool,
+) (appProject, error) {
 	result, err := call.Submit(call.Store.Registry().Must(argocd.Projects), events.Command{
 		Action:    action,
 		Target:    argocd.ProjectKey(argocd.Namespace, name),
@@ -171,10 +173,6 @@ func openWindows(reader kinds.Reader, record *kinds.Record) (open message.Projec
 	}
 
 	return open, nil
-}
-
-func projectLinks(reader kinds.Reader, record *kinds.Record) (message.Links, error) {
-	return message.Links{Items: argocd.ProjectLinks(reader, record)}, nil
 }
 
 // shownProject has no apiVersion and kind, and always a status.

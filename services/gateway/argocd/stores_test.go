@@ -1,4 +1,4 @@
-package gateway_test
+package argocd_test
 
 import (
 	"net/http"
@@ -14,14 +14,12 @@ const (
 	argoSecrets      = "/api/v1/namespaces/argocd/secrets"
 )
 
-func (s *server) declare(t *testing.T, name, secretType, data string) {
-	t.Helper()
-
-	s.create(t, argoSecrets, `{"metadata":{"name":"`+name+`","labels":{"argocd.argoproj.io/secret-type":"`+secretType+`"}},
+func (c client) declare(name, secretType, data string) {
+	c.create(argoSecrets, `{"metadata":{"name":"`+name+`","labels":{"argocd.argoproj.io/secret-type":"`+secretType+`"}},
 		"stringData":{`+data+`}}`)
 }
 
-func TestArgoCDProjects(t *testing.T) {
+func TestProjects(t *testing.T) {
 	t.Parallel()
 
 	s := serve(t)
@@ -29,29 +27,31 @@ func TestArgoCDProjects(t *testing.T) {
 		return `{"project":{"metadata":{"name":"shop"` + metadata + `},"spec":{` + spec + `}}}`
 	}
 
-	created := s.post(t, argoProjects, body("", `"description":"a"`))
-	expectFields(t, created, fields{"kind": "", "metadata.namespace": "argocd", "status": "{}"})
-	expectFields(t, s.post(t, argoProjects, body("", `"description":"a"`)), fields{"metadata.resourceVersion": created.Version()})
+	created := s.ok("POST "+argoProjects, body("", `"description":"a"`))
+	s.expect(created, fields{"kind": "", "metadata.namespace": "argocd", "status": "{}"})
+	s.expect(s.ok("POST "+argoProjects, body("", `"description":"a"`)), fields{"metadata.resourceVersion": created.Version()})
 
 	version := `,"resourceVersion":"` + created.Version() + `"`
 	s.Expect(t, http.StatusOK, "PUT "+argoProjects+"/shop", body(version,
 		`"syncWindows":[{"kind":"deny","schedule":"* * * * *","duration":"1h","applications":["*"]}]`))
-	s.declare(t, "own", "repository", `"url":"https://git.example.com/own","project":"shop"`)
-	s.declare(t, "edge", "cluster", `"server":"https://edge.example.com","name":"edge","project":"shop"`)
+	s.create("/api/v1/namespaces/argocd/configmaps", `{"metadata":{"name":"argocd-cm"},
+		"data":{"project.links":"[{title: a, url: 'https://wiki/{{ .project.metadata.name }}'}]"}}`)
+	s.declare("own", "repository", `"url":"https://git.example.com/own","project":"shop"`)
+	s.declare("edge", "cluster", `"server":"https://edge.example.com","name":"edge","project":"shop"`)
 
 	for path, want := range map[string]fields{
 		"":                     {"items.#.metadata.name": `["default","shop"]`},
 		"/shop/syncwindows":    {"windows.0.kind": "deny"},
 		"/shop/globalprojects": {"@this": "{}"},
-		"/shop/links":          {"@this": "{}"},
+		"/shop/links":          {"items.#.url": `["https://wiki/shop"]`},
 		"/shop/detailed": {
 			"project.metadata.name": "shop", "project.status": "{}", "repositories.0.type": "git", "clusters.0.name": "edge",
 		},
 	} {
-		expectFields(t, s.get(t, argoProjects+path), want)
+		s.expect(s.ok("GET "+argoProjects+path, ""), want)
 	}
 
-	expectFields(t, s.get(t, "/at/"+created.Version()+argoProjects+"/shop"), fields{"spec.description": "a"})
+	s.expect(s.ok("GET /at/"+created.Version()+argoProjects+"/shop", ""), fields{"spec.description": "a"})
 
 	for _, test := range []struct {
 		line, body string
@@ -72,18 +72,18 @@ func TestArgoCDProjects(t *testing.T) {
 	}
 }
 
-func TestArgoCDShowsDeclaredSecretsWithoutTheirCredentials(t *testing.T) {
+func TestDeclaredSecretsAreShownWithoutTheirCredentials(t *testing.T) {
 	t.Parallel()
 
 	s, one := serve(t), argoRepositories+"/"+url.PathEscape("https://git.example.com/a")
-	s.declare(t, "template", "repo-creds", `"url":"https://git.example.com","username":"bot","password":"hush"`)
-	s.declare(t, "a", "repository", `"url":"https://git.example.com/a.git","enableLfs":"true"`)
-	s.declare(t, "edge", "cluster", `"server":"https://edge.example.com","name":"edge",
+	s.declare("template", "repo-creds", `"url":"https://git.example.com","username":"bot","password":"hush"`)
+	s.declare("a", "repository", `"url":"https://git.example.com/a.git","enableLfs":"true"`)
+	s.declare("edge", "cluster", `"server":"https://edge.example.com","name":"edge",
 		"config":"{\"bearerToken\":\"hush\",\"execProviderConfig\":{\"env\":{\"A\":\"hush\"}}}"`)
 
-	viewer, outsider := s.newUser(t, "viewer"), s.newUser(t, "outsider")
-	s.grant(t, "argocd", "view", "viewer")
-	viewer.refused(t, "GET "+argoSecrets, "")
+	viewer, outsider := s.newUser("viewer"), s.newUser("outsider")
+	s.grant("argocd", "view", "viewer")
+	viewer.Expect(t, http.StatusForbidden, "GET "+argoSecrets, "")
 
 	for path, want := range map[string]fields{
 		argoRepositories:                    {"items.#": "1", "items.0.connectionState.status": "Unknown"},
@@ -93,8 +93,8 @@ func TestArgoCDShowsDeclaredSecretsWithoutTheirCredentials(t *testing.T) {
 		argoClusters + "/edge?id.type=name": {"info.connectionState.message": "no agent is connected"},
 		argoClusters + "/" + url.PathEscape("https://edge.example.com"): {"name": "edge"},
 	} {
-		got := viewer.get(t, path)
-		if expectFields(t, got, want); strings.Contains(got.Body, "hush") {
+		got := viewer.ok("GET "+path, "")
+		if s.expect(got, want); strings.Contains(got.Body, "hush") {
 			t.Errorf("%s shows %s", path, got.Body)
 		}
 
@@ -103,29 +103,29 @@ func TestArgoCDShowsDeclaredSecretsWithoutTheirCredentials(t *testing.T) {
 		}
 	}
 
-	defer s.forbidWrites(t)()
-
-	expectFields(t, s.Expect(t, http.StatusBadRequest, "GET "+one+"/refs", ""), fields{"code": "9"})
+	s.expect(s.Expect(t, http.StatusBadRequest, "GET "+one+"/refs", ""), fields{"code": "9"})
 	s.Expect(t, http.StatusBadRequest, "POST "+argoClusters+"/edge/rotate-auth?id.type=name", "{}")
-	s.Expect(t, http.StatusBadRequest, "GET /at/"+s.head(t)+argoRepositories, "")
-	s.post(t, one+"/validate", `"https://git.example.com/a"`)
+	s.Expect(t, http.StatusBadRequest, "GET /at/"+s.Latest(t).Position.String()+argoRepositories, "")
+	s.ok("POST "+one+"/validate", `"https://git.example.com/a"`)
 	s.Expect(t, http.StatusBadRequest, "POST "+one+"/validate?type=svn", `"https://git.example.com/a"`)
 }
 
 // Repositories and clusters are no kinds, so the matrix of kinds does not try them.
-func TestArgoCDStoresAsEveryCaller(t *testing.T) {
+func TestStoresAsEveryCaller(t *testing.T) {
 	t.Parallel()
 
 	const address = "https://example.com"
 
+	const outsider, viewer, editor = 0, 1, 2
+
 	s := serve(t)
-	callers := map[rank]*server{outsider: s.newUser(t, "outsider"), viewer: s.newUser(t, "viewer"), editor: s.newUser(t, "editor")}
+	callers := []client{s.newUser("outsider"), s.newUser("viewer"), s.newUser("editor")}
 
-	s.grant(t, "default", "admin", "outsider")
-	s.grant(t, "argocd", "view", "viewer")
-	s.grant(t, "argocd", "edit", "editor")
+	s.grant("default", "admin", "outsider")
+	s.grant("argocd", "view", "viewer")
+	s.grant("argocd", "edit", "editor")
 
-	for collection, reads := range map[string]rank{
+	for collection, reads := range map[string]int{
 		argoRepositories: viewer, "/api/v1/repocreds": viewer, argoClusters: viewer,
 		"/api/v1/write-repositories": editor, "/api/v1/write-repocreds": editor,
 	} {
@@ -133,10 +133,10 @@ func TestArgoCDStoresAsEveryCaller(t *testing.T) {
 		body := `{"repo":"` + address + `","url":"` + address + `","server":"` + address + `","password":"hush"}`
 
 		for _, line := range []string{"POST " + collection, "PUT " + one, "GET " + collection, "DELETE " + one} {
-			for who := outsider; who <= editor; who++ {
+			for who := range callers {
 				switch {
 				case strings.HasPrefix(line, "GET"):
-					if got := callers[who].get(t, collection).Body; strings.Contains(got, address) != (who >= reads) {
+					if got := callers[who].ok("GET "+collection, "").Body; strings.Contains(got, address) != (who >= reads) {
 						t.Errorf("rank %d: %s gave %s", who, line, got)
 					}
 				case who < editor:
@@ -148,7 +148,7 @@ func TestArgoCDStoresAsEveryCaller(t *testing.T) {
 		}
 	}
 
-	if left := s.get(t, argoSecrets); names(left) != "" {
+	if left := s.ok("GET "+argoSecrets, ""); names(left) != "" {
 		t.Errorf("left over: %s", left.Body)
 	}
 }
