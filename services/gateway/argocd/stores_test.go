@@ -20,8 +20,6 @@ func (c client) declare(name, secretType, data string) {
 }
 
 func TestProjects(t *testing.T) {
-	t.Parallel()
-
 	s := serve(t)
 	body := func(metadata, spec string) string {
 		return `{"project":{"metadata":{"name":"shop"` + metadata + `},"spec":{` + spec + `}}}`
@@ -73,8 +71,6 @@ func TestProjects(t *testing.T) {
 }
 
 func TestDeclaredSecretsAreShownWithoutTheirCredentials(t *testing.T) {
-	t.Parallel()
-
 	s, one := serve(t), argoRepositories+"/"+url.PathEscape("https://git.example.com/a")
 	s.declare("template", "repo-creds", `"url":"https://git.example.com","username":"bot","password":"hush"`)
 	s.declare("a", "repository", `"url":"https://git.example.com/a.git","enableLfs":"true"`)
@@ -112,8 +108,6 @@ func TestDeclaredSecretsAreShownWithoutTheirCredentials(t *testing.T) {
 
 // Repositories and clusters are no kinds, so the matrix of kinds does not try them.
 func TestStoresAsEveryCaller(t *testing.T) {
-	t.Parallel()
-
 	const address = "https://example.com"
 
 	const outsider, viewer, editor = 0, 1, 2
