@@ -9,7 +9,7 @@ import (
 // List is the reply of every method that lists objects.
 type List[T any] struct {
 	Metadata metav1.ListMeta `json:"metadata" wire:"1"`
-	Items    []T             `json:"items" wire:"2"`
+	Items    []T             `json:"items"    wire:"2"`
 }
 
 // Empty is a request or a reply with nothing to say.

@@ -8,7 +8,7 @@ type ProjectQuery struct {
 // ProjectCreateRequest makes one.
 type ProjectCreateRequest struct {
 	Project JSON[Project] `json:"project,omitzero" wire:"1"`
-	Upsert  bool          `json:"upsert,omitzero" wire:"2"`
+	Upsert  bool          `json:"upsert,omitzero"  wire:"2"`
 }
 
 // ProjectUpdateRequest replaces one.
@@ -19,9 +19,9 @@ type ProjectUpdateRequest struct {
 // DetailedProject is a project with all that bears on it.
 type DetailedProject struct {
 	GlobalProjects []JSON[Project] `json:"globalProjects,omitzero" wire:"1"`
-	Project        JSON[Project]   `json:"project,omitzero" wire:"2"`
-	Repositories   []Repository    `json:"repositories,omitzero" wire:"3"`
-	Clusters       []Cluster       `json:"clusters,omitzero" wire:"4"`
+	Project        JSON[Project]   `json:"project,omitzero"        wire:"2"`
+	Repositories   []Repository    `json:"repositories,omitzero"   wire:"3"`
+	Clusters       []Cluster       `json:"clusters,omitzero"       wire:"4"`
 }
 
 // GlobalProjects are those whose rules a project inherits.

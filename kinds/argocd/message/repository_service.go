@@ -2,15 +2,15 @@ package message
 
 // RepositoryQuery names a repository. The project tells several with one URL apart.
 type RepositoryQuery struct {
-	Repo         string `json:"repo,omitzero" wire:"1"`
+	Repo         string `json:"repo,omitzero"         wire:"1"`
 	ForceRefresh bool   `json:"forceRefresh,omitzero" wire:"2"`
-	AppProject   string `json:"appProject,omitzero" wire:"3"`
+	AppProject   string `json:"appProject,omitzero"   wire:"3"`
 }
 
 // RepositoryCreateRequest registers one.
 type RepositoryCreateRequest struct {
-	Repo      Repository `json:"repo,omitzero" wire:"1"`
-	Upsert    bool       `json:"upsert,omitzero" wire:"2"`
+	Repo      Repository `json:"repo,omitzero"      wire:"1"`
+	Upsert    bool       `json:"upsert,omitzero"    wire:"2"`
 	CredsOnly bool       `json:"credsOnly,omitzero" wire:"3"`
 }
 
@@ -21,48 +21,48 @@ type RepositoryUpdateRequest struct {
 
 // RepositoryAccessQuery is a [Repository] to try out, under other numbers.
 type RepositoryAccessQuery struct {
-	Repo                              string `json:"repo,omitzero" wire:"1"`
-	Username                          string `json:"username,omitzero" wire:"2"`
-	Password                          string `json:"password,omitzero" wire:"3"`
-	SSHPrivateKey                     string `json:"sshPrivateKey,omitzero" wire:"4"`
-	Insecure                          bool   `json:"insecure,omitzero" wire:"5"`
-	TLSClientCertData                 string `json:"tlsClientCertData,omitzero" wire:"6"`
-	TLSClientCertKey                  string `json:"tlsClientCertKey,omitzero" wire:"7"`
-	Type                              string `json:"type,omitzero" wire:"9"`
-	Name                              string `json:"name,omitzero" wire:"10"`
-	EnableOCI                         bool   `json:"enableOci,omitzero" wire:"11"`
-	GithubAppPrivateKey               string `json:"githubAppPrivateKey,omitzero" wire:"12"`
-	GithubAppID                       int64  `json:"githubAppID,omitzero" wire:"13"`
-	GithubAppInstallationID           int64  `json:"githubAppInstallationID,omitzero" wire:"14"`
-	GithubAppEnterpriseBaseURL        string `json:"githubAppEnterpriseBaseUrl,omitzero" wire:"15"`
-	Proxy                             string `json:"proxy,omitzero" wire:"16"`
-	Project                           string `json:"project,omitzero" wire:"17"`
-	GCPServiceAccountKey              string `json:"gcpServiceAccountKey,omitzero" wire:"18"`
-	ForceHTTPBasicAuth                bool   `json:"forceHttpBasicAuth,omitzero" wire:"19"`
-	UseAzureWorkloadIdentity          bool   `json:"useAzureWorkloadIdentity,omitzero" wire:"20"`
-	BearerToken                       string `json:"bearerToken,omitzero" wire:"21"`
-	InsecureOCIForceHTTP              bool   `json:"insecureOciForceHttp,omitzero" wire:"22"`
-	AzureServicePrincipalClientID     string `json:"azureServicePrincipalClientId,omitzero" wire:"23"`
+	Repo                              string `json:"repo,omitzero"                              wire:"1"`
+	Username                          string `json:"username,omitzero"                          wire:"2"`
+	Password                          string `json:"password,omitzero"                          wire:"3"`
+	SSHPrivateKey                     string `json:"sshPrivateKey,omitzero"                     wire:"4"`
+	Insecure                          bool   `json:"insecure,omitzero"                          wire:"5"`
+	TLSClientCertData                 string `json:"tlsClientCertData,omitzero"                 wire:"6"`
+	TLSClientCertKey                  string `json:"tlsClientCertKey,omitzero"                  wire:"7"`
+	Type                              string `json:"type,omitzero"                              wire:"9"`
+	Name                              string `json:"name,omitzero"                              wire:"10"`
+	EnableOCI                         bool   `json:"enableOci,omitzero"                         wire:"11"`
+	GithubAppPrivateKey               string `json:"githubAppPrivateKey,omitzero"               wire:"12"`
+	GithubAppID                       int64  `json:"githubAppID,omitzero"                       wire:"13"`
+	GithubAppInstallationID           int64  `json:"githubAppInstallationID,omitzero"           wire:"14"`
+	GithubAppEnterpriseBaseURL        string `json:"githubAppEnterpriseBaseUrl,omitzero"        wire:"15"`
+	Proxy                             string `json:"proxy,omitzero"                             wire:"16"`
+	Project                           string `json:"project,omitzero"                           wire:"17"`
+	GCPServiceAccountKey              string `json:"gcpServiceAccountKey,omitzero"              wire:"18"`
+	ForceHTTPBasicAuth                bool   `json:"forceHttpBasicAuth,omitzero"                wire:"19"`
+	UseAzureWorkloadIdentity          bool   `json:"useAzureWorkloadIdentity,omitzero"          wire:"20"`
+	BearerToken                       string `json:"bearerToken,omitzero"                       wire:"21"`
+	InsecureOCIForceHTTP              bool   `json:"insecureOciForceHttp,omitzero"              wire:"22"`
+	AzureServicePrincipalClientID     string `json:"azureServicePrincipalClientId,omitzero"     wire:"23"`
 	AzureServicePrincipalClientSecret string `json:"azureServicePrincipalClientSecret,omitzero" wire:"24"`
-	AzureServicePrincipalTenantID     string `json:"azureServicePrincipalTenantId,omitzero" wire:"25"`
-	AzureActiveDirectoryEndpoint      string `json:"azureActiveDirectoryEndpoint,omitzero" wire:"26"`
+	AzureServicePrincipalTenantID     string `json:"azureServicePrincipalTenantId,omitzero"     wire:"25"`
+	AzureActiveDirectoryEndpoint      string `json:"azureActiveDirectoryEndpoint,omitzero"      wire:"26"`
 }
 
 // RepositoryAppsQuery asks which directories hold applications.
 type RepositoryAppsQuery struct {
-	Repo       string `json:"repo,omitzero" wire:"1"`
-	Revision   string `json:"revision,omitzero" wire:"2"`
-	AppName    string `json:"appName,omitzero" wire:"3"`
+	Repo       string `json:"repo,omitzero"       wire:"1"`
+	Revision   string `json:"revision,omitzero"   wire:"2"`
+	AppName    string `json:"appName,omitzero"    wire:"3"`
 	AppProject string `json:"appProject,omitzero" wire:"4"`
 }
 
 // SourceDetailsQuery asks which parameters a source has.
 type SourceDetailsQuery struct {
-	Source      Source `json:"source,omitzero" wire:"1"`
-	AppName     string `json:"appName,omitzero" wire:"2"`
-	AppProject  string `json:"appProject,omitzero" wire:"3"`
+	Source      Source `json:"source,omitzero"      wire:"1"`
+	AppName     string `json:"appName,omitzero"     wire:"2"`
+	AppProject  string `json:"appProject,omitzero"  wire:"3"`
 	SourceIndex int32  `json:"sourceIndex,omitzero" wire:"4"`
-	VersionID   int32  `json:"versionId,omitzero" wire:"5"`
+	VersionID   int32  `json:"versionId,omitzero"   wire:"5"`
 }
 
 // CredentialsQuery names a template.
@@ -72,7 +72,7 @@ type CredentialsQuery struct {
 
 // CredentialsCreateRequest registers one.
 type CredentialsCreateRequest struct {
-	Creds  Credentials `json:"creds,omitzero" wire:"1"`
+	Creds  Credentials `json:"creds,omitzero"  wire:"1"`
 	Upsert bool        `json:"upsert,omitzero" wire:"2"`
 }
 

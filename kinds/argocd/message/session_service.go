@@ -4,7 +4,7 @@ package message
 type SessionRequest struct {
 	Username string `json:"username,omitzero" wire:"1"`
 	Password string `json:"password,omitzero" wire:"2"`
-	Token    string `json:"token,omitzero" wire:"3"`
+	Token    string `json:"token,omitzero"    wire:"3"`
 }
 
 // NewToken is the reply of every method that issues a token, and the only place where that is shown.
@@ -16,6 +16,6 @@ type NewToken struct {
 type UserInfo struct {
 	LoggedIn bool     `json:"loggedIn,omitzero" wire:"1"`
 	Username string   `json:"username,omitzero" wire:"2"`
-	Issuer   string   `json:"iss,omitzero" wire:"3"`
-	Groups   []string `json:"groups,omitzero" wire:"4"`
+	Issuer   string   `json:"iss,omitzero"      wire:"3"`
+	Groups   []string `json:"groups,omitzero"   wire:"4"`
 }

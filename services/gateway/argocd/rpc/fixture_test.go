@@ -33,9 +33,9 @@ const (
 
 // note is the request and the reply of every method of the service under test.
 type note struct {
-	Text  string   `json:"text,omitzero" wire:"1"`
+	Text  string   `json:"text,omitzero"  wire:"1"`
 	Count int64    `json:"count,omitzero" wire:"2"`
-	Tags  []string `json:"tags,omitzero" wire:"3"`
+	Tags  []string `json:"tags,omitzero"  wire:"3"`
 	// Fail is the message of an error to end with.
 	Fail string `json:"fail,omitzero" wire:"4"`
 }

@@ -73,10 +73,10 @@ type member struct {
 type (
 	timeParts struct {
 		Seconds int64 `json:"seconds" wire:"1"`
-		Nanos   int32 `json:"nanos" wire:"2"`
+		Nanos   int32 `json:"nanos"   wire:"2"`
 	}
 	choiceParts struct {
-		Type   int64  `json:"type" wire:"1"`
+		Type   int64  `json:"type"   wire:"1"`
 		IntVal int32  `json:"intVal" wire:"2"`
 		StrVal string `json:"strVal" wire:"3"`
 	}
