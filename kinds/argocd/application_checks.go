@@ -12,8 +12,12 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-func specOf(application *kinds.Object) (*message.ApplicationSpec, error) {
-	tree, _ := application.Content["spec"].(document.Tree)
+// SpecOf returns an application's spec, normalised.
+func SpecOf(application *kinds.Object) (*message.ApplicationSpec, error) {
+	normal := &kinds.Object{Content: kinds.Content{"spec": application.Content["spec"]}}
+	normalise(normal)
+
+	tree, _ := normal.Content["spec"].(document.Tree)
 
 	var spec message.ApplicationSpec
 	if _, err := kinds.Unmarshal(tree, &spec); err != nil {
@@ -33,23 +37,18 @@ func ProjectFor(view kinds.View, namespace, name string) (*message.Project, erro
 	return project, nil
 }
 
-// Check makes the checks of a write, for an application that is to be stored as it is spelled, empty objects and all.
-func (o ApplicationOptions) Check(tx kinds.Transaction, application *kinds.Object) error {
-	normal := *application
-	normal.Content = kinds.Content{"spec": application.Content["spec"]}
-	normalise(&normal)
-
-	return (&applicationCommand{Transaction: tx, ApplicationOptions: o}).checkSpec(&normal)
-}
-
-// checkSpec makes every check of a normalised application that needs neither git nor a cluster, in Argo CD's order.
 func (c *applicationCommand) checkSpec(application *kinds.Object) error {
-	spec, err := specOf(application)
+	spec, err := SpecOf(application)
 	if err != nil {
 		return err
 	}
 
-	project, err := ProjectFor(c, application.Namespace, spec.Project)
+	return c.Check(c, application, spec)
+}
+
+// Check makes every check of an application's spec that needs neither git nor a cluster, in Argo CD's order.
+func (o ApplicationOptions) Check(view kinds.View, application *kinds.Object, spec *message.ApplicationSpec) error {
+	project, err := ProjectFor(view, application.Namespace, spec.Project)
 	if err != nil {
 		return err
 	}
@@ -59,12 +58,14 @@ func (c *applicationCommand) checkSpec(application *kinds.Object) error {
 		return err
 	}
 
-	server, cluster, err := ResolveDestination(c, ControlNamespace(c, application.Namespace), spec.Project, spec.Destination)
+	control := ControlNamespace(view, application.Namespace)
+
+	server, cluster, err := ResolveDestination(view, control, spec.Project, spec.Destination)
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("application destination spec for %s is invalid: %v", name, err))
 	}
 
-	if !c.SkipValidation {
+	if !o.SkipValidation {
 		if err := checkTools(SourcesOf(spec)); err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func (c *applicationCommand) checkSpec(application *kinds.Object) error {
 	if len(problems) == 0 {
 		problems = forbiddenSources(spec, project)
 
-		if to := spec.Destination; !PermitsDestination(c, project, server, cluster, to.Namespace) {
+		if to := spec.Destination; !PermitsDestination(view, project, server, cluster, to.Namespace) {
 			problems = append(problems, fmt.Sprintf("application destination server '%s' and namespace '%s' do not match "+
 				"any of the allowed destinations in project '%s'", cmp.Or(to.Name, to.Server), to.Namespace, spec.Project))
 		}

@@ -208,11 +208,8 @@ func sameIntent(wanted, live *kinds.Object) bool {
 
 // sameSpec compares by value: what came through the Kubernetes API may spell out a false or an empty list.
 func sameSpec(wanted, live *kinds.Object) bool {
-	live = live.Clone()
-	normalise(live)
-
-	a, errA := specOf(wanted)
-	b, errB := specOf(live)
+	a, errA := SpecOf(wanted)
+	b, errB := SpecOf(live)
 
 	return errA == nil && errB == nil && equality.Semantic.DeepEqual(a, b)
 }

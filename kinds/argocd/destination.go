@@ -50,6 +50,15 @@ func ResolveDestination(
 		destination.Server, server, problem)
 }
 
+// IsAt reports whether a destination names the cluster that has a server and a name.
+func IsAt(destination message.Destination, server, name string) bool {
+	if destination.Server == "" {
+		return destination.Name == name
+	}
+
+	return normalServer(destination.Server) == normalServer(server)
+}
+
 func serverNamed(view kinds.View, controlNamespace, project, name string) (string, error) {
 	var servers []string
 	for _, secret := range preferring(project, ClusterSecret.with(view, controlNamespace, nameKey, name)) {

@@ -82,7 +82,7 @@ func remembered[T comparable](holds func(T) bool) func(T) bool {
 // applicationsOf yields the applications that a project binds. Anyone can name a project from a namespace of their own,
 // so those of a namespace that it is not open to do not count.
 func applicationsOf(view kinds.View, project *message.Project) iter.Seq[*kinds.Record] {
-	query := kinds.Query{Scope: events.Scope{Resource: Applications}, Term: projectTerm(project.Metadata.Name)}
+	query := kinds.Query{Scope: events.Scope{Resource: Applications}, Term: ProjectTerm(project.Metadata.Name)}
 	if len(project.Spec.SourceNamespaces) == 0 {
 		query.Namespace = project.Metadata.Namespace
 	}
@@ -106,12 +106,13 @@ func indexApplication(application *kinds.Record) []kinds.Term {
 	destination := spec.Get("destination")
 
 	return []kinds.Term{
-		projectTerm(spec.Get("project").Str),
+		ProjectTerm(spec.Get("project").Str),
 		destinationTerm(message.Destination{Server: destination.Get("server").Str, Name: destination.Get("name").Str}),
 	}
 }
 
-func projectTerm(name string) kinds.Term {
+// ProjectTerm finds the applications of a project.
+func ProjectTerm(name string) kinds.Term {
 	return kinds.FieldTerm("spec.project", cmp.Or(name, DefaultProject))
 }
 

@@ -44,6 +44,14 @@ func chooseFields(parameter string) fieldChoice {
 	return choice
 }
 
+// Choosing returns what cuts a JSON object down to some dotted paths, or to all except those.
+func Choosing(paths []string, except bool) func([]byte) []byte {
+	choice := chooseFields("." + strings.Join(paths, ",."))
+	choice.except = except
+
+	return func(object []byte) []byte { return choice.appendChosen(nil, "", gjson.ParseBytes(object)) }
+}
+
 // appendChosen appends what is chosen of the value at a path. The items of a list are at the list's path.
 func (c fieldChoice) appendChosen(out []byte, path string, value gjson.Result) []byte {
 	if !value.IsObject() && !value.IsArray() || c.paths[path] && !c.except {

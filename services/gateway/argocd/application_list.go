@@ -64,10 +64,11 @@ func filterApplications(call *pipeline.Call, namespace string, query *message.Ap
 func (f *applicationFilter) admits(record *kinds.Record) bool {
 	return (len(f.names) == 0 || f.names[record.Key.Name] || f.names[record.Key.Namespace+"/"+record.Key.Name]) &&
 		(len(f.projects) == 0 || slices.Contains(f.projects, argocd.ProjectNameOf(record))) &&
-		(f.repository == "" || f.repository == firstRepository(record))
+		(f.repository == "" || f.repository == FirstRepository(record))
 }
 
-func firstRepository(record *kinds.Record) string {
+// FirstRepository returns the URL by which an application is filtered and sorted.
+func FirstRepository(record *kinds.Record) string {
 	spec := record.Get("spec")
 
 	return cmp.Or(spec.Get("sourceHydrator.syncSource.repoURL").Str, spec.Get("sourceHydrator.drySource.repoURL").Str,

@@ -133,15 +133,22 @@ func patchApplication(call *pipeline.Call, request *message.ApplicationPatchRequ
 		return nil, err
 	}
 
-	mediaType, supported := applicationPatchTypes[cmp.Or(request.PatchType, "json")]
-	if !supported {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("Patch type '%.100s' is not supported", request.PatchType))
+	command := argocd.ApplicationOptions{Project: request.Project}.CommandFor(argocd.Amend, live.Key, []byte(request.Patch))
+	if command.MediaType, err = PatchMediaType(request.PatchType); err != nil {
+		return nil, err
 	}
 
-	command := argocd.ApplicationOptions{Project: request.Project}.CommandFor(argocd.Amend, live.Key, []byte(request.Patch))
-	command.MediaType = string(mediaType)
-
 	return showApplication(submitToApplication(call, command))
+}
+
+// PatchMediaType returns the media type that a patchType stands for.
+func PatchMediaType(patchType string) (string, error) {
+	mediaType, supported := applicationPatchTypes[cmp.Or(patchType, "json")]
+	if !supported {
+		return "", apierrors.NewBadRequest(fmt.Sprintf("Patch type '%.100s' is not supported", patchType))
+	}
+
+	return string(mediaType), nil
 }
 
 func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRequest) (message.JSON[message.Empty], error) {
