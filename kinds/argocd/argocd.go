@@ -69,14 +69,14 @@ func Kinds() []*kinds.Kind {
 	enforceRoles(project, structural.New(schemaOf[message.Project]()))
 	maps.Copy(project.Actions, projectActions())
 
-	project.Initial = func() []*kinds.Object { return []*kinds.Object{defaultProject(project)} }
+	project.Initial = func() []*kinds.Object { return []*kinds.Object{OpenProject(project, Namespace, DefaultProject)} }
 
 	return []*kinds.Kind{application, project, registrationKind()}
 }
 
-// defaultProject allows everything, as Argo CD's does.
-func defaultProject(kind *kinds.Kind) *kinds.Object {
-	project := kind.NewObject(Namespace, DefaultProject)
+// OpenProject returns a project that allows everything, as Argo CD's default one does.
+func OpenProject(kind *kinds.Kind, namespace, name string) *kinds.Object {
+	project := kind.NewObject(namespace, name)
 	project.Content["spec"] = document.Tree{
 		"sourceRepos":              []document.Value{"*"},
 		"destinations":             []document.Value{document.Tree{"server": "*", "namespace": "*"}},

@@ -137,6 +137,16 @@ func count(records iter.Seq[*kinds.Record]) (total int64) {
 
 // shownCluster counts the applications of the control namespace, for a reader who could list them.
 func (s Store) shownCluster(reader kinds.Reader, cluster message.Cluster) message.Cluster {
+	cluster = clusterWithoutCredentials(cluster)
+
+	if rbac.Allows(reader, accessTo(Applications, "list", events.Key{Namespace: s.Namespace})) {
+		cluster.Info.ApplicationsCount = s.deployedTo(reader, cluster.Server, cluster.Name)
+	}
+
+	return cluster
+}
+
+func clusterWithoutCredentials(cluster message.Cluster) message.Cluster {
 	config := cluster.Config
 	cluster.Config = message.ClusterConfig{
 		TLSClientConfig: message.TLSClientConfig{
@@ -148,14 +158,6 @@ func (s Store) shownCluster(reader kinds.Reader, cluster message.Cluster) messag
 
 	cluster.ConnectionState = cmp.Or(cluster.ConnectionState, notConnected)
 	cluster.Info = message.ClusterInfo{ConnectionState: cluster.ConnectionState}
-
-	if rbac.Allows(reader, accessTo(Applications, "list", events.Key{Namespace: s.Namespace})) {
-		for _, destination := range []message.Destination{{Server: cluster.Server}, {Name: cluster.Name}} {
-			cluster.Info.ApplicationsCount += count(reader.Scan(kinds.Query{
-				Scope: events.Scope{Resource: Applications, Namespace: s.Namespace}, Term: destinationTerm(destination),
-			}))
-		}
-	}
 
 	return cluster
 }

@@ -21,8 +21,8 @@ func (s Store) registerCluster(tx kinds.Transaction, sent *message.Cluster) (mes
 	}
 
 	wanted := normalCluster(*sent)
-	if wanted.Server == InClusterServer && configurationOf(tx, s.Namespace).inClusterDisabled {
-		return message.Cluster{}, badRequestf("cannot register cluster: in-cluster has been disabled")
+	if err := s.checkEnabled(tx, wanted.Server); err != nil {
+		return message.Cluster{}, err
 	}
 
 	query := &message.ClusterQuery{Server: wanted.Server}
@@ -121,10 +121,13 @@ func (s Store) saveCluster(tx kinds.Transaction, old registeredCluster, wanted m
 		return s.shownCluster(tx, wanted), s.put(tx, old.secret.Key, fill)
 	}
 
-	server, _ := url.Parse(wanted.Server) // it has been checked
-	host := strings.ReplaceAll(strings.ToLower(server.Hostname()), ":", "-")
+	return s.shownCluster(tx, wanted), s.create(tx, clusterSecretName(wanted.Server), fill)
+}
 
-	return s.shownCluster(tx, wanted), s.create(tx, generatedName("cluster-"+host, wanted.Server), fill)
+func clusterSecretName(server string) string {
+	parsed, _ := url.Parse(server) // it has been checked
+
+	return generatedName("cluster-"+strings.ReplaceAll(strings.ToLower(parsed.Hostname()), ":", "-"), server)
 }
 
 func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) error {
@@ -155,6 +158,14 @@ func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) e
 // reachOf returns the part of a cluster that says who gets how far in it.
 func reachOf(c *message.Cluster) message.Cluster {
 	return message.Cluster{Project: c.Project, Config: c.Config, Namespaces: c.Namespaces, ClusterResources: c.ClusterResources}
+}
+
+func (s Store) checkEnabled(view kinds.View, server string) error {
+	if server == InClusterServer && configurationOf(view, s.Namespace).inClusterDisabled {
+		return badRequestf("cannot register cluster: in-cluster has been disabled")
+	}
+
+	return nil
 }
 
 // checkServer does not quote the URL, which may hold a password.

@@ -10,7 +10,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
-	"github.com/decklog/decklog/kinds/typed"
 )
 
 // limitsOf returns the part of a project that decides which applications it admits.
@@ -36,9 +35,7 @@ func checkApplications(view kinds.View, before, after *message.Project) error {
 	lost := map[string]int{}
 
 	for record := range applicationsOf(view, before) {
-		spec := &typed.Read[struct {
-			Spec message.ApplicationSpec `json:"spec"`
-		}](record).Spec
+		spec := specIn(record)
 
 		for what, isLost := range map[string]bool{
 			"source":      slices.ContainsFunc(SourcesOf(spec), func(s message.Source) bool { return losesSource(s.RepoURL) }),

@@ -49,6 +49,8 @@ const (
 type Store struct {
 	Namespace string
 	Type      SecretType
+	// Authority, if set, decides who may do what, in place of the namespace's bindings.
+	Authority func(kinds.Reader, kinds.Access) error
 }
 
 // Key returns the target of a command about the store.
@@ -85,7 +87,7 @@ func storeAction[Request, Reply any](decide func(Store, kinds.Transaction, *Requ
 			return apierrors.NewBadRequest("cannot read the request") // the parser's error might quote a credential
 		}
 
-		reply, err := decide(Store{command.Target.Namespace, SecretType(command.Target.Name)}, tx, request)
+		reply, err := decide(Store{Namespace: command.Target.Namespace, Type: SecretType(command.Target.Name)}, tx, request)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 func (s Store) Authorize(reader kinds.Reader, verb, project, address string) error {
 	access := kinds.Access{Verb: verb, Group: Group, Resource: secretTypes[s.Type].resource, Namespace: s.Namespace}
 
-	refusal := explained(rbac.Authorize(reader, access))
+	refusal := explained(s.authority()(reader, access))
 	if refusal == nil || project == "" || secretTypes[s.Type].isTemplate || !rbac.InScope(reader, access) {
 		return refusal
 	}
@@ -24,6 +24,14 @@ func (s Store) Authorize(reader kinds.Reader, verb, project, address string) err
 	}
 
 	return refusal
+}
+
+func (s Store) authority() func(kinds.Reader, kinds.Access) error {
+	if s.Authority != nil {
+		return s.Authority
+	}
+
+	return rbac.Authorize
 }
 
 // allowEntry reports whether one of the policies allows an access to a repository or a cluster, and none denies it.
@@ -68,7 +76,7 @@ func (s Store) sees(reader kinds.Reader) func(project string) bool {
 
 // requireSecrets refuses something that would put credentials which the reader cannot read at its disposal.
 func (s Store) requireSecrets(reader kinds.Reader, what string) error {
-	if rbac.Allows(reader, kinds.Access{Verb: "get", Resource: secrets, Namespace: s.Namespace}) {
+	if s.authority()(reader, kinds.Access{Verb: "get", Resource: secrets, Namespace: s.Namespace}) == nil {
 		return nil
 	}
 

@@ -107,7 +107,7 @@ func (s Store) scopeOf(secret *kinds.Record) string {
 // it, or else as it is registered for all, or else as a template says. It is not for a client's eyes.
 func (s Store) RepositoryFor(view kinds.View, project, url string) message.Repository {
 	repository := message.Repository{Repo: url}
-	if secret := cmp.Or(s.registered(view, project, url), s.registered(view, "", url)); secret != nil {
+	if secret := s.SecretFor(view, project, url); secret != nil {
 		repository = s.readRepository(secret)
 	}
 
@@ -118,7 +118,7 @@ func (s Store) RepositoryFor(view kinds.View, project, url string) message.Repos
 type credentialTemplates map[string]message.Repository
 
 func (s Store) templates(view kinds.View) credentialTemplates {
-	store, templates := Store{s.Namespace, secretTypes[s.Type].templates}, credentialTemplates{}
+	store, templates := Store{Namespace: s.Namespace, Type: secretTypes[s.Type].templates}, credentialTemplates{}
 	if store.Type == "" {
 		return nil
 	}

@@ -57,8 +57,12 @@ func (s Store) saveRepository(tx kinds.Transaction, secret *kinds.Record, wanted
 		return s.put(tx, secret.Key, fill)
 	}
 
-	// A name is not sealed, so it must not be a digest of a password.
-	return s.create(tx, generatedName(secretTypes[s.Type].prefix, withoutPassword(wanted.Repo)+wanted.Project), fill)
+	return s.create(tx, s.repositorySecretName(wanted), fill)
+}
+
+// repositorySecretName is not sealed, so it must not be a digest of a password.
+func (s Store) repositorySecretName(repository *message.Repository) string {
+	return generatedName(secretTypes[s.Type].prefix, withoutPassword(repository.Repo)+repository.Project)
 }
 
 func (s Store) unregisterRepository(tx kinds.Transaction, query *message.RepositoryQuery) (none message.Empty, err error) {

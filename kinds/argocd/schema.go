@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/decklog/decklog/kinds/structural"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -33,6 +34,9 @@ var constraints = map[string]func(*shape){
 		s.Enum = []apiextensionsv1.JSON{{Raw: []byte(`"Hydrating"`)}, {Raw: []byte(`"Failed"`)}, {Raw: []byte(`"Hydrated"`)}}
 	},
 }
+
+// SchemaOf returns the schema of a kind whose objects have the fields of T, and are never passed through it.
+func SchemaOf[T any]() *structural.Schema { return structural.New(schemaOf[T]()) }
 
 // schemaOf derives a kind's schema from its message.
 func schemaOf[T any]() *shape {

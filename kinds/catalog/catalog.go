@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/custom"
 	"github.com/decklog/decklog/kinds/erasure"
+	"github.com/decklog/decklog/kinds/harness"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
 	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/kinds/openshift/config"
@@ -34,7 +35,7 @@ func New() *kinds.Registry {
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),
-		route.Kinds(), network.Kinds(),
+		route.Kinds(), network.Kinds(), harness.Kinds(),
 	)
 
 	return kinds.NewRegistry(append(builtIn, template.Kinds(builtIn...)...)...)

@@ -101,7 +101,15 @@ func validateNamespace(namespace, _ *corev1.Namespace) (problems field.ErrorList
 	return problems
 }
 
-func terminateNamespace(_ kinds.Context, namespace *kinds.Object) error {
+// PartOf is the annotation of a namespace that comes and goes with something else, which it names.
+const PartOf = "decklog.io/part-of"
+
+func terminateNamespace(ctx kinds.Context, namespace *kinds.Object) error {
+	if whole := namespace.Annotations[PartOf]; whole != "" && !ctx.Subject().System {
+		return apierrors.NewForbidden(corev1.Resource("namespaces"), namespace.Name,
+			fmt.Errorf("this namespace is part of %s, and is deleted only along with that", whole))
+	}
+
 	if namespace.Name == metav1.NamespaceDefault || namespace.Name == metav1.NamespaceSystem {
 		return apierrors.NewForbidden(corev1.Resource("namespaces"), namespace.Name,
 			errors.New("this namespace may not be deleted"))

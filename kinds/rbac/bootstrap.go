@@ -25,6 +25,7 @@ const (
 	imageGroup      = "image.openshift.io"
 	routeGroup      = "route.openshift.io"
 	templateGroup   = "template.openshift.io"
+	harnessGroup    = "harness.decklog.io"
 )
 
 // rule takes its verbs and its resources as words.
@@ -78,6 +79,7 @@ var (
 		rule(read, "discovery.k8s.io", "endpointslices"),
 		rule(read, "argoproj.io", "appprojects"),
 		rule("get", "argoproj.io", "clusters repositories"),
+		rule(read, harnessGroup, "agents clusters organizations projectmappings projects repositories"),
 		rule(read, appsGroup, "deploymentconfigs/log deploymentconfigs/status"),
 		rule("get", appsGroup, "generatedeploymentconfigs"),
 		rule(read, buildGroup, "builds/log"),
@@ -90,6 +92,7 @@ var (
 	editRules = slices.Concat(viewRules, onContents(write), deployRules, buildRules, []rbacv1.PolicyRule{
 		rule(read+" "+write, "", "secrets"),
 		rule("sync", "argoproj.io", "applications"),
+		rule("create update patch delete", harnessGroup, "agents clusters repositories"),
 		rule("get create update delete", "argoproj.io", "clusters repositories writerepositories"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
@@ -121,6 +124,8 @@ var (
 	adminRules = slices.Concat(editRules, onContents(kinds.HistoryVerb), localReviewRules, pushRules, []rbacv1.PolicyRule{
 		rule(write+" "+kinds.HistoryVerb, "argoproj.io", "appprojects"),
 		rule("override", "argoproj.io", "applications"),
+		rule("create update patch delete", harnessGroup, "organizations projectmappings projects"),
+		rule(kinds.HistoryVerb, harnessGroup, "agents clusters organizations projectmappings projects repositories"),
 		rule(read+" "+write+" "+kinds.HistoryVerb, rbacv1.GroupName, "roles rolebindings"),
 		rule(read+" "+write, openShiftPolicy, "roles rolebindings"),
 		rule(read, openShiftPolicy, "policies policybindings"),

@@ -23,6 +23,7 @@ import (
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/artifacts"
+	"github.com/decklog/decklog/services/gateway/harness"
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
@@ -113,6 +114,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	argocd.Register(router, front, argocd.Config{
 		Log: config.Log, Logins: logins, Build: build(config.Version), Stopping: stopping,
 	})
+	harness.Register(router, front, harness.Config{Log: config.Log, Stopping: stopping})
 	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)

@@ -40,9 +40,10 @@ func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 
 	name := request.Name
 	if prefix, _, hasMore := strings.Cut(name, "-"); prefix == "openshift" ||
-		hasMore && (prefix == "kube" || prefix == "kubernetes") {
+		hasMore && (prefix == "kube" || prefix == "kubernetes" || prefix == "harness") {
 		return apierrors.NewForbidden(projectv1.Resource("projects"), name,
-			errors.New(`cannot request a project named "openshift", or starting with "openshift-", "kube-" or "kubernetes-"`))
+			errors.New(`cannot request a project named "openshift", or starting with "openshift-", "kube-", "kubernetes-" or `+
+				`"harness-"`))
 	}
 
 	project := typed.Object(&projectv1.Project{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{

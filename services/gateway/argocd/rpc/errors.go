@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -49,6 +50,7 @@ var (
 		http.StatusGone:                  connect.CodeOutOfRange,
 		http.StatusRequestEntityTooLarge: connect.CodeResourceExhausted,
 		http.StatusUnsupportedMediaType:  connect.CodeInvalidArgument,
+		http.StatusUnprocessableEntity:   connect.CodeInvalidArgument,
 		http.StatusTooManyRequests:       connect.CodeResourceExhausted,
 		http.StatusNotImplemented:        connect.CodeUnimplemented,
 		http.StatusServiceUnavailable:    connect.CodeUnavailable,
@@ -58,7 +60,7 @@ var (
 
 func classify(c echo.Context, err error) failure {
 	status := pipeline.Status(c.Request().Context(), err)
-	classified := failure{Code: connect.CodeInternal, HTTPCode: int(status.Code), Message: status.Message, status: status}
+	classified := failure{Code: CodeOf(status), HTTPCode: int(status.Code), Message: status.Message, status: status}
 
 	switch {
 	case status.Code == http.StatusUnprocessableEntity:
@@ -72,13 +74,12 @@ func classify(c echo.Context, err error) failure {
 		classified.Message = "invalid session: the token is unknown, expired or revoked"
 	}
 
-	if code, known := codeOfReason[status.Reason]; known {
-		classified.Code = code
-	} else if code, known := codeOfStatus[classified.HTTPCode]; known {
-		classified.Code = code
-	}
-
 	return classified
+}
+
+// CodeOf returns the gRPC code of an error.
+func CodeOf(status metav1.Status) connect.Code {
+	return cmp.Or(codeOfReason[status.Reason], codeOfStatus[int(status.Code)], connect.CodeInternal)
 }
 
 type errorBody struct {

@@ -1,0 +1,46 @@
+package harness
+
+import (
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds/argocd"
+)
+
+func failure(code int32, reason metav1.StatusReason, message string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
+	}}
+}
+
+func badRequestf(format string, values ...any) error {
+	return apierrors.NewBadRequest(fmt.Sprintf(format, values...))
+}
+
+func notFound(noun, reference string, scope Scope) error {
+	return failure(http.StatusNotFound, metav1.StatusReasonNotFound,
+		fmt.Sprintf("%s %.140q not found in %s", noun, reference, scope.described()))
+}
+
+func duplicatef(format string, values ...any) error {
+	return failure(http.StatusConflict, metav1.StatusReasonAlreadyExists, fmt.Sprintf(format, values...))
+}
+
+// stillNeeded refuses a delete that was not forced.
+func stillNeeded(what string, count int64, dependents string) error {
+	return argocd.FailedPrecondition(
+		fmt.Sprintf("%s is in use by %d %s: delete those first, or send forceDelete=true", what, count, dependents))
+}
+
+// MissingParent returns the error of a create. A client takes a 404 there to mean that what it made has since gone,
+// and drops the message.
+func MissingParent(err error) error {
+	if apierrors.IsNotFound(err) {
+		return apierrors.NewBadRequest(err.Error())
+	}
+
+	return err
+}
