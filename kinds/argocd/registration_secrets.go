@@ -171,6 +171,6 @@ func specIn(application *kinds.Record) *message.ApplicationSpec {
 // ApplicationsIn yields the applications of a control namespace that name a project, whether or not it exists.
 func ApplicationsIn(view kinds.View, controlNamespace, project string) iter.Seq[*kinds.Record] {
 	return view.Scan(kinds.Query{
-		Scope: events.Scope{Resource: Applications, Namespace: controlNamespace}, Term: projectTerm(project),
+		Scope: events.Scope{Resource: Applications, Namespace: controlNamespace}, Term: ProjectTerm(project),
 	})
 }

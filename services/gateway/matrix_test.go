@@ -64,6 +64,13 @@ var inOwnProject = map[string]rights{
 	"imagestreamtags.image.openshift.io":     {viewer, editor},
 	"imagetags.image.openshift.io":           {viewer, editor},
 
+	"organizations.harness.decklog.io":   {viewer, projectAdmin},
+	"projects.harness.decklog.io":        {viewer, projectAdmin},
+	"projectmappings.harness.decklog.io": {viewer, projectAdmin},
+	"agents.harness.decklog.io":          {viewer, editor},
+	"clusters.harness.decklog.io":        {viewer, editor},
+	"repositories.harness.decklog.io":    {viewer, editor},
+
 	"namespaces":                    {viewer, clusterAdmin},
 	"projects.project.openshift.io": {viewer, projectAdmin},
 

@@ -1,43 +1,21 @@
 package harness
 
 import (
-	"regexp"
-
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/harness"
+	"github.com/decklog/decklog/services/gateway/argocd/wire"
 	"github.com/decklog/decklog/services/gateway/pipeline"
-)
-
-type argoProject struct {
-	Metadata argoProjectMetadata `json:"metadata"`
-	Spec     jsontext.Value      `json:"spec,omitzero"`
-}
-
-type argoProjectMetadata struct {
-	Name            string            `json:"name"`
-	Namespace       string            `json:"namespace,omitzero"`
-	UID             string            `json:"uid,omitzero"`
-	ResourceVersion string            `json:"resourceVersion,omitzero"`
-	Generation      int64             `json:"generation,omitzero,string"`
-	Created         protoTime         `json:"creationTimestamp,omitzero"`
-	Labels          map[string]string `json:"labels,omitempty"`
-	Annotations     map[string]string `json:"annotations,omitempty"`
-	Finalizers      []string          `json:"finalizers,omitempty"`
-}
-
-// The only integers in a project's spec are the times of its tokens, which Harness sends as strings. A quote within a
-// string is escaped, so neither pattern can match there.
-var (
-	bareTokenTime   = regexp.MustCompile(`([{,]"(?:iat|exp)"):(\d+)`)
-	quotedTokenTime = regexp.MustCompile(`([{,]\s*"(?:iat|exp)")\s*:\s*"(\d+)"`)
 )
 
 func serveArgoProjects(s *server) {
 	const path = agentPath + "/projects"
 
-	serve(s, path, entities[harness.ArgoProject, argoProject]{
+	serve(s, path, entities[harness.ArgoProject, jsontext.Value]{
 		collection: harness.ArgoProjects, read: readArgoProject, show: showArgoProject,
 	}, nothing)
 
@@ -47,43 +25,44 @@ func serveArgoProjects(s *server) {
 			return err
 		}
 
-		items := make([]argoProject, len(listed))
+		items := make([]jsontext.Value, len(listed))
 		for i, entity := range listed {
 			items[i] = showArgoProject(entity)
 		}
 
-		return send(call, map[string][]argoProject{"items": items})
+		return send(call, map[string][]jsontext.Value{"items": items})
 	})
 }
 
 func readArgoProject(call *pipeline.Call) (*harness.Request[harness.ArgoProject], error) {
 	sent, err := readBody[struct {
-		Project argoProject `json:"project"`
-		Upsert  bool        `json:"upsert"`
+		Project jsontext.Value `json:"project"`
+		Upsert  bool           `json:"upsert"`
 	}](call)
 	if err != nil {
 		return nil, err
 	}
 
-	metadata := &sent.Project.Metadata
+	if sent.Project.Kind() != '{' {
+		return nil, apierrors.NewBadRequest("the body must have a project")
+	}
 
-	return &harness.Request[harness.ArgoProject]{Address: addressOf(call), Force: sent.Upsert, Body: harness.ArgoProject{
-		Metadata: metav1.ObjectMeta{
-			Name: metadata.Name, ResourceVersion: metadata.ResourceVersion,
-			Labels: metadata.Labels, Annotations: metadata.Annotations, Finalizers: metadata.Finalizers,
-		},
-		Spec: quotedTokenTime.ReplaceAll(sent.Project.Spec, []byte("$1:$2")),
-	}}, nil
+	request := &harness.Request[harness.ArgoProject]{Address: addressOf(call), Force: sent.Upsert}
+
+	project, err := wire.Of[message.Project]().FromHarness(sent.Project)
+	if err == nil {
+		err = json.Unmarshal(project, &request.Body)
+	}
+
+	if err != nil {
+		return nil, apierrors.NewBadRequest("cannot read the project: " + err.Error())
+	}
+
+	return request, nil
 }
 
-func showArgoProject(entity harness.Entity[harness.ArgoProject]) argoProject {
-	stored := &entity.Body.Metadata
+func showArgoProject(entity harness.Entity[harness.ArgoProject]) jsontext.Value {
+	encoded, _ := document.Encode(&entity.Body) // it was stored as JSON
 
-	return argoProject{
-		argoProjectMetadata{
-			stored.Name, stored.Namespace, string(stored.UID), stored.ResourceVersion, stored.Generation,
-			protoTimeOf(entity.Created), stored.Labels, stored.Annotations, stored.Finalizers,
-		},
-		bareTokenTime.ReplaceAll(entity.Body.Spec, []byte(`$1:"$2"`)),
-	}
+	return wire.Of[message.Project]().AppendHarness(nil, encoded)
 }
