@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -16,12 +15,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
-
-const eventStream = "text/event-stream"
 
 // binding is one REST form of a method.
 type binding struct {
@@ -71,17 +67,17 @@ func (b *binding) serve(c echo.Context, call *pipeline.Call) error {
 		return err
 	}
 
-	if b.streams {
-		return b.stream(c, call, request)
+	if !b.streams {
+		return b.run(c, call, request, func(replies ...[][]byte) error { return sendWhole(c, replies[0]) })
 	}
 
-	return b.run(c, call, request, func(replies ...[][]byte) error {
-		return pipeline.Stream(c, document.JSON, message.Size(replies[0]), func(out *bufio.Writer) error {
-			writeParts(out, "", replies[0], "")
+	if err := stream(c, func(send sender) error { return b.run(c, call, request, send) }); err != nil {
+		failed := classify(c, err)
 
-			return nil
-		})
-	})
+		return pipeline.SendFailure(c, failed.HTTPCode, failed.status, map[string]streamError{"error": failed.inStream()})
+	}
+
+	return nil
 }
 
 // read returns the request as protobuf, put together from its body, its query and its path.
@@ -175,67 +171,4 @@ func readJSON(c echo.Context) ([]byte, error) {
 	}
 
 	return body, nil
-}
-
-// stream sends a line of JSON for each reply, or a server-sent event if the client asks for that.
-func (b *binding) stream(c echo.Context, call *pipeline.Call, request []byte) error {
-	mediaType, before, after, idle := document.JSON, "", "\n", ""
-	if strings.Contains(c.Request().Header.Get("Accept"), eventStream) {
-		mediaType, before, after, idle = eventStream, "data: ", " \n\n\n", ":\n"
-	}
-
-	response := c.Response()
-
-	send := func(member string, replies ...[][]byte) error {
-		if !response.Committed {
-			response.Header().Set("Content-Type", mediaType)
-			response.WriteHeader(http.StatusOK)
-		}
-
-		err := pipeline.Buffered(response, func(out *bufio.Writer) error {
-			if len(replies) == 0 {
-				out.WriteString(idle)
-			}
-
-			for _, reply := range replies {
-				writeParts(out, before+`{"`+member+`":`, reply, "}"+after)
-			}
-
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-
-		return http.NewResponseController(response.Writer).Flush()
-	}
-
-	err := b.run(c, call, request, func(replies ...[][]byte) error { return send("result", replies...) })
-	if err == nil {
-		return nil
-	}
-
-	failed := classify(c, err)
-
-	if !response.Committed {
-		return pipeline.SendFailure(c, failed.HTTPCode, failed.status, map[string]streamError{"error": failed.inStream()})
-	}
-
-	// If the client has gone, there is nobody to tell.
-	if encoded, err := document.Encode(failed.inStream()); err == nil {
-		_ = send("error", [][]byte{encoded})
-	}
-
-	return nil
-}
-
-// writeParts does not check its writes, since a bufio.Writer reports the first failure when it is flushed.
-func writeParts(out *bufio.Writer, before string, parts [][]byte, after string) {
-	out.WriteString(before)
-
-	for _, part := range parts {
-		out.Write(part)
-	}
-
-	out.WriteString(after)
 }

@@ -34,7 +34,7 @@ type Server struct {
 // NewServer returns a server with no methods.
 func NewServer(router *echo.Echo, front *pipeline.Pipeline) *Server {
 	s := &Server{
-		router: router, front: front, patience: time.Minute,
+		router: router, front: front, patience: defaultPatience,
 		resources: map[string]map[string]echo.HandlerFunc{}, procedures: map[string]bool{},
 	}
 	router.Pre(s.refuseUnknownMethods)
@@ -85,14 +85,7 @@ func Stream[Request, Reply any](
 ) {
 	add[Request, Reply](s, name, bindings, &method{streams: true},
 		func(_ echo.Context, call *pipeline.Call, request *Request, send sender) error {
-			return handle(call, request, func(replies ...message.JSON[Reply]) error {
-				erased := make([][][]byte, len(replies))
-				for i, reply := range replies {
-					erased[i] = reply
-				}
-
-				return send(erased...)
-			})
+			return handle(call, request, delivering[Reply](send))
 		})
 }
 
@@ -137,11 +130,7 @@ func add[Request, Reply any](s *Server, name string, bindings []string, m *metho
 			return handle(c, call, request, send)
 		}
 
-		return handle(c, call, request, func(replies ...[][]byte) error {
-			defer client.rest()
-
-			return send(replies...)
-		})
+		return handle(c, call, request, client.resting(send))
 	}
 
 	s.procedures["/"+name] = true

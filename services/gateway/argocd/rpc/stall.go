@@ -11,6 +11,8 @@ import (
 // strideBytes is how much of a reply a client has to take within the server's patience.
 const strideBytes = 256 << 10
 
+const defaultPatience = time.Minute
+
 // reader is the client's end of a reply. Writing to one that has stopped reading fails in the end, so that it does not
 // keep a goroutine, a cursor and a snapshot for ever. One that is merely slow is waited for.
 type reader struct {
@@ -58,10 +60,16 @@ func (r *reader) renew() {
 	}
 }
 
-// rest lifts the deadline while a stream has nothing to send. HTTP/2 would end the stream at it all the same.
-func (r *reader) rest() {
-	r.renewed = time.Time{}
-	r.setDeadline(time.Time{})
+// resting lifts the deadline while a stream has nothing to send. HTTP/2 would end the stream at it all the same.
+func (r *reader) resting(send sender) sender {
+	return func(replies ...[][]byte) error {
+		defer r.setDeadline(time.Time{})
+
+		err := send(replies...)
+		r.renewed = time.Time{}
+
+		return err
+	}
 }
 
 func (r *reader) setDeadline(deadline time.Time) {
