@@ -14,6 +14,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
@@ -110,6 +111,15 @@ func (s *server) register(methods *rpc.Server) {
 		return encoded, cmp.Or(request.failure(), err)
 	}, "GET /api/v1/notes/{text}", "PUT /api/v1/notes/{text} *", "POST /api/v1/notes/{text}/tags tags")
 
+	rpc.Unary(methods, "test.Notes/List", func(_ *pipeline.Call, request *note) (message.JSON[message.List[note]], error) {
+		items := make([]reply, request.Count)
+		for i := range items {
+			items[i] = reply{[]byte(`{"text":"` + request.Text + `","count":` + strconv.Itoa(i+1) + `}`)}
+		}
+
+		return message.ListOf(metav1.ListMeta{ResourceVersion: "7"}, items)
+	}, "GET /api/v1/notes")
+
 	rpc.Open(methods, "test.Notes/Who", func(_ echo.Context, call *pipeline.Call, _ *note) (reply, error) {
 		if call == nil {
 			return message.Encode(&note{Text: "nobody"})
@@ -195,7 +205,11 @@ func (s *server) call(t *testing.T, mediaType, method, body string, headers ...s
 	rest, err := io.ReadAll(response.Body)
 	servicetest.Check(t, err)
 
-	status := response.Trailer
+	shape, status := wire.Of[note](), response.Trailer
+	if method == "List" {
+		shape = wire.Of[message.List[note]]()
+	}
+
 	if len(rest) == 0 && response.Header.Get("Grpc-Status") != "" {
 		status = response.Header
 	}
@@ -206,7 +220,7 @@ func (s *server) call(t *testing.T, mediaType, method, body string, headers ...s
 
 		switch rest = rest[end:]; {
 		case flag == 0:
-			decoded, err := wire.Of[note]().JSON(payload)
+			decoded, err := shape.JSON(payload)
 			servicetest.Check(t, err)
 
 			got.replies += string(decoded)

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -47,7 +48,7 @@ type exchangeKey struct{}
 func (m *method) grpc(procedure string) transport {
 	handler := connect.NewServerStreamHandlerSimple(procedure, m.answer,
 		connect.WithCodec(frames{}), connect.WithReadMaxBytes(document.MaxBytes),
-		// The argocd CLI cannot read a compressed frame of gRPC-Web.
+		// The argocd CLI cannot read a compressed frame of gRPC-Web, and the closing one is connect's.
 		connect.WithCompressMinBytes(math.MaxInt))
 
 	return func(c echo.Context, call *pipeline.Call) error {
@@ -74,22 +75,20 @@ func (m *method) answer(ctx context.Context, request *frame, stream *connect.Ser
 	served := ctx.Value(exchangeKey{}).(*exchange)
 
 	served.err = m.run(served.context, served.call, *request, func(replies ...[][]byte) error {
-		if len(replies) == 0 {
-			return stream.Conn().Send(nil)
+		response := served.context.Response()
+
+		var err error
+		for i := 0; i < len(replies) && err == nil; i++ {
+			err = writeFrame(response, m.reply, replies[i])
 		}
 
-		for _, reply := range replies {
-			encoded, err := m.reply.AppendReply(nil, reply)
-			if err == nil {
-				err = stream.Send(new(frame(encoded)))
-			}
-
-			if err != nil {
-				return err
-			}
+		// Connect would want each reply in one piece, and flush after each. Sending none has it flush, and tells it that
+		// the headers have gone.
+		if err == nil || response.Committed {
+			err = cmp.Or(err, stream.Conn().Send(nil))
 		}
 
-		return nil
+		return err
 	})
 	if served.err == nil {
 		return nil

@@ -59,6 +59,19 @@ func TestCallsOverGRPCAndGRPCWeb(t *testing.T) {
 	}
 }
 
+func TestAListOfManyPagesIsOneMessage(t *testing.T) {
+	t.Parallel()
+
+	s, text := serve(t, time.Minute), strings.Repeat("x", 1000)
+	want := outcome{s.http1.Expect(t, http.StatusOK, "GET /api/v1/notes?count=2000&text="+text, "").Body, "0", ""}
+
+	for _, mediaType := range []string{native, web, native} {
+		if got := s.call(t, mediaType, "List", frameOf(t, `{"count":2000,"text":"`+text+`"}`)); got != want {
+			t.Errorf("as %s: got %d bytes and %.100v, want %d bytes", mediaType, len(got.replies), got, len(want.replies))
+		}
+	}
+}
+
 func zipped(t *testing.T, payload []byte) string {
 	t.Helper()
 
@@ -126,7 +139,9 @@ func TestTheFirstTokenFoundDecides(t *testing.T) {
 		}
 
 		refusal := s.http1.Expect(t, status, "GET /api/v1/notes/a", "", test.headers...).Get("message")
-		if got := s.http1.Do(t, "GET /api/v1/who", "", test.headers...); got.Body != who || !strings.HasPrefix(refusal, test.refusal) {
+		got := s.http1.Do(t, "GET /api/v1/who", "", test.headers...)
+
+		if got.Body != who || !strings.HasPrefix(refusal, test.refusal) {
 			t.Errorf("%q: got %s and %q, want %s and %q", test.headers, got.Body, refusal, who, test.refusal)
 		}
 

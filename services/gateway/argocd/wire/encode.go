@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -51,6 +52,25 @@ func (s *Shape) AppendRequest(out []byte, path string, encoded []byte) ([]byte, 
 
 	e := encoder{scanner: scanner{input: encoded}, out: slices.Grow(out, len(encoded)), fromClient: true}
 	err := e.atPath(s, path)
+
+	return e.out, err
+}
+
+var joined = sync.Pool{New: func() any { return new([]byte) }}
+
+// AppendReply appends the protobuf of decklog's own JSON, which comes in parts.
+func (s *Shape) AppendReply(out []byte, parts [][]byte) ([]byte, error) {
+	input := joined.Get().(*[]byte)
+	defer joined.Put(input)
+
+	*input = (*input)[:0]
+	for _, part := range parts {
+		*input = append(*input, part...)
+	}
+
+	// Protobuf is the shorter, but for rare messages.
+	e := encoder{scanner: scanner{input: *input}, out: slices.Grow(out, len(*input))}
+	err := e.message(s)
 
 	return e.out, err
 }
@@ -108,7 +128,7 @@ func (e *encoder) member(f *field, within []protowire.Number) error {
 		defer e.close(start)
 
 		if e.fromClient && e.isWrapped(f) {
-			wrapper := &Shape{form: object, members: make([][]*member, buckets)}
+			wrapper := &Shape{form: object}
 			wrapper.add(f, nil)
 
 			return e.message(wrapper)

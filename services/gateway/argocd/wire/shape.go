@@ -31,7 +31,7 @@ type Shape struct {
 	// fields are those of the protobuf message, in the order of their JSON.
 	fields []*field
 	// members are the fields of its JSON, where embedded messages are flat. They are in buckets by [bucketOf].
-	members [][]*member
+	members [buckets][]member
 }
 
 // form is what a value looks like in JSON. From object on, it is a message in protobuf.
@@ -66,6 +66,8 @@ type field struct {
 type member struct {
 	*field
 
+	// name is the field's, where a search need not follow a pointer for it.
+	name   string
 	within []protowire.Number
 }
 
@@ -133,7 +135,7 @@ func derive(t reflect.Type) *Shape {
 }
 
 func messageOf(form form, t reflect.Type) *Shape {
-	shape := &Shape{form: form, members: make([][]*member, buckets)}
+	shape := &Shape{form: form}
 
 	for declared := range t.Fields() {
 		// An object's apiVersion and kind are not sent.
@@ -146,7 +148,7 @@ func messageOf(form form, t reflect.Type) *Shape {
 		shape.add(own, nil)
 
 		if own.embedded {
-			for _, inner := range slices.Concat(own.members...) {
+			for _, inner := range slices.Concat(own.members[:]...) {
 				shape.add(inner.field, slices.Concat([]protowire.Number{own.number}, inner.within))
 			}
 		}
@@ -158,18 +160,18 @@ func messageOf(form form, t reflect.Type) *Shape {
 // add puts a member ahead of those before it, so that an embedded list is found rather than the message of that name.
 func (s *Shape) add(f *field, within []protowire.Number) {
 	bucket := &s.members[bucketOf([]byte(f.name))]
-	*bucket = slices.Insert(*bucket, 0, &member{f, within})
+	*bucket = slices.Insert(*bucket, 0, member{f, f.name, within})
 }
 
 const buckets = 64
 
 // bucketOf is the same for a name in any case, and far cheaper than a map's hash.
-func bucketOf(name []byte) int {
+func bucketOf(name []byte) uint {
 	if len(name) == 0 {
 		return 0
 	}
 
-	return (len(name)*11 + int(name[0]|' ')*3 + int(name[len(name)-1]|' ')) % buckets
+	return (uint(len(name))*11 + uint(name[0]|' ')*3 + uint(name[len(name)-1]|' ')) % buckets
 }
 
 func fieldOf(declared reflect.StructField) *field {
@@ -206,11 +208,19 @@ func fieldOf(declared reflect.StructField) *field {
 	return own
 }
 
-// member matches names as Go's encoding/json, and so Argo CD, does: in any case.
+// member matches names as Go's encoding/json, and so Argo CD, does: in any case, if not exactly.
 func (s *Shape) member(name []byte) *member {
-	for _, known := range s.members[bucketOf(name)] {
-		if known.name == string(name) || strings.EqualFold(known.name, string(name)) {
-			return known
+	bucket := s.members[bucketOf(name)]
+
+	for i := range bucket {
+		if bucket[i].name == string(name) {
+			return &bucket[i]
+		}
+	}
+
+	for i := range bucket {
+		if strings.EqualFold(bucket[i].name, string(name)) {
+			return &bucket[i]
 		}
 	}
 

@@ -117,7 +117,8 @@ func TestMetadataIsEncodedAsKubernetesDoes(t *testing.T) {
 func TestSmallProtobufCannotBecomeHugeJSON(t *testing.T) {
 	t.Parallel()
 
-	emptyItems := bytes.Repeat(protowire.AppendBytes(protowire.AppendTag(nil, 2, protowire.BytesType), nil), 2*document.MaxWidth)
+	emptyItem := protowire.AppendBytes(protowire.AppendTag(nil, 2, protowire.BytesType), nil)
+	emptyItems := bytes.Repeat(emptyItem, 2*document.MaxWidth)
 
 	if _, err := wire.Of[message.List[message.Application]]().JSON(emptyItems); !errors.Is(err, wire.ErrTooLarge) {
 		t.Errorf("got %v, want %v", err, wire.ErrTooLarge)
@@ -159,12 +160,19 @@ func TestAListInPagesIsTheSameList(t *testing.T) {
 
 	shape := wire.Of[message.List[message.Application]]()
 
-	for _, count := range []int{0, 1, 2, 170, 200, 1500} {
+	for _, count := range []int{0, 1, 2, 3, 4, 5, 100} {
 		list := listOf(t, count)
-		want, _ := shape.AppendRequest([]byte("before"), "", list.Bytes())
+		want, err := shape.AppendRequest(nil, "", list.Bytes())
 
-		if got, err := shape.AppendReply([]byte("before"), list); err != nil || !bytes.Equal(got, want) {
-			t.Errorf("%d items: got %d bytes and %v, want %d bytes", count, len(got), err, len(want))
+		var got []byte
+
+		pages := message.Pages(list, 3*len(full))
+		for i := 0; i < len(pages) && err == nil; i++ {
+			got, err = shape.AppendReply(got, pages[i])
+		}
+
+		if err != nil || !bytes.Equal(got, want) || len(pages) < count/4 {
+			t.Errorf("%d items: got %d bytes in %d pages and %v, want %d bytes", count, len(got), len(pages), err, len(want))
 		}
 	}
 }
