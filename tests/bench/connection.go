@@ -32,6 +32,9 @@ type connection struct {
 
 // encode asks for no compression, so neither server applies any.
 func encode(endpoint *servers.Endpoint, r servers.Request) wireRequest {
+	if r.ContentType == grpcType {
+		return encodeGRPC(endpoint, r)
+	}
 	var wire bytes.Buffer
 	fmt.Fprintf(&wire, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.Method, r.Path, address(endpoint))
 	_ = endpoint.Header(r).Write(&wire) // a Buffer never fails
@@ -52,9 +55,29 @@ func address(endpoint *servers.Endpoint) string {
 	return strings.TrimPrefix(endpoint.URL, "https://")
 }
 
+// caller is a connection in either protocol.
+type caller interface {
+	exchange(request wireRequest, want int, sink io.Writer) error
+	close()
+}
+
+// dialFor returns a connection in the protocol of a request.
+func dialFor(ctx context.Context, endpoint *servers.Endpoint, r servers.Request) (caller, error) {
+	if r.ContentType != grpcType {
+		return dial(ctx, endpoint)
+	}
+	c, err := dial(ctx, endpoint, "h2")
+	if err != nil {
+		return nil, err
+	}
+	return overGRPC(c), nil
+}
+
 // dial returns a connection whose handshake is done, and which ends with ctx.
-func dial(ctx context.Context, endpoint *servers.Endpoint) (*connection, error) {
-	socket, err := (&tls.Dialer{Config: endpoint.TLS}).DialContext(ctx, "tcp", address(endpoint))
+func dial(ctx context.Context, endpoint *servers.Endpoint, protocols ...string) (*connection, error) {
+	config := endpoint.TLS.Clone()
+	config.NextProtos = protocols
+	socket, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address(endpoint))
 	if err != nil {
 		return nil, fmt.Errorf("connect: %w", err)
 	}

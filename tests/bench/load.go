@@ -46,13 +46,15 @@ func (t timing) percentile(percent int) float64 {
 // drive times a load. Encoding and handshakes come before the clock starts.
 func (l load) drive(ctx context.Context, endpoint *servers.Endpoint) (timing, error) {
 	requests := make([]wireRequest, l.count)
+	var last servers.Request
 	for i := range requests {
-		requests[i] = encode(endpoint, l.request(i))
+		last = l.request(i)
+		requests[i] = encode(endpoint, last)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	connections := make([]*connection, l.clients)
+	connections := make([]caller, l.clients)
 	for i := range connections {
-		client, err := dial(ctx, endpoint)
+		client, err := dialFor(ctx, endpoint, last)
 		if err != nil {
 			return timing{}, err
 		}

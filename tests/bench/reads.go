@@ -21,10 +21,6 @@ func (t *target) getRate(ctx context.Context) (float64, error) {
 	return rate(t.onApplications(ctx, t.gets(applicationsPath, t.objects)))
 }
 
-func (t *target) argoGetRate(ctx context.Context) (float64, error) {
-	return rate(t.onApplications(ctx, t.gets(argoPath, t.objects)))
-}
-
 func (t *target) largeGetRate(ctx context.Context) (float64, error) {
 	if _, err := t.storeLargeApplications(ctx); err != nil {
 		return 0, err
@@ -52,10 +48,6 @@ func (t *target) listTableMedian(ctx context.Context) (float64, error) {
 	request := get(applicationsPath)
 	request.Accept = "application/json;as=Table;v=v1;g=meta.k8s.io"
 	return t.applicationListMedian(ctx, request, fullLists, listSize{rows: t.objects})
-}
-
-func (t *target) argoListMedian(ctx context.Context) (float64, error) {
-	return t.applicationListMedian(ctx, get(argoPath), fullLists, listSize{items: t.objects})
 }
 
 // listSize counts the items of a list and the rows of a Table.
@@ -92,7 +84,7 @@ func (s listSize) check(reply []byte) error {
 func (t *target) replyMedian(
 	ctx context.Context, r servers.Request, repeats int, check func([]byte) error,
 ) (float64, error) {
-	client, err := dial(ctx, t.endpoint)
+	client, err := dialFor(ctx, t.endpoint, r)
 	if err != nil {
 		return 0, err
 	}
@@ -109,7 +101,7 @@ func (t *target) replyMedian(
 		}
 		latencies = append(latencies, time.Since(sent))
 		if err := check(reply.Bytes()); err != nil {
-			return 0, fmt.Errorf("%s: %w", request, err)
+			return 0, fmt.Errorf("%s: %w", r, err)
 		}
 	}
 	// The first reply is left out: it pays for growing the buffer.

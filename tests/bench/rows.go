@@ -40,7 +40,7 @@ func rows(objects int) []row {
 	)
 	argo := func(name string, u unit, measure func(*target, context.Context) (float64, error), counterpart string) row {
 		return row{
-			name: "Argo CD REST " + name, unit: u, measure: measure,
+			name: "Argo CD " + name, unit: u, measure: measure,
 			decklogOnly: true, comparedWith: baseline{row: counterpart, called: "its Kubernetes path"},
 		}
 	}
@@ -58,14 +58,17 @@ func rows(objects int) []row {
 
 		{name: "list of all, as a Table", unit: milliseconds, measure: (*target).listTableMedian},
 		{name: "patches/s of one hot object", unit: perSecond, measure: (*target).hotPatchRate},
-		argo("gets/s", perSecond, (*target).argoGetRate, gets),
-		argo("list", milliseconds, (*target).argoListMedian, listAll),
+		argo("REST gets/s", perSecond, (*target).argoGetRate, gets),
+		argo("REST list", milliseconds, (*target).argoListMedian, listAll),
+		argo("gRPC gets/s", perSecond, (*target).grpcGetRate, gets),
+		argo("gRPC list", milliseconds, (*target).grpcListMedian, listAll),
 		{name: "ConfigMap creates/s, protobuf", unit: perSecond, measure: (*target).configMapCreateRate},
 		{name: "Secret creates/s, protobuf", unit: perSecond, measure: (*target).secretCreateRate},
 		{name: "100 KB creates/s", unit: perSecond, measure: (*target).largeCreateRate},
 		{name: "100 KB gets/s", unit: perSecond, measure: (*target).largeGetRate},
-		// It adds to the Applications, so it follows every row that counts them.
-		argo("creates/s", perSecond, (*target).argoCreateRate, createsRow),
+		// These add to the Applications, so they follow every row that counts them.
+		argo("REST creates/s", perSecond, (*target).argoCreateRate, createsRow),
+		argo("gRPC creates/s", perSecond, (*target).grpcCreateRate, createsRow),
 	}, legacyRows(), projectRows(objects), historyRows(objects))
 }
 

@@ -110,16 +110,6 @@ func (t *target) largeObjects() int {
 	return t.objects / 40
 }
 
-// argoCreateRate turns off Argo CD's check of the repository, which the Kubernetes path does not make either.
-func (t *target) argoCreateRate(ctx context.Context) (float64, error) {
-	return rate(t.onApplications(ctx, load{
-		count: t.objects, want: http.StatusOK, clients: clients,
-		request: func(i int) servers.Request {
-			return post(argoPath+"?validate=false", application("rest-"+applicationName(i), i, "v1.0.0"))
-		},
-	}))
-}
-
 // patches changes each of the first count Applications once.
 func (t *target) patches(count int) load {
 	return load{count: count, request: t.patch, want: http.StatusOK, clients: clients}
