@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,7 +56,25 @@ func validateRoles(project string, roles []message.ProjectRole) (problems field.
 	})
 }
 
-// checkRoles returns the first of those problems, as Argo CD's own API refuses it.
+// withoutStrays leaves out each line that allows something to a role of another project. Published manifests have them,
+// copied from Argo CD's manual, and they grant nothing. A stray denial stays an error, since someone is counting on it.
+func withoutStrays(project string, roles []message.ProjectRole) []message.ProjectRole {
+	roles = slices.Clone(roles)
+
+	for i, role := range roles {
+		roles[i].Policies = slices.DeleteFunc(slices.Clone(role.Policies), func(line string) bool {
+			_, subject, _ := strings.Cut(line, "proj:")
+			other, _, _ := strings.Cut(subject, ":")
+			stray, err := parsePolicy(other, role.Name, line)
+
+			return err == nil && stray.allows && other != project
+		})
+	}
+
+	return roles
+}
+
+// checkRoles returns the first problem with a project's roles, as Argo CD's own API refuses it.
 func checkRoles(project *message.Project) error {
 	problems := validateRoles(project.Metadata.Name, project.Spec.Roles)
 	if len(problems) == 0 {

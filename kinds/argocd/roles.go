@@ -25,7 +25,7 @@ func holds(subject *kinds.Subject, project events.Key, role *message.ProjectRole
 	})
 }
 
-// policiesOf passes over a line that it cannot read, though validation lets none be stored.
+// policiesOf passes over a line that is not the role's, which only those of [withoutStrays] can be.
 func policiesOf(project string, role *message.ProjectRole) (policies []policy) {
 	for _, line := range role.Policies {
 		if policy, err := parsePolicy(project, role.Name, line); err == nil {
@@ -113,5 +113,5 @@ func (s schemaWithRoles) Admit(ctx kinds.Context, object, old *kinds.Object) fie
 	roles := grantsOf(object).Roles
 	mirrorTokens(object, roles)
 
-	return validateRoles(object.Name, roles)
+	return validateRoles(object.Name, withoutStrays(object.Name, roles))
 }

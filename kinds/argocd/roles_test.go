@@ -282,6 +282,20 @@ func TestRolesAreValidated(t *testing.T) {
 	}
 }
 
+func TestAnAllowanceCopiedFromAnotherProjectIsStoredAndGrantsNothing(t *testing.T) {
+	t.Parallel()
+
+	w := newRoleWorld(t)
+	stray := strings.ReplaceAll(shopRole("dev", "devs", "get, shop/*, allow"), "shop", "default")
+
+	w.Must(w.setSpec(nil, `"roles":[`+stray+`]`))
+	w.expect(w.dana, map[string]bool{"get default argocd web": false, "get shop argocd web": false})
+
+	if w.setSpec(nil, `"roles":[`+strings.Replace(stray, "allow", "deny", 1)+`]`).Err == nil {
+		t.Error("a denial that denies nothing was accepted")
+	}
+}
+
 // Whatever a policy says, it is refused or stays within its project.
 func FuzzPolicy(f *testing.F) {
 	for _, seed := range []string{"p, proj:shop:dev, applications, *, shop/*/*, allow", "p,,,,,", "g, devs, role:admin",
