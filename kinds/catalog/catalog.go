@@ -30,7 +30,7 @@ import (
 // the first group that has it, so RBAC comes before its OpenShift views, and images before their settings.
 func New() *kinds.Registry {
 	builtIn := slices.Concat(
-		core.Kinds(argocd.IndexSecret), apps.Kinds(), custom.Kinds(), argocd.Kinds(),
+		core.Kinds(argocd.IndexSecret), apps.Kinds(), custom.Kinds(), harness.ServeApplications(argocd.Kinds()),
 		rbac.Kinds(), review.Kinds(), erasure.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),

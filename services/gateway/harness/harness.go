@@ -49,6 +49,7 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, config Config) {
 	serveMappings(s)
 	serveRegistries(s)
 	serveArgoProjects(s)
+	serveApplications(s, config)
 }
 
 // route serves a line such as "GET /ng/api/projects/:identifier", with and without /gateway before it.

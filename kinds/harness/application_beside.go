@@ -1,0 +1,202 @@
+package harness
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+// References are how a request named what an application depends on, each as it was spelled.
+type References struct {
+	Agent              string   `json:"agentIdentifier"`
+	Cluster            string   `json:"clusterIdentifier,omitzero"`
+	Repository         string   `json:"repoIdentifier,omitzero"`
+	Repositories       []string `json:"repoIdentifiers,omitempty"`
+	SkipRepoValidation bool     `json:"skipRepoValidation,omitzero"`
+}
+
+// Beside is what only Harness knows of an application. It is kept in [argocd.HarnessAnnotation].
+type Beside struct {
+	// Scope is the project in which the references were made. It is the AppProject that says where the application is.
+	Scope Scope `json:"scope"`
+	References
+
+	// Namespace is the one that the application declared, if that is not its agent's.
+	Namespace string `json:"namespace,omitzero"`
+	// Default is the AppProject that stands in for "default", if the application asked for that.
+	Default string  `json:"default,omitzero"`
+	Ksonnet Ksonnet `json:"ksonnet,omitzero"`
+}
+
+// Ksonnet holds the member of that name, which Argo CD no longer has, of spec.source and of each of spec.sources.
+type Ksonnet struct {
+	Source  *ksonnetOptions   `json:"source,omitzero"`
+	Sources []*ksonnetOptions `json:"sources,omitzero"`
+}
+
+type ksonnetOptions struct {
+	Environment string `json:"environment,omitzero"`
+	Parameters  []struct {
+		Component string `json:"component,omitzero"`
+		Name      string `json:"name,omitzero"`
+		Value     string `json:"value,omitzero"`
+	} `json:"parameters,omitempty"`
+}
+
+// KsonnetIn returns those members of the JSON of a spec.
+func KsonnetIn(spec gjson.Result) (found Ksonnet, err error) {
+	read := func(source gjson.Result) (options *ksonnetOptions) {
+		if member := source.Get("ksonnet"); member.Exists() && json.Unmarshal([]byte(member.Raw), &options) != nil {
+			err = errBadKsonnet
+		}
+
+		return options
+	}
+
+	found.Source = read(spec.Get("source"))
+
+	for i, source := range spec.Get("sources").Array() {
+		if options := read(source); options != nil {
+			found.Sources = append(append(found.Sources, make([]*ksonnetOptions, i-len(found.Sources))...), options)
+		}
+	}
+
+	return found, err
+}
+
+var besidePath = "metadata.annotations." + gjson.Escape(argocd.HarnessAnnotation)
+
+// BesideOf returns what is kept beside an application, which is nothing if it has never been written by Harness's API.
+func BesideOf(application *kinds.Record) *Beside {
+	beside := new(Beside)
+
+	if kept := application.Get(besidePath); kept.Exists() {
+		_ = json.Unmarshal([]byte(kept.Str), beside) // nobody but decklog writes it
+	}
+
+	return beside
+}
+
+// spec returns a stored spec as it was sent. It does not change the original.
+func (b *Beside) spec(stored document.Tree) document.Tree {
+	with := func(source document.Value, options *ksonnetOptions) document.Value {
+		if options == nil {
+			return source
+		}
+
+		tree, _ := document.TreeOf(options) // it holds only strings
+
+		return document.Merge(source, document.Tree{"ksonnet": tree})
+	}
+
+	spec := maps.Clone(stored)
+
+	if spec["source"] != nil {
+		spec["source"] = with(spec["source"], b.Ksonnet.Source)
+	}
+
+	if sources, listed := spec["sources"].([]document.Value); listed {
+		sources = slices.Clone(sources)
+		for i := range min(len(sources), len(b.Ksonnet.Sources)) {
+			sources[i] = with(sources[i], b.Ksonnet.Sources[i])
+		}
+
+		spec["sources"] = sources
+	}
+
+	if b.Default != "" && spec["project"] == b.Default {
+		spec["project"] = argocd.DefaultProject
+	}
+
+	return spec
+}
+
+// ShownApplication is an application as Harness knows it.
+type ShownApplication struct {
+	Beside
+	Times
+
+	// JSON is in Argo CD's form. It has nothing of decklog's in its metadata, and its spec is as it was sent.
+	JSON []byte
+}
+
+// ShowApplication copies the stored bytes, and decodes only a spec that it must add to.
+func ShowApplication(record *kinds.Record) *ShownApplication {
+	whole := gjson.ParseBytes(argocd.Shown(record).Bytes())
+	shown := &ShownApplication{*BesideOf(record), timesOf(record), make([]byte, 0, len(whole.Raw))}
+
+	shown.JSON = appendMembers(shown.JSON, whole, func(out []byte, name string, value gjson.Result) []byte {
+		switch {
+		case name == "metadata":
+			out = appendMembers(out, value, shown.appendMetadata)
+
+			return append(out, `,"creationTimestampTs":`+value.Get("creationTimestamp").Raw...)
+		case name == "spec" && (shown.Default != "" || shown.Ksonnet.Source != nil || shown.Ksonnet.Sources != nil):
+			stored, _ := document.TreeOf(jsontext.Value(value.Raw)) // it is a stored object
+			spec, _ := document.Encode(shown.spec(stored))
+
+			return append(out, spec...)
+		default:
+			return append(out, value.Raw...)
+		}
+	})
+
+	return shown
+}
+
+func (s *ShownApplication) appendMetadata(out []byte, name string, value gjson.Result) []byte {
+	switch name {
+	case "namespace":
+		out, _ = jsontext.AppendQuote(out, cmp.Or(s.Namespace, value.Str)) // both came as JSON
+
+		return out
+	case "managedFields":
+		return out
+	case "annotations":
+		own := appendMembers(out, value, func(out []byte, name string, text gjson.Result) []byte {
+			if name == argocd.HarnessAnnotation {
+				return out
+			}
+
+			return append(out, text.Raw...)
+		})
+		if len(own) == len(out)+len("{}") {
+			return out
+		}
+
+		return own
+	}
+
+	return append(out, value.Raw...)
+}
+
+// appendMembers appends an object, with the value that show appends for each member, and without those that get none.
+func appendMembers(out []byte, object gjson.Result, show func(out []byte, name string, value gjson.Result) []byte) []byte {
+	out = append(out, '{')
+	empty := len(out)
+
+	object.ForEach(func(name, value gjson.Result) bool {
+		named := out
+		if len(out) > empty {
+			named = append(named, ',')
+		}
+
+		named = append(append(named, name.Raw...), ':')
+
+		if whole := show(named, name.Str, value); len(whole) > len(named) {
+			out = whole
+		}
+
+		return true
+	})
+
+	return append(out, '}')
+}

@@ -1,0 +1,149 @@
+package harness
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/harness"
+	"github.com/decklog/decklog/services/gateway/argocd/wire"
+	"github.com/decklog/decklog/services/gateway/pipeline"
+)
+
+var applicationShape = wire.Of[message.Application]()
+
+func serveApplications(s *server, config Config) {
+	const all, one = agentPath + "/applications", agentPath + "/applications/:name"
+
+	s.route("GET "+one, getApplication)
+	s.route("GET "+all, listApplications)
+	s.route("GET "+agentPath+"/stream/applications", watchApplications(config.Stopping))
+	s.route("POST /gitops/api/v1/applications", pageApplications)
+	s.route("GET /gitops/api/v1/applications/:name/exists", applicationExists)
+
+	s.route("POST "+all, createApplication)
+	s.route("PUT "+one, updateApplication)
+	s.route("PUT "+one+"/spec", updateApplicationSpec)
+	s.route("PATCH "+one, patchApplication)
+	s.route("DELETE "+one, deleteApplication)
+
+	s.route("POST "+one+"/sync", operate[message.ApplicationSyncRequest](argocd.Sync))
+	s.route("POST "+one+"/rollback", operate[message.ApplicationRollbackRequest](argocd.Rollback))
+	s.route("DELETE "+one+"/operation", terminateOperation)
+}
+
+// wrapper is what Harness says of an application around the application itself.
+type wrapper struct {
+	harness.Scope
+	harness.References
+
+	Name string `json:"name"`
+	// Stale means that a refresh was asked for, and that no agent was there to make it.
+	Stale          bool      `json:"stale,omitzero"`
+	CreatedAt      time.Time `json:"createdAt"`
+	LastModifiedAt time.Time `json:"lastModifiedAt"`
+}
+
+// wrap returns an application of a project, and its JSON in Argo CD's form. The agent is used if it was given none.
+func wrap(record *kinds.Record, scope harness.Scope, agent string) (*wrapper, []byte) {
+	shown := harness.ShowApplication(record)
+
+	return &wrapper{
+		Scope: scope, References: shown.ReferencesIn(scope, agent), Name: record.Key.Name,
+		CreatedAt: shown.Created, LastModifiedAt: shown.Modified,
+	}, shown.JSON
+}
+
+func (w *wrapper) around(application []byte) []byte {
+	head, _ := document.Encode(w) // any strings can be encoded
+
+	return append(applicationShape.AppendHarness(append(head[:len(head)-1], `,"app":`...), application), '}')
+}
+
+// sendApplication names the agent as the request does, since to Terraform another spelling is another agent.
+func sendApplication(call *pipeline.Call, scope harness.Scope, record *kinds.Record) error {
+	outer, application := wrap(record, scope, "")
+	outer.Agent, outer.Stale = call.Segment("agent"), call.QueryParam("query.refresh") != ""
+
+	return pipeline.Send(call, http.StatusOK, document.JSON, outer.around(application))
+}
+
+func getApplication(call *pipeline.Call) error {
+	scope := scopeOf(call)
+
+	agent, err := harness.ApplicationAgent(call.Reader(), "get", scope, call.Segment("agent"))
+	if err != nil {
+		return err
+	}
+
+	found, err := agent.Application(call.Snapshot, scope, call.Segment("name"))
+	if err != nil {
+		return err
+	}
+
+	return sendApplication(call, scope, found)
+}
+
+// applicationExists looks under every agent of the scope, unless the request names one.
+func applicationExists(call *pipeline.Call) error {
+	scope := scopeOf(call)
+	if err := harness.Authorize(call.Reader(), "get", argocd.Applications, scope); err != nil {
+		return err
+	}
+
+	var only harness.Agent
+
+	if reference := call.QueryParam("agentIdentifier"); reference != "" {
+		var err error
+		if only, err = harness.ResolveAgent(call.Snapshot, scope, reference); apierrors.IsNotFound(err) {
+			return send(call, false)
+		} else if err != nil {
+			return err
+		}
+	}
+
+	for mapping := range harness.MappingsIn(call.Snapshot, scope) {
+		under := harness.Agent{Namespace: mapping.Key.Namespace}
+		if only.Namespace != "" && only.Namespace != under.Namespace {
+			continue
+		}
+
+		found := call.Snapshot.Get(under.ApplicationKey(call.Segment("name")))
+		if found != nil && argocd.ProjectNameOf(found) == mapping.Key.Name {
+			return send(call, true)
+		}
+	}
+
+	return send(call, false)
+}
+
+// messageReader returns what reads a body in Harness's JSON as a message, and gives the body as it was sent too.
+func messageReader[T any]() func(*pipeline.Call) (*T, []byte, error) {
+	shape := wire.Of[T]()
+
+	return func(call *pipeline.Call) (*T, []byte, error) {
+		_, sent, err := call.Body()
+		if err != nil {
+			return nil, nil, err
+		}
+
+		read := new(T)
+
+		canonical, err := shape.FromHarness(sent)
+		if err == nil {
+			err = json.Unmarshal(canonical, read)
+		}
+
+		if err != nil {
+			return nil, nil, apierrors.NewBadRequest("cannot read the request: " + err.Error())
+		}
+
+		return read, sent, nil
+	}
+}
