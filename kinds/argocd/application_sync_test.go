@@ -105,7 +105,7 @@ func TestShownAddsOnlyWhatIsPromised(t *testing.T) {
 		`{"status":{"operationState":{"operation":{},"phase":"Running","startedAt":"2026-01-01T00:00:00Z"}}}`,
 	}
 
-	for random := rand.New(rand.NewPCG(7, 7)); len(a.Log) < 300; { //nolint:gosec // a seeded test
+	for random := rand.New(rand.NewPCG(7, 7)); len(a.Log) < 300; {
 		a.Must(a.Patch(a.key, patches[random.IntN(len(patches))]))
 
 		record := a.Get(a.key)

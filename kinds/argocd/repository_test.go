@@ -116,17 +116,17 @@ func TestARepositoryIsStoredAsArgoCDStoresIt(t *testing.T) {
 }
 
 func TestNoCredentialOfARepositoryIsShown(t *testing.T) {
-	w, data := newRoleWorld(t), `url: "https://me:hush@h/a", proxy: "http://me:hush@proxy", depth: hush`
+	w, data := newRoleWorld(t), []string{`url: "https://me:hush@h/a", proxy: "http://me:hush@proxy", depth: hush`}
 
 	for field := range typed.Fields(reflect.TypeFor[message.Repository]()) {
 		for _, mark := range []string{"password", "Key", "Token", "Secret", "CertData"} {
 			if strings.HasSuffix(field.JSONName, mark) && field.Type.Kind() == reflect.String {
-				data += ", " + field.JSONName + ": hush"
+				data = append(data, field.JSONName+": hush")
 			}
 		}
 	}
 
-	w.declare("a", argocd.RepositorySecret, data)
+	w.declare("a", argocd.RepositorySecret, strings.Join(data, ", "))
 
 	got, err := repositories.Repository(w.reader(w.login("admin")), &message.RepositoryQuery{Repo: "https://me@h/a"})
 	if diff := cmp.Diff(message.Repository{

@@ -61,7 +61,7 @@ func grantTheSame(a, b message.ProjectRole) bool {
 
 // accesses returns what RBAC would have to allow for all that the roles do, whatever they deny.
 func (g grants) accesses(project events.Key) (needed []kinds.Access) {
-	var allowing []policy
+	allowing := make([]policy, 0, len(g.Roles))
 
 	for _, role := range g.Roles {
 		allowing = append(allowing, slices.DeleteFunc(policiesOf(project.Name, &role), policy.denies)...)

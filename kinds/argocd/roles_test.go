@@ -171,9 +171,10 @@ func TestWhatIsVisibleIsWhatMayBeRead(t *testing.T) {
 	base.Must(base.Create(rbac.ClusterRoles, "", `{metadata: {name: one}, rules: [
 		{verbs: [get], apiGroups: [argoproj.io], resources: [applications], resourceNames: [db]}]}`))
 
-	var policies []string
+	objects := []string{"*", "web", "w*", "team-a/*", "*/db", "other/web"}
+	policies := make([]string, 0, 3*len(objects))
 
-	for _, object := range []string{"*", "web", "w*", "team-a/*", "*/db", "other/web"} {
+	for _, object := range objects {
 		policies = append(policies, "get, shop/"+object+", allow", "*, shop/"+object+", deny", "sync, shop/"+object+", allow")
 	}
 
@@ -298,8 +299,10 @@ func TestAnAllowanceCopiedFromAnotherProjectIsStoredAndGrantsNothing(t *testing.
 
 // Whatever a policy says, it is refused or stays within its project.
 func FuzzPolicy(f *testing.F) {
-	for _, seed := range []string{"p, proj:shop:dev, applications, *, shop/*/*, allow", "p,,,,,", "g, devs, role:admin",
-		"p, proj:shop:dev, applications, get, shop/../default/*, allow", "p, proj:shop:dev, applications, *, shop/[, allow"} {
+	for _, seed := range []string{
+		"p, proj:shop:dev, applications, *, shop/*/*, allow", "p,,,,,", "g, devs, role:admin",
+		"p, proj:shop:dev, applications, get, shop/../default/*, allow", "p, proj:shop:dev, applications, *, shop/[, allow",
+	} {
 		f.Add(seed)
 	}
 

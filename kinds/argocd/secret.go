@@ -20,11 +20,13 @@ const (
 type SecretType string
 
 // The things that a Secret can register. The write forms hold the credentials with which a hydrator pushes.
+//
+//nolint:gosec // these are a label's values
 const (
 	RepositorySecret       SecretType = "repository"
 	CredentialsSecret      SecretType = "repo-creds"
 	WriteRepositorySecret  SecretType = "repository-write"
-	WriteCredentialsSecret SecretType = "repo-write-creds" //nolint:gosec // a label's value
+	WriteCredentialsSecret SecretType = "repo-write-creds"
 	ClusterSecret          SecretType = "cluster"
 )
 

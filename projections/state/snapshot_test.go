@@ -49,13 +49,7 @@ func TestScanAgreesWithAPlainModel(t *testing.T) {
 			}
 
 			if query.Resource != "" {
-				all, skip, limit := kept[snapshot].scan(query), rapid.IntRange(0, 4).Draw(t, "skip"), rapid.IntRange(0, 4).Draw(t, "limit")
-				window, total := snapshot.Window(query, skip, limit)
-
-				want := all[min(skip, len(all)):min(skip+limit, len(all))]
-				if got := describeAll(slices.Values(window)); total != len(all) || !slices.Equal(got, want) {
-					t.Fatalf("the window of %+v is %v of %d, want %v of %d", query, got, total, want, len(all))
-				}
+				checkWindow(t, snapshot, query, kept[snapshot].scan(query))
 			}
 
 			if diff := cmp.Diff(kept[snapshot].scan(query), describeAll(snapshot.Scan(query))); diff != "" {
@@ -72,6 +66,16 @@ func TestScanAgreesWithAPlainModel(t *testing.T) {
 			}
 		}
 	})
+}
+
+func checkWindow(t *rapid.T, snapshot *state.Snapshot, query kinds.Query, all []string) {
+	skip, limit := rapid.IntRange(0, 4).Draw(t, "skip"), rapid.IntRange(0, 4).Draw(t, "limit")
+	window, total := snapshot.Window(query, skip, limit)
+
+	want := all[min(skip, len(all)):min(skip+limit, len(all))]
+	if got := describeAll(slices.Values(window)); total != len(all) || !slices.Equal(got, want) {
+		t.Fatalf("the window of %+v is %v of %d, want %v of %d", query, got, total, want, len(all))
+	}
 }
 
 func TestAppendLinksEventsAndKeepsTimeFromGoingBack(t *testing.T) {

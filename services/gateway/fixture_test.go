@@ -107,10 +107,10 @@ func application(metadata, project, repository string) string {
 		"destination":{"server":"https://kubernetes.default.svc","namespace":"web"}}}`, metadata, project, repository)
 }
 
-func (s *server) post(t *testing.T, path, body string) reply {
+func (s *server) post(t *testing.T, path, body string) {
 	t.Helper()
 
-	return s.Expect(t, http.StatusOK, "POST "+path, body)
+	s.Expect(t, http.StatusOK, "POST "+path, body)
 }
 
 func coloured(name, colour string) string {

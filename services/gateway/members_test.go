@@ -65,10 +65,10 @@ func (s *server) grant(t *testing.T, project, role, user string) {
 	s.create(t, bindingsPath(project), binding(role, "User", user))
 }
 
-func (s *server) refused(t *testing.T, line, body string, headers ...string) reply {
+func (s *server) refused(t *testing.T, line, body string, headers ...string) {
 	t.Helper()
 
-	return s.Expect(t, http.StatusForbidden, line, body, headers...)
+	s.Expect(t, http.StatusForbidden, line, body, headers...)
 }
 
 // expectFailure reads the ERROR event that ends a watch.

@@ -21,7 +21,7 @@ const defaultHistoryLimit = 10
 func prepareConfig(ctx kinds.Context, config, old *appsv1.DeploymentConfig) field.ErrorList {
 	command := ctx.Command()
 
-	var tags []*corev1.ObjectReference
+	tags := make([]*corev1.ObjectReference, 0, len(config.Spec.Triggers))
 
 	for _, trigger := range imageTriggers(config) {
 		typed.Fill(&trigger.From.Namespace, config.Namespace)

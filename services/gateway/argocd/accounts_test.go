@@ -2,7 +2,6 @@ package argocd_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/decklog/decklog/kinds/openshift/oauth"
@@ -12,7 +11,7 @@ const accounts = "/api/v1/account"
 
 func TestAccountsShowNoMoreThanRBACDoes(t *testing.T) {
 	s := serve(t)
-	dana, auditor := s.logIn("dana"), s.newUser("auditor")
+	dana, auditor := s.logIn(), s.newUser("auditor")
 	s.create(rbacPath+"/clusterrolebindings", `{"metadata":{"name":"auditor"},
 		"roleRef":{"kind":"ClusterRole","name":"cluster-reader"},"subjects":[{"kind":"User","name":"auditor"}]}`)
 	dana.ok("POST "+accounts+"/dana/token", `{"id":"ci"}`)
@@ -39,7 +38,7 @@ func TestAccountTokens(t *testing.T) {
 	const create = "POST " + accounts + "/dana/token"
 
 	s := serve(t)
-	dana := s.logIn("dana")
+	dana := s.logIn()
 	own, given := s.holding(dana.ok(create, `{"id":"own"}`).Get("token")), s.holding(s.ok(create, `{}`).Get("token"))
 
 	if own.lifetime() > dana.lifetime() || given.lifetime() != int64(oauth.MaxLifetime.Seconds()) {
@@ -64,7 +63,7 @@ func TestUpdatePassword(t *testing.T) {
 	const update = "PUT " + accounts + "/password"
 
 	s := serve(t)
-	dana := s.logIn("dana")
+	dana := s.logIn()
 	earlier := s.holding(s.ok("POST "+sessions, credentials("dana", password)).Get("token"))
 
 	for _, caller := range []client{dana, s} {
@@ -138,25 +137,25 @@ func TestCanI(t *testing.T) {
 		"policies":["p, proj:shop:dev, applications, sync, shop/web-*, allow"]}]`)
 
 	// The answers are the administrator's, the editor's and dana's.
-	for question, want := range map[string]string{
-		"applications/sync/shop/web-1":        "yes yes yes",
-		"applications/rollback/shop/web-1":    "yes yes yes",
-		"applications/sync/shop/*":            "yes yes no",
-		"applications/sync/shop/default/web-": "yes no no",
-		"applications/override/*":             "yes no no",
-		"projects/get/shop":                   "yes yes yes",
-		"projects/get/default":                "yes yes no",
-		"projects/update/shop":                "yes no no",
-		"repositories/create/*":               "yes yes no",
-		"accounts/update/dana":                "yes no yes",
-		"exec/create/shop/web-1":              "no no no",
+	for question, want := range map[string][3]string{
+		"applications/sync/shop/web-1":        {"yes", "yes", "yes"},
+		"applications/rollback/shop/web-1":    {"yes", "yes", "yes"},
+		"applications/sync/shop/*":            {"yes", "yes", "no"},
+		"applications/sync/shop/default/web-": {"yes", "no", "no"},
+		"applications/override/*":             {"yes", "no", "no"},
+		"projects/get/shop":                   {"yes", "yes", "yes"},
+		"projects/get/default":                {"yes", "yes", "no"},
+		"projects/update/shop":                {"yes", "no", "no"},
+		"repositories/create/*":               {"yes", "yes", "no"},
+		"accounts/update/dana":                {"yes", "no", "yes"},
+		"exec/create/shop/web-1":              {"no", "no", "no"},
 	} {
-		var answers []string
-		for _, caller := range []client{s, editor, dana} {
-			answers = append(answers, caller.ok("GET "+accounts+"/can-i/"+question, "").Get("value"))
+		var got [3]string
+		for i, caller := range []client{s, editor, dana} {
+			got[i] = caller.ok("GET "+accounts+"/can-i/"+question, "").Get("value")
 		}
 
-		if got := strings.Join(answers, " "); got != want {
+		if got != want {
 			t.Errorf("%s: %s, want %s", question, got, want)
 		}
 	}

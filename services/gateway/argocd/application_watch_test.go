@@ -159,7 +159,7 @@ func TestTheCLIIsNotLeftWaiting(t *testing.T) {
 	const cancelled = "1"
 
 	watch := func(mediaType string) (*http.Response, []byte) {
-		frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...) //nolint:gosec // five bytes
+		frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...)
 
 		response, err := s.Transport.RoundTrip(s.Request(t, "POST /application.ApplicationService/Watch", string(frame),
 			"Content-Type: "+mediaType, "User-Agent: argocd-client/v3.6.0"))

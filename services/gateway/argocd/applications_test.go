@@ -71,7 +71,7 @@ func TestListOfApplications(t *testing.T) {
 	s.create(kubeApplications, application(`"name":"a","labels":{"team":"x"}`, "blog", "two"))
 
 	for query, want := range map[string]string{
-		"name=&project=&selector=":         "a aa b b c",
+		"name=&project=&selector=":         "a aa b b c", //nolint:dupword // one in each namespace
 		"name=b":                           "b",
 		"name=aa":                          "aa",
 		"name=a,b":                         "",

@@ -75,10 +75,10 @@ func (c client) create(collection, body string) reply {
 	return c.Expect(c.t, http.StatusCreated, "POST "+collection, body)
 }
 
-func (c client) patch(path, body string) reply {
+func (c client) patch(path, body string) {
 	c.t.Helper()
 
-	return c.Expect(c.t, http.StatusOK, "PATCH "+path, body)
+	c.Expect(c.t, http.StatusOK, "PATCH "+path, body)
 }
 
 // newUser creates a user with no rights, and returns a client that is logged in as it.

@@ -107,9 +107,10 @@ func (s credentialStore) serve(server *rpc.Server, form, path string) {
 func (s credentialStore) list(
 	call *pipeline.Call, _ *message.CredentialsQuery,
 ) (message.JSON[message.List[message.Credentials]], error) {
-	var templates []message.Credentials
+	registered := s.Repositories(call.Reader())
+	templates := make([]message.Credentials, 0, len(registered))
 
-	for _, stored := range s.Repositories(call.Reader()) {
+	for _, stored := range registered {
 		template := recast[message.Credentials](&stored)
 		template.URL = stored.Repo
 		templates = append(templates, *template)

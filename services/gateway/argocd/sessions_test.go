@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -34,8 +35,10 @@ func credentials(name, password string) string {
 	return fmt.Sprintf(`{"username":%q,"password":%q}`, name, password)
 }
 
-// logIn creates a user with a password, and returns a client with a session of it.
-func (c client) logIn(name string) client {
+// logIn creates the user dana with a password, and returns a client with a session of it.
+func (c client) logIn() client {
+	const name = "dana"
+
 	c.t.Helper()
 	c.create(login.UsersPath, fmt.Sprintf(`{"name":%q,"password":%q}`, name, password))
 
@@ -86,7 +89,7 @@ func TestVersionAndSettingsTellStrangersLess(t *testing.T) {
 
 func TestASessionIsAnOrdinaryToken(t *testing.T) {
 	s := serve(t)
-	dana := s.logIn("dana")
+	dana := s.logIn()
 	s.create("/apis/user.openshift.io/v1/groups", `{"metadata":{"name":"devs"},"users":["dana"]}`)
 
 	s.expect(dana.claims(), fields{"iss": "argocd", "sub": "dana:login"})
@@ -94,7 +97,7 @@ func TestASessionIsAnOrdinaryToken(t *testing.T) {
 	s.expect(dana.ok("GET /apis/user.openshift.io/v1/users/~", ""), fields{"metadata.name": "dana"})
 
 	stored := tokensPath + "/" + oauth.ObjectName(dana.Token)
-	s.expect(s.ok("GET "+stored, ""), fields{"clientName": "argocd", "expiresIn": fmt.Sprint(dana.lifetime())})
+	s.expect(s.ok("GET "+stored, ""), fields{"clientName": "argocd", "expiresIn": strconv.FormatInt(dana.lifetime(), 10)})
 
 	// The claims count for nothing: other ones make another token.
 	parts := strings.Split(dana.Token, ".")
@@ -107,7 +110,7 @@ func TestASessionIsAnOrdinaryToken(t *testing.T) {
 
 func TestTheCookieLastsUntilLogout(t *testing.T) {
 	s := serve(t)
-	other := s.logIn("dana")
+	other := s.logIn()
 
 	for _, logOut := range []string{"DELETE " + sessions, "POST /auth/logout"} {
 		started := s.Expect(t, http.StatusOK, "POST "+sessions, credentials("dana", password), anonymous)
@@ -135,7 +138,7 @@ func TestTheCookieLastsUntilLogout(t *testing.T) {
 
 func TestLoginsShareOneThrottle(t *testing.T) {
 	s := serve(t)
-	s.logIn("dana")
+	s.logIn()
 
 	for _, wrong := range []string{credentials("dana", "wrong"), credentials("nobody", password), "{}"} {
 		s.refused(http.StatusUnauthorized, 16, "Invalid username or password", "POST "+sessions, wrong, anonymous)
@@ -164,7 +167,7 @@ func TestTheOAuthClientGovernsSessions(t *testing.T) {
 	s := serve(t)
 	s.patch(argoCDClient, `{"accessTokenMaxAgeSeconds":600}`)
 
-	if got := s.logIn("dana").lifetime(); got != 600 {
+	if got := s.logIn().lifetime(); got != 600 {
 		t.Errorf("the session lasts %d seconds", got)
 	}
 

@@ -201,7 +201,7 @@ type outcome struct{ replies, code, message string }
 func (s *server) call(t *testing.T, mediaType, method, body string, headers ...string) (got outcome) {
 	t.Helper()
 
-	response := s.open(t, mediaType, method, body, headers...)
+	response := s.open(t, mediaType, method, body, headers...) //nolint:bodyclose // closed with the test
 	rest, err := io.ReadAll(response.Body)
 	servicetest.Check(t, err)
 

@@ -96,7 +96,7 @@ func TestGRPCWebAsTheCLIReadsIt(t *testing.T) {
 		{"Echo", `{}`, anonymously, "16", "no session information"},
 		{"Burn", `{}`, "", "12", `decklog does not serve the method "/test.Notes/Burn"`},
 	} {
-		response := s.open(t, web, test.method, frameOf(t, test.sent), test.header)
+		response := s.open(t, web, test.method, frameOf(t, test.sent), test.header) //nolint:bodyclose // closed with the test
 		body, err := io.ReadAll(response.Body)
 
 		if got := response.Header; err != nil || len(body) > 0 ||
@@ -105,7 +105,7 @@ func TestGRPCWebAsTheCLIReadsIt(t *testing.T) {
 		}
 	}
 
-	body, err := io.ReadAll(s.open(t, web, "Echo", frameOf(t, `{"count":1}`)).Body)
+	body, err := io.ReadAll(s.open(t, web, "Echo", frameOf(t, `{"count":1}`)).Body) //nolint:bodyclose // closed with the test
 	if want := frameOf(t, `{"count":1}`) + framed(0x80, []byte("grpc-status: 0\r\n")); err != nil || string(body) != want {
 		t.Errorf("got %q and %v, want %q", body, err, want)
 	}

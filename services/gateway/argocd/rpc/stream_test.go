@@ -59,7 +59,7 @@ func TestAQuietStreamLastsUntilItsClientLeaves(t *testing.T) {
 
 	s := serve(t, patience)
 
-	for name, follow := range s.followers(t) {
+	for name, follow := range s.followers(t) { //nolint:bodyclose // closed with the test
 		response := follow()
 
 		select {
@@ -86,8 +86,8 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 
 	s, text := serve(t, 500*time.Millisecond), strings.Repeat("x", 1<<20)
 
-	for name, follow := range s.followers(t) {
-		follow()
+	for name, follow := range s.followers(t) { //nolint:bodyclose // closed with the test
+		follow() //nolint:bodyclose // closed with the test
 
 		for timeout, ended := time.After(servicetest.Patience/2), false; !ended; {
 			select {

@@ -76,9 +76,10 @@ func (d *decoder) split(encoded []byte) []occurrence {
 		_, _, tagSize := protowire.ConsumeTag(encoded)
 		found, value := occurrence{number: number, kind: kind}, encoded[tagSize:size]
 
-		if kind == protowire.BytesType {
+		switch kind {
+		case protowire.BytesType:
 			found.bytes, _ = protowire.ConsumeBytes(value)
-		} else if kind == protowire.VarintType {
+		case protowire.VarintType:
 			found.integer, _ = consumeInteger(value)
 		}
 

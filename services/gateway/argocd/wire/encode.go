@@ -214,24 +214,37 @@ func (e *encoder) verbatim() error {
 		return errors.New("must be JSON")
 	}
 
-	// The API page wraps it as {"raw": BASE64}, and Harness's SDK as any string. A value that is merely named raw does
-	// not decode to an object.
-	if e.fromClient && bytes.Contains(bytes.ToLower(value[:min(len(value), 32)]), []byte(`"raw"`)) {
-		if members := gjson.GetBytes(value, "@values").Array(); len(members) == 1 {
-			inner, err := base64.StdEncoding.DecodeString(members[0].Str)
-			if err != nil {
-				inner = []byte(members[0].Str)
-			}
-
-			if jsontext.Value(inner).Kind() == '{' && jsontext.Value(inner).IsValid() {
-				value = inner
-			}
-		}
+	if e.fromClient {
+		value = unwrapped(value)
 	}
 
 	e.appendBytes(1, value)
 
 	return nil
+}
+
+// unwrapped returns the object in {"raw": BASE64}, as the API page has it, or in {"raw": TEXT}, as Harness's SDK
+// does. A value that is merely named raw does not decode to an object.
+func unwrapped(value []byte) []byte {
+	if !bytes.Contains(bytes.ToLower(value[:min(len(value), 32)]), []byte(`"raw"`)) {
+		return value
+	}
+
+	members := gjson.GetBytes(value, "@values").Array()
+	if len(members) != 1 {
+		return value
+	}
+
+	inner, err := base64.StdEncoding.DecodeString(members[0].Str)
+	if err != nil {
+		inner = []byte(members[0].Str)
+	}
+
+	if jsontext.Value(inner).Kind() != '{' || !jsontext.Value(inner).IsValid() {
+		return value
+	}
+
+	return inner
 }
 
 // open begins a nested message, and returns where its content starts. It leaves one byte for the length.
@@ -257,7 +270,7 @@ func (e *encoder) close(start int) {
 // appendVarint is small enough to be inlined, and nearly every tag and length is one byte.
 func (e *encoder) appendVarint(value uint64) {
 	for ; value >= 0x80; value >>= 7 {
-		e.out = append(e.out, byte(value&0x7f|0x80))
+		e.out = append(e.out, byte(value&0x7f)|0x80)
 	}
 
 	e.out = append(e.out, byte(value&0x7f))
