@@ -38,6 +38,8 @@ type Kind struct {
 	Guard func(ctx Context, kind *Kind, object, old *Object) error
 	// Accompany makes the further writes that an accepted change calls for, in the same command.
 	Accompany func(tx Transaction, object, old *Object) error
+	// Moot reports whether a finalizer has nothing to wait for, and so does not hold an object that is deleted.
+	Moot func(object *Object, finalizer string) bool
 	// Actions are the kind's own commands. One may take the place of a command that every kind has.
 	Actions    map[events.Action]*Action
 	Reconciler *Reconciler

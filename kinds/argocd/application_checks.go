@@ -12,6 +12,9 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
+// maxSources is because each is matched against every rule of the project.
+const maxSources = 100
+
 // SpecOf returns an application's spec, normalised.
 func SpecOf(application *kinds.Object) (*message.ApplicationSpec, error) {
 	normal := &kinds.Object{Content: kinds.Content{"spec": application.Content["spec"]}}

@@ -14,13 +14,10 @@ import (
 
 // guardOperation asks for the right to sync of any write that starts, changes or stops one, whichever API it came by.
 func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Object) error {
-	var before kinds.Content
-	if old != nil {
-		before = old.Content
-	}
+	old = cmp.Or(old, &kinds.Object{})
 
-	ordered := !document.Equal(object.Content["operation"], before["operation"])
-	if !ordered && (!isTerminating(object.Content) || isTerminating(before)) {
+	ordered := !document.Equal(object.Content["operation"], old.Content["operation"])
+	if !ordered && (!isTerminating(object) || isTerminating(old)) {
 		return nil
 	}
 
@@ -44,11 +41,8 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 	return nil
 }
 
-func isTerminating(application kinds.Content) bool {
-	status, _ := application["status"].(document.Tree)
-	state, _ := status["operationState"].(document.Tree)
-
-	return state["phase"] == phaseTerminating
+func isTerminating(application *kinds.Object) bool {
+	return operationStateOf(application)["phase"] == phaseTerminating
 }
 
 // overrides reports whether an application's operation brings manifests, or a source from neither spec nor history.

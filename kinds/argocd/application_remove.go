@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // ResourcesFinalizer holds an application until its agent has deleted what it deployed. A slash and the propagation
@@ -32,7 +33,7 @@ func (c *applicationCommand) remove() error {
 	}
 
 	switch {
-	case c.Orphan || !mayHaveDeployed(c.record):
+	case c.Orphan || !mayHaveDeployed(c.live):
 		marked.Finalizers = slices.DeleteFunc(marked.Finalizers, isResourcesFinalizer)
 	case c.record.Deleting: // it can be given no new finalizer
 	case c.Propagation == "" && slices.ContainsFunc(marked.Finalizers, isResourcesFinalizer):
@@ -55,10 +56,20 @@ func isResourcesFinalizer(name string) bool {
 	return name == ResourcesFinalizer
 }
 
-// mayHaveDeployed is false if no agent has reported an object or begun a sync, so that a cascade has nothing to wait for.
-func mayHaveDeployed(application *kinds.Record) bool {
-	status := application.Get("status")
+// AwaitsAgent reports whether an application has a finalizer that only its agent takes away.
+func AwaitsAgent(application *kinds.Record) bool {
+	return slices.ContainsFunc(kinds.Strings(application.Get("metadata.finalizers")), isResourcesFinalizer)
+}
 
-	return status.Get("resources.0").Exists() || status.Get("history.0").Exists() ||
-		status.Get("operationState.syncResult").Exists() || isRunning(application)
+func hasNothingToDelete(application *kinds.Object, finalizer string) bool {
+	return isResourcesFinalizer(finalizer) && !mayHaveDeployed(application)
+}
+
+// mayHaveDeployed is false if no agent has reported an object or begun a sync, so that a cascade has nothing to wait for.
+func mayHaveDeployed(application *kinds.Object) bool {
+	status, _ := application.Content["status"].(document.Tree)
+	resources, _ := status["resources"].([]document.Value)
+	history, _ := status["history"].([]document.Value)
+
+	return len(resources) > 0 || len(history) > 0 || operationStateOf(application)["syncResult"] != nil || isRunning(application)
 }

@@ -201,7 +201,7 @@ func (c *applicationCommand) terminate() error {
 	switch {
 	case operation == nil:
 		return apierrors.NewBadRequest("Unable to terminate operation. No operation is in progress")
-	case isRunning(c.record):
+	case isRunning(c.live):
 		return c.Update(c.kind, withOperationState(c.live, document.Tree{"phase": phaseTerminating}), c.live, TerminationRequested)
 	}
 
@@ -215,10 +215,17 @@ func (c *applicationCommand) terminate() error {
 	return c.Update(c.kind, withdrawn, c.live, SyncWithdrawn)
 }
 
-func isRunning(application *kinds.Record) bool {
-	state := application.Get("status.operationState")
+func isRunning(application *kinds.Object) bool {
+	state := operationStateOf(application)
 
-	return state.Exists() && !state.Get("finishedAt").Exists()
+	return state != nil && state["finishedAt"] == nil
+}
+
+func operationStateOf(application *kinds.Object) document.Tree {
+	status, _ := application.Content["status"].(document.Tree)
+	state, _ := status["operationState"].(document.Tree)
+
+	return state
 }
 
 // withOperationState returns a copy of an application with changes merged into that state, or with nil, without one.

@@ -258,3 +258,44 @@ func TestRemovalOfAnApplication(t *testing.T) {
 		a.refuses(a.act(argocd.Sync, applicationOptions{}, "{}"), isOutOfTurn, "application is deleting")
 	}
 }
+
+func TestKubectlDeletesAnApplicationThatHasDeployedNothing(t *testing.T) {
+	const cascading = `{metadata: {name: shop, finalizers: [` + argocd.ResourcesFinalizer + `]}, spec: {` + soundSpec + `}}`
+
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, cascading)
+	a.Must(a.Delete(a.key))
+	a.lastWas(events.Created, events.Deleted)
+
+	a.must(argocd.Upsert, cascading)
+	a.Must(a.Patch(a.key, `{"status":{"resources":[{"kind":"Service","name":"web"}]}}`))
+	a.Must(a.Delete(a.key))
+	a.lastWas(events.DeletionRequested)
+}
+
+func TestAnApplicationHasOnlySoManySources(t *testing.T) {
+	a := newSubjectApp(t)
+	with := func(sources int) string {
+		return `{metadata: {name: shop}, spec: {` + toCluster + `, sources: [` + strings.Repeat("{repoURL: r, path: p},", sources) + `]}}`
+	}
+
+	a.refuses(a.act(argocd.Upsert, applicationOptions{}, with(101)), apierrors.IsBadRequest, "at most 100 sources")
+	a.must(argocd.Upsert, with(100))
+}
+
+// To Helm a null is a value, which takes away the chart's default.
+func TestAnUpdateOfAnEarlierVersionKeepsNulls(t *testing.T) {
+	a := newSubjectApp(t)
+	with := func(version, values string) string {
+		return fmt.Sprintf(`{metadata: {name: shop, resourceVersion: %q}, spec: {%s, source: {repoURL: r, path: p, helm: {valuesObject: {%s}}}}}`,
+			version, toCluster, values)
+	}
+
+	a.must(argocd.Upsert, with("", "kept: null, dropped: null"))
+	base := a.Get(a.key)
+
+	a.must(argocd.Update, with("", "kept: null, dropped: null, theirs: 1"))
+	a.Must(a.act(argocd.Update, applicationOptions{Base: message.JSON[message.Application]{base.JSON}},
+		with(base.Position.String(), "kept: null, mine: null")))
+	a.has("spec.source.helm.valuesObject", `{"kept":null,"mine":null,"theirs":1}`)
+}

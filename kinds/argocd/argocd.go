@@ -48,6 +48,7 @@ func Kinds() []*kinds.Kind {
 		Orders:           []string{"operation"},
 		Actions:          applicationActions(),
 		Guard:            guardOperation,
+		Moot:             hasNothingToDelete,
 		Index:            indexApplication,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),

@@ -122,7 +122,7 @@ func (t *transaction) deleteObject(kind *kinds.Kind, object *kinds.Object, polic
 		return nil
 	case object.DeletionTimestamp != nil:
 		return t.release(kind, object, events.DeletionRequested)
-	case kind.Container == nil && len(object.Finalizers) == 0:
+	case kind.Container == nil && !t.isHeld(kind, object):
 		return t.emit(kind, object, events.Deleted)
 	}
 
@@ -153,8 +153,10 @@ func (t *transaction) release(kind *kinds.Kind, object *kinds.Object, intent eve
 // isHeld reports whether a marked object must stay. Contents hold their container whatever its finalizers
 // say, so that no object can outlive its namespace and turn up in a later one of the same name.
 func (t *transaction) isHeld(kind *kinds.Kind, object *kinds.Object) bool {
-	if len(object.Finalizers) > 0 {
-		return true
+	for _, finalizer := range object.Finalizers {
+		if kind.Moot == nil || !kind.Moot(object, finalizer) {
+			return true
+		}
 	}
 
 	if kind.Container != nil {
