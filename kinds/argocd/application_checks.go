@@ -51,6 +51,10 @@ func (c *applicationCommand) checkSpec(application *kinds.Object) error {
 
 // Check makes every check of an application's spec that needs neither git nor a cluster, in Argo CD's order.
 func (o ApplicationOptions) Check(view kinds.View, application *kinds.Object, spec *message.ApplicationSpec) error {
+	if len(spec.Sources) > maxSources {
+		return badRequestf("an application may have at most %d sources", maxSources)
+	}
+
 	project, err := ProjectFor(view, application.Namespace, spec.Project)
 	if err != nil {
 		return err

@@ -88,7 +88,18 @@ func (c *applicationCommand) rebase(wanted *kinds.Object) error {
 // clashes are the paths of fields that two edits set to different values.
 type clashes []string
 
-// merge returns base with the changes of both mine and theirs. A list is one field, and nil is no value.
+// absent stands for a field that is not there, which is not the same as a null. No document holds it, since it is not UTF-8.
+const absent = "\xff"
+
+func fieldOf(tree document.Tree, name string) document.Value {
+	if value, found := tree[name]; found {
+		return value
+	}
+
+	return absent
+}
+
+// merge returns base with the changes of both mine and theirs. A list is one field.
 func (c *clashes) merge(path string, base, mine, theirs document.Value) document.Value {
 	switch {
 	case document.Equal(mine, base) || document.Equal(mine, theirs):
@@ -114,7 +125,8 @@ func (c *clashes) merge(path string, base, mine, theirs document.Value) document
 	merged := document.Tree{}
 
 	for _, name := range slices.Compact(names) {
-		if value := c.merge(path+"."+name, baseTree[name], myTree[name], theirTree[name]); value != nil {
+		value := c.merge(path+"."+name, fieldOf(baseTree, name), fieldOf(myTree, name), fieldOf(theirTree, name))
+		if value != absent {
 			merged[name] = value
 		}
 	}
