@@ -25,7 +25,7 @@ const (
 func (c *applicationCommand) sync() error {
 	var request message.ApplicationSyncRequest
 
-	application, err := c.readyToSync(&request)
+	application, project, err := c.readyToSync(&request)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,10 @@ func (c *applicationCommand) sync() error {
 
 	if len(request.Manifests) > 0 && pinned {
 		return FailedPrecondition("cannot use local sync when Automatic Sync Policy is enabled unless for dry run")
+	}
+
+	if len(request.Manifests) > 0 && requiresSignatures(project, SourcesOf(spec)) {
+		return FailedPrecondition("Cannot use local manifests when source integrity is enforced")
 	}
 
 	revisions, err := revisionsOf(&request, spec, pinned)
@@ -106,7 +110,7 @@ func revisionsOf(request *message.ApplicationSyncRequest, spec *message.Applicat
 func (c *applicationCommand) rollback() error {
 	var request message.ApplicationRollbackRequest
 
-	application, err := c.readyToSync(&request)
+	application, _, err := c.readyToSync(&request)
 
 	switch {
 	case err != nil:
@@ -139,36 +143,36 @@ func (c *applicationCommand) rollback() error {
 	return c.request(message.Operation{Sync: sync}, RollbackRequested)
 }
 
-// readyToSync reads the payload, and returns the application unless it cannot be synced just now.
-func (c *applicationCommand) readyToSync(request any) (*message.Application, error) {
+// readyToSync reads the payload, and returns the application and its project unless it cannot be synced just now.
+func (c *applicationCommand) readyToSync(request any) (*message.Application, *message.Project, error) {
 	// The reply shows the application.
 	if err := Reach(c, "get", c.record.Key, "", c.record); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	if err := json.Unmarshal(c.Command().Payload, request); err != nil {
-		return nil, apierrors.NewBadRequest("cannot read the request: " + err.Error())
+		return nil, nil, apierrors.NewBadRequest("cannot read the request: " + err.Error())
 	}
 
 	application, err := ApplicationOf(c.record)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	project, err := ProjectFor(c, c.live.Namespace, ProjectNameOf(c.record))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	if _, _, open := Windows(project, application, c.Now()); !open {
-		return nil, denied("cannot sync: blocked by sync window")
+		return nil, nil, denied("cannot sync: blocked by sync window")
 	}
 
 	if c.record.Deleting {
-		return nil, FailedPrecondition("application is deleting")
+		return nil, nil, FailedPrecondition("application is deleting")
 	}
 
-	return application, nil
+	return application, project, nil
 }
 
 func isAutomated(spec *message.ApplicationSpec) bool {

@@ -138,3 +138,30 @@ func TestShownAddsOnlyWhatIsPromised(t *testing.T) {
 		}
 	}
 }
+
+func TestLocalManifestsAreNoWayRoundSignatures(t *testing.T) {
+	const keys = `"signatureKeys":[{"keyID":"4AEE18F83AFDEB23"}]`
+
+	policy := func(repos, mode string) string {
+		return `"sourceIntegrity":{"git":{"policies":[{"repos":[` + repos + `],"gpg":{"mode":"` + mode + `","keys":[]}}]}}`
+	}
+
+	for rules, isRefused := range map[string]bool{
+		keys:                          true,
+		policy(`{"url":"*"}`, "head"): true,
+		policy(`{"url":"*"}`, "none"): false,
+		policy(`{"url":"*"},{"url":"!r"}`, "head"):     false,
+		policy(`{"url":"other"}`, "head") + "," + keys: false,
+	} {
+		a := newSubjectApp(t)
+		a.must(argocd.Upsert, shopWithIt)
+		a.Must(a.Patch(argocd.ProjectKey(argocd.Namespace, argocd.DefaultProject), `{"spec":{`+rules+`}}`))
+
+		if local := a.act(argocd.Sync, applicationOptions{}, `{"manifests":["{}"]}`); isRefused {
+			a.refuses(local, isOutOfTurn, "source integrity is enforced")
+			a.must(argocd.Sync, "{}")
+		} else {
+			a.Must(local)
+		}
+	}
+}
