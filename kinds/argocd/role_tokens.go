@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -171,7 +172,7 @@ func (c *tokenCommand) list(entries []message.IssuedToken, intent events.Type) e
 	}
 
 	project := old.Clone()
-	role := roleTrees(project)[c.role]
+	role := ownRoles(project)[c.role]
 
 	if role["jwtTokens"] = entryTrees(entries); len(entries) == 0 {
 		delete(role, "jwtTokens")
@@ -180,13 +181,22 @@ func (c *tokenCommand) list(entries []message.IssuedToken, intent events.Type) e
 	return c.Update(c.kind, project, old, intent)
 }
 
-func roleTrees(project *kinds.Object) (roles []document.Tree) {
+// ownRoles replaces a project's roles with copies that it shares with no other version, and returns those to be changed.
+func ownRoles(project *kinds.Object) (roles []document.Tree) {
 	spec, _ := project.Content["spec"].(document.Tree)
 	listed, _ := spec["roles"].([]document.Value)
 
-	for _, item := range listed {
+	if len(listed) == 0 {
+		return nil
+	}
+
+	spec, listed = maps.Clone(spec), slices.Clone(listed)
+	project.Content["spec"], spec["roles"] = spec, listed
+
+	for i, item := range listed {
 		role, _ := item.(document.Tree)
-		roles = append(roles, role)
+		roles = append(roles, maps.Clone(role))
+		listed[i] = roles[i]
 	}
 
 	return roles
@@ -207,6 +217,20 @@ func entryTrees(entries []message.IssuedToken) (trees []document.Value) {
 	}
 
 	return trees
+}
+
+// keepTokens gives each role that says nothing of its tokens those that it has, since no manifest lists them.
+func keepTokens(project, old *kinds.Object) {
+	entries := map[string][]message.IssuedToken{}
+	for _, role := range grantsOf(old).Roles {
+		entries[role.Name] = role.JWTTokens
+	}
+
+	for _, role := range ownRoles(project) {
+		if name, _ := role["name"].(string); role["jwtTokens"] == nil && len(entries[name]) > 0 {
+			role["jwtTokens"] = entryTrees(entries[name])
+		}
+	}
 }
 
 // mirrorTokens repeats the roles' entries in the status, where Argo CD's clients also look for them.

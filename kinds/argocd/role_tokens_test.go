@@ -85,7 +85,7 @@ func TestARoleTokenStaysDead(t *testing.T) {
 
 	for name, end := range map[string]func(*roleWorld){
 		"revoked":         func(w *roleWorld) { _, _ = w.onToken(nil, argocd.RevokeToken, "ci", "one") },
-		"entry removed":   func(w *roleWorld) { w.Must(w.setSpec(nil, `"roles":[`+role+`]`)) },
+		"entry removed":   func(w *roleWorld) { w.Must(w.setSpec(nil, `"roles":[{"name":"ci","jwtTokens":[]}]`)) },
 		"role removed":    func(w *roleWorld) { w.Must(w.setSpec(nil, `"roles":null`)) },
 		"project deleted": func(w *roleWorld) { w.Must(w.Delete(shop)) },
 	} {
@@ -93,7 +93,7 @@ func TestARoleTokenStaysDead(t *testing.T) {
 			w := newRoleWorld(t, role)
 			token := w.issue(nil, "ci", "one")
 
-			w.Must(w.setSpec(nil, `"description":"a change that leaves it"`))
+			w.Must(w.setSpec(nil, `"description":"a manifest that lists no tokens","roles":[`+role+`]`))
 
 			if !w.works(token) {
 				t.Fatal("it does not work to begin with")
@@ -158,6 +158,8 @@ func TestWhoMayIssueARoleToken(t *testing.T) {
 	w.Must(w.setSpec(nil, `"roles":[`+shopRole("dev", "devs", "get, shop/*, allow")+","+
 		shopRole("careful", "devs", "get, shop/db, deny")+`]`))
 	refuses(w.dana, "dev", "x", "permission denied")
+
+	w.Must(w.setSpec(nil, `"roles":null`))
 
 	for token := range w.Scan(kinds.Query{Scope: events.Scope{Resource: rbac.AccessTokens}}) {
 		if _, isRole := rbac.ParseProjectRole(token.Get("userName").Str); isRole {

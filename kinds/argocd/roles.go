@@ -110,6 +110,10 @@ func (s schemaWithRoles) Admit(ctx kinds.Context, object, old *kinds.Object) fie
 		return problems
 	}
 
+	if action := ctx.Command().Action; old != nil && action != RevokeToken && action != events.Restore {
+		keepTokens(object, old)
+	}
+
 	roles := grantsOf(object).Roles
 	mirrorTokens(object, roles)
 

@@ -162,3 +162,17 @@ func TestCanI(t *testing.T) {
 
 	s.refused(http.StatusBadRequest, 3, "does not contain eat", "GET "+accounts+"/can-i/projects/eat/shop", "")
 }
+
+func TestTheCLIRevokesOneRoleTokenAtATime(t *testing.T) {
+	const project, tokens = "/api/v1/projects/shop", "/api/v1/projects/shop/roles/ci/token"
+
+	s := serve(t)
+	s.openProject("shop", `,"roles":[{"name":"ci"}]`)
+
+	for _, id := range []string{"a", "b", "c"} {
+		s.ok("POST "+tokens, `{"id":"`+id+`"}`)
+	}
+
+	s.ok("DELETE "+tokens+"/"+s.ok("GET "+project, "").Get("spec.roles.0.jwtTokens.1.iat"), "")
+	s.expect(s.ok("GET "+project, ""), fields{"spec.roles.0.jwtTokens.#.id": `["a","c"]`})
+}

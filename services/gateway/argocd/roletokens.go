@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
@@ -30,6 +31,7 @@ func createRoleToken(call *pipeline.Call, request *message.RoleTokenCreateReques
 	}
 
 	claims := newClaims(argocd.RoleSubject(request.Project, request.Role), cmp.Or(request.ID, string(uuid.NewUUID())), lifetime)
+	claims.IssuedAt = unusedSecond(call.Snapshot.Get(project), request.Role, claims.IssuedAt)
 	token := claims.token()
 
 	err = submitRoleToken(call, argocd.IssueToken, project, argocd.RoleToken{
@@ -41,6 +43,27 @@ func createRoleToken(call *pipeline.Call, request *message.RoleTokenCreateReques
 	}
 
 	return handOver(call, token)
+}
+
+// unusedSecond returns the latest, up to now, at which no token of a role was issued. The CLI deletes a token by that alone.
+func unusedSecond(project *kinds.Record, roleName string, now int64) int64 {
+	if project == nil {
+		return now
+	}
+
+	used := map[int64]bool{}
+
+	for _, role := range kinds.Parsed[message.Project](project).Spec.Roles {
+		for _, entry := range role.JWTTokens {
+			used[entry.IssuedAt] = used[entry.IssuedAt] || role.Name == roleName
+		}
+	}
+
+	for used[now] {
+		now--
+	}
+
+	return now
 }
 
 func deleteRoleToken(call *pipeline.Call, request *message.RoleTokenDeleteRequest) (message.JSON[message.Empty], error) {
