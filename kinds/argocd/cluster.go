@@ -147,19 +147,21 @@ func (s Store) shownCluster(reader kinds.Reader, cluster message.Cluster) messag
 }
 
 func clusterWithoutCredentials(cluster message.Cluster) message.Cluster {
-	config := cluster.Config
-	cluster.Config = message.ClusterConfig{
+	cluster.Config = shownConfig(cluster.Config)
+	cluster.ConnectionState = cmp.Or(cluster.ConnectionState, notConnected)
+	cluster.Info = message.ClusterInfo{ConnectionState: cluster.ConnectionState}
+
+	return cluster
+}
+
+func shownConfig(config message.ClusterConfig) message.ClusterConfig {
+	return message.ClusterConfig{
 		TLSClientConfig: message.TLSClientConfig{
 			Insecure: config.TLSClientConfig.Insecure, ServerName: config.TLSClientConfig.ServerName,
 		},
 		AWSAuthConfig: config.AWSAuthConfig, DisableCompression: config.DisableCompression,
 		ProxyURL: withoutPassword(config.ProxyURL),
 	}
-
-	cluster.ConnectionState = cmp.Or(cluster.ConnectionState, notConnected)
-	cluster.Info = message.ClusterInfo{ConnectionState: cluster.ConnectionState}
-
-	return cluster
 }
 
 // The labels and annotations of a cluster are its Secret's, less these. Two of them can repeat the credentials.

@@ -133,3 +133,27 @@ func TestARoleManagesItsProjectsClustersAlone(t *testing.T) {
 		t.Errorf("dana sees %v", seen)
 	}
 }
+
+func TestAClusterThatIsReadAndSentBackKeepsItsCredentials(t *testing.T) {
+	const server = "https://kind_edge.example.com."
+
+	w := newRoleWorld(t)
+	wantError(t, w.send(nil, clusters, argocd.RegisterCluster, `server: "`+server+`", config: {bearerToken: hush}`).Err, "")
+	key := w.Log[len(w.Log)-1].Key
+
+	read, err := clusters.Cluster(w.reader(w.login("admin")), "get", &message.ClusterQuery{Server: server})
+	wantError(t, err, "")
+
+	read.Name = "edge"
+	wantError(t, w.send(nil, clusters, argocd.UpdateCluster, "cluster: {"+membersOf(t, &read)+"}").Err, "")
+
+	if data := w.dataOf(key); data["name"] != "edge" || !strings.Contains(data["config"], "hush") {
+		t.Errorf("the update left %v", data)
+	}
+
+	wantError(t, w.send(nil, clusters, argocd.RegisterCluster, `upsert: true, server: "`+server+`"`).Err, "")
+
+	if data := w.dataOf(key); strings.Contains(data["config"], "hush") {
+		t.Errorf("the upsert left %v", data)
+	}
+}

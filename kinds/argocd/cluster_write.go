@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
@@ -31,7 +33,8 @@ func (s Store) registerCluster(tx kinds.Transaction, sent *message.Cluster) (mes
 	}
 
 	if tx.Command().Options.Force {
-		return s.updateCluster(tx, &message.ClusterUpdateRequest{Cluster: *sent})
+		return s.updateCluster(tx,
+			&message.ClusterUpdateRequest{Cluster: *sent, UpdatedFields: slices.Collect(maps.Keys(clusterFields))})
 	}
 
 	existing, err := s.findCluster(tx, "get", query)
@@ -71,6 +74,11 @@ func (s Store) updateCluster(tx kinds.Transaction, request *message.ClusterUpdat
 
 	sent.Server = existing.Server
 	wanted, sent := existing.Cluster, normalCluster(sent)
+
+	// No read returns the credentials, so a config that comes back as it was shown is not meant to drop them.
+	if len(request.UpdatedFields) == 0 && equality.Semantic.DeepEqual(sent.Config, shownConfig(existing.Config)) {
+		sent.Config, sent.ConnectionState = existing.Config, existing.ConnectionState
+	}
 
 	for name, copyField := range clusterFields {
 		if len(request.UpdatedFields) == 0 || slices.Contains(request.UpdatedFields, name) {
@@ -124,10 +132,16 @@ func (s Store) saveCluster(tx kinds.Transaction, old registeredCluster, wanted m
 	return s.shownCluster(tx, wanted), s.create(tx, clusterSecretName(wanted.Server), fill)
 }
 
+// clusterSecretName leaves out a host that cannot be part of a name, such as one with an underscore.
 func clusterSecretName(server string) string {
 	parsed, _ := url.Parse(server) // it has been checked
 
-	return generatedName("cluster-"+strings.ReplaceAll(strings.ToLower(parsed.Hostname()), ":", "-"), server)
+	name := generatedName("cluster-"+strings.ReplaceAll(strings.ToLower(parsed.Hostname()), ":", "-"), server)
+	if validation.IsDNS1123Subdomain(name) != nil {
+		return generatedName("cluster", server)
+	}
+
+	return name
 }
 
 func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) error {

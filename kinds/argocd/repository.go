@@ -164,7 +164,11 @@ func originOf(url string) string {
 }
 
 func hasCredentials(r *message.Repository) bool {
-	return r.UseAzureWorkloadIdentity || cmp.Or(r.Username, r.Password, r.BearerToken, r.SSHPrivateKey, r.TLSClientCertData,
+	return r.UseAzureWorkloadIdentity || r.Username != "" || hasSecrets(r)
+}
+
+func hasSecrets(r *message.Repository) bool {
+	return cmp.Or(r.Password, r.BearerToken, r.SSHPrivateKey, r.TLSClientCertData,
 		r.GithubAppPrivateKey, r.GCPServiceAccountKey, r.AzureServicePrincipalClientSecret) != ""
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -233,4 +234,47 @@ func TestARoleManagesItsProjectsRepositoriesAlone(t *testing.T) {
 	w.bind(argocd.Namespace, "steward", "steward")
 	wantError(t, w.setSpec(steward, `"roles":[{"name":"a","policies":["p, proj:shop:a, clusters, *, shop/*, allow"]}]`).Err,
 		"such as create on clusters")
+}
+
+func TestARepositoryThatIsReadAndSentBackKeepsItsCredentials(t *testing.T) {
+	w := newRoleWorld(t, selfService)
+	w.declare("host", argocd.CredentialsSecret, `url: "https://h", username: bot, password: hush`)
+	w.declare("heir", argocd.RepositorySecret, `url: "https://h/heir", project: shop`)
+	w.declare("own", argocd.RepositorySecret, `url: "https://h/own", project: shop, username: me, password: hush, proxy: "http://u:hush@p"`)
+	w.declare("inline", argocd.RepositorySecret, `url: "https://me:hush@h/inline", project: shop`)
+
+	update := func(members string) error { return w.send(w.dana, repositories, argocd.UpdateRepository, members).Err }
+
+	for _, name := range []string{"heir", "own", "inline"} {
+		want := w.dataOf(secretNamed(name))
+		want["name"] = "renamed"
+
+		read, err := repositories.Repository(w.reader(w.dana), &message.RepositoryQuery{Repo: want["url"]})
+		wantError(t, err, "")
+
+		read.Name = "renamed"
+		wantError(t, update(membersOf(t, &read)), "")
+
+		if diff := cmp.Diff(want, w.dataOf(secretNamed(name))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+
+	const own = `repo: "https://h/own", project: shop, `
+
+	wantError(t, update(own+`username: me, proxy: "http://mine"`), "takes the right to get the Secrets")
+	wantError(t, update(own+`username: other, proxy: "http://mine"`), "")
+
+	if data := w.dataOf(secretNamed("own")); data["password"] != "" {
+		t.Errorf("another user was given the password: %v", data)
+	}
+}
+
+func membersOf[T any](t *testing.T, value *T) string {
+	t.Helper()
+
+	encoded, err := document.Encode(value)
+	wantError(t, err, "")
+
+	return string(encoded[1 : len(encoded)-1])
 }

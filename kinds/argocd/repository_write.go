@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -33,13 +34,57 @@ func (s Store) registerRepository(tx kinds.Transaction, wanted *message.Reposito
 	return receipt(wanted), sameOrRefused(secretTypes[s.Type].noun, intentOf(s.readRepository(secret)), intentOf(*wanted))
 }
 
-// updateRepository replaces every field, credentials included, and registers a repository that is missing.
+// updateRepository registers a repository that is missing. No read returns a secret, so an update that has none, and is for
+// the same user, keeps those that are stored.
 func (s Store) updateRepository(tx kinds.Transaction, wanted *message.Repository) (message.Repository, error) {
+	secret := s.registered(tx, wanted.Project, wanted.Repo)
+
+	if secret != nil && !hasSecrets(wanted) && s.Authorize(tx, "update", wanted.Project, wanted.Repo) == nil {
+		if err := s.keepWithheld(tx, wanted, s.readRepository(secret)); err != nil {
+			return message.Repository{}, err
+		}
+	}
+
 	if err := s.admitRepository(tx, "update", wanted); err != nil {
 		return message.Repository{}, err
 	}
 
-	return receipt(wanted), s.saveRepository(tx, s.registered(tx, wanted.Project, wanted.Repo), wanted)
+	return receipt(wanted), s.saveRepository(tx, secret, wanted)
+}
+
+// keepWithheld gives each field that is sent as a read shows it the value that is stored.
+func (s Store) keepWithheld(reader kinds.Reader, wanted *message.Repository, stored message.Repository) error {
+	shown := withoutCredentials(s.templates(reader).lendTo(stored))
+	if wanted.Username != shown.Username {
+		return nil
+	}
+
+	stored.Insecure, stored.InsecureIgnoreHostKey = stored.Insecure || stored.InsecureIgnoreHostKey, false
+
+	for field, value := range reflect.ValueOf(wanted).Elem().Fields() {
+		if value.Equal(reflect.ValueOf(shown).FieldByIndex(field.Index)) {
+			value.Set(reflect.ValueOf(stored).FieldByIndex(field.Index))
+		}
+	}
+
+	if routeOf(wanted) != routeOf(&stored) && routeOf(wanted) != (route{}) {
+		return s.requireSecrets(reader, "setting a proxy, an endpoint or insecure without sending the credentials again")
+	}
+
+	return nil
+}
+
+// route is the part of a repository that could lead its credentials to someone else.
+type route struct {
+	insecure, plainHTTP                           bool
+	proxy, noProxy, githubEndpoint, azureEndpoint string
+}
+
+func routeOf(r *message.Repository) route {
+	return route{
+		r.Insecure || r.InsecureIgnoreHostKey, r.InsecureOCIForceHTTP,
+		r.Proxy, r.NoProxy, r.GithubAppEnterpriseBaseURL, r.AzureActiveDirectoryEndpoint,
+	}
 }
 
 func (s Store) saveRepository(tx kinds.Transaction, secret *kinds.Record, wanted *message.Repository) error {
@@ -132,8 +177,7 @@ func (s Store) admitRepository(reader kinds.Reader, verb string, r *message.Repo
 	}
 
 	// Whether or not there is a template today, its credentials would go wherever these fields lead.
-	if !hasCredentials(r) && (r.Insecure || r.InsecureIgnoreHostKey || r.InsecureOCIForceHTTP ||
-		cmp.Or(r.Proxy, r.NoProxy, r.GithubAppEnterpriseBaseURL, r.AzureActiveDirectoryEndpoint) != "") {
+	if !hasCredentials(r) && routeOf(r) != (route{}) {
 		return s.requireSecrets(reader, "setting a proxy, an endpoint or insecure on a repository that can inherit credentials")
 	}
 
