@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -19,7 +18,6 @@ import (
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
-	"github.com/decklog/decklog/services/gateway/argocd/rpc"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -58,13 +56,17 @@ func (a Audience) Watch(
 ) error {
 	ctx, w := call.Request().Context(), &applicationWatch{Call: call, audience: a, deliver: deliver}
 
+	if query.ResourceVersion == noAgentBookmark {
+		return errNothingToWaitFor
+	}
+
 	version, err := w.read(query)
 	if err != nil {
 		return err
 	}
 
-	if query.Name != "" && strings.HasPrefix(call.Request().UserAgent(), "argocd-client/") {
-		return w.releaseCLI()
+	if w.waitsInVain(query) {
+		return w.release()
 	}
 
 	if err := w.admit(ctx, version); err != nil {
@@ -109,19 +111,6 @@ func (w *applicationWatch) read(query *message.ApplicationQuery) (events.Positio
 	w.filter, err = filterApplications(w.Call, namespace, query)
 
 	return version, err
-}
-
-// releaseCLI ends the watch by which the argocd CLI waits for a sync, for health or for a deletion. With no agent none
-// of those will come, and the CLI takes any end but a cancellation as a reason to watch again. Told of a sync first, it
-// goes on to ask for a refresh, and shows why that fails. Over gRPC-Web it sees only an error that precedes all replies.
-func (w *applicationWatch) releaseCLI() error {
-	if !strings.HasPrefix(w.Request().Header.Get("Content-Type"), "application/grpc-web") {
-		if err := w.begin(true); err != nil {
-			return err
-		}
-	}
-
-	return rpc.Cancelled("no agent serves this application, so there is nothing to wait for")
 }
 
 func (w *applicationWatch) admit(ctx context.Context, version events.Position) (err error) {

@@ -149,41 +149,57 @@ func TestAWatchShowsOnlyWhatItsCallerMaySee(t *testing.T) {
 	}
 }
 
-func TestTheCLIIsNotLeftWaiting(t *testing.T) {
+// cliWatch opens a watch of one application as the argocd CLI does, and returns the type of its first event, if it has one.
+func (c client) cliWatch(name, version string) (response *http.Response, first string) {
+	c.t.Helper()
+
+	query, err := wire.Of[message.ApplicationQuery]().AppendRequest(nil, "", []byte(`{"name":"`+name+`","resourceVersion":"`+version+`"}`))
+	servicetest.Check(c.t, err)
+
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...) //nolint:gosec // a few bytes
+
+	response, err = c.Transport.RoundTrip(c.Request(c.t, "POST /application.ApplicationService/Watch", string(frame),
+		"Content-Type: application/grpc-web+proto", "User-Agent: argocd-client/v3.6.0"))
+	servicetest.Check(c.t, err)
+
+	defer response.Body.Close()
+
+	header := make([]byte, 5)
+	if _, err := io.ReadFull(response.Body, header); err != nil {
+		return response, ""
+	}
+
+	encoded := make([]byte, binary.BigEndian.Uint32(header[1:]))
+	_, err = io.ReadFull(response.Body, encoded)
+	servicetest.Check(c.t, err)
+
+	event, err := wire.Of[message.ApplicationWatchEvent]().JSON(encoded)
+	servicetest.Check(c.t, err)
+
+	return response, reply{Body: string(event)}.Get("type")
+}
+
+func TestTheCLIWaitsOnlyForWhatCanHappenWithoutAnAgent(t *testing.T) {
 	s := serve(t)
 	s.ok(createApp, application(`"name":"web"`, "", "one"))
+	s.ok(createApp, application(`"name":"held","finalizers":["example.com/audit"]`, "", "one"))
+	s.ok(createApp, application(`"name":"deployed"`, "", "one"))
+	s.patch(kubeApplications+"/deployed", `{"status":{"resources":[{"kind":"Service","name":"web"}]}}`)
+	s.ok("DELETE "+applications+"/held", "")
+	s.ok("DELETE "+applications+"/deployed", "")
 
-	query, err := wire.Of[message.ApplicationQuery]().AppendRequest(nil, "", []byte(`{"name":"web"}`))
-	servicetest.Check(t, err)
+	for nameAndVersion, want := range map[[2]string]string{
+		{"web", "1"}: "BOOKMARK", {"deployed", ""}: "BOOKMARK", {"gone", ""}: "BOOKMARK",
+		{"web", ""}: "ADDED", {"held", ""}: "ADDED", {"held", "1"}: "ADDED",
+	} {
+		if _, got := s.cliWatch(nameAndVersion[0], nameAndVersion[1]); got != want { //nolint:bodyclose // it is closed
+			t.Errorf("%v began with %q, want %s", nameAndVersion, got, want)
+		}
+	}
 
 	const cancelled = "1"
 
-	watch := func(mediaType string) (*http.Response, []byte) {
-		frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...)
-
-		response, err := s.Transport.RoundTrip(s.Request(t, "POST /application.ApplicationService/Watch", string(frame),
-			"Content-Type: "+mediaType, "User-Agent: argocd-client/v3.6.0"))
-		servicetest.Check(t, err)
-
-		defer response.Body.Close()
-
-		body, err := io.ReadAll(response.Body)
-		servicetest.Check(t, err)
-
-		return response, body
-	}
-
-	if response, body := watch("application/grpc-web+proto"); response.Header.Get("Grpc-Status") != cancelled || len(body) > 0 { //nolint:bodyclose // it is closed
-		t.Errorf("gRPC-Web gave %v and %q", response.Header, body)
-	}
-
-	response, body := watch("application/grpc") //nolint:bodyclose // it is closed
-
-	event, err := wire.Of[message.ApplicationWatchEvent]().JSON(body[5:])
-	servicetest.Check(t, err)
-	s.expect(reply{Body: string(event)}, fields{"type": "ADDED", "application.status.conditions.0.type": "NoAgentWarning"})
-
-	if response.Trailer.Get("Grpc-Status") != cancelled {
-		t.Errorf("gRPC ended with %v", response.Trailer)
+	if response, first := s.cliWatch("web", "no-agent"); response.Header.Get("Grpc-Status") != cancelled || first != "" { //nolint:bodyclose // it is closed
+		t.Errorf("resuming from the bookmark gave %v and %q", response.Header, first)
 	}
 }
