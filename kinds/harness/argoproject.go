@@ -50,8 +50,9 @@ func clientsOwn(annotations map[string]string) map[string]string {
 func (a Agent) findArgoProject(reader kinds.Reader, scope Scope, name string) (*kinds.Record, error) {
 	owner, mapped := a.ScopeOf(reader, name)
 	record := reader.Get(argocd.ProjectKey(a.Namespace, name))
+	visible := scope.Contains(owner) || !mapped && Authorize(reader, "get", argocd.Projects, a.Scope) == nil
 
-	if record == nil || mapped && !scope.Contains(owner) || !mapped && Authorize(reader, "get", argocd.Projects, a.Scope) != nil {
+	if record == nil || !visible {
 		return nil, notFound("Argo project", name, scope)
 	}
 
@@ -87,7 +88,7 @@ func (argoCollection) List(reader kinds.Reader, address Address) (listed []Entit
 	return listed, nil
 }
 
-func (c argoCollection) create(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
+func (argoCollection) create(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
 	agent, err := administer(tx, "create", argocd.Projects, request.Address)
 	if err != nil {
 		return none, err

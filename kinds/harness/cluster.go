@@ -90,7 +90,8 @@ func (a Agent) CheckDestination(view kinds.View, scope Scope, argoProject string
 		return nil
 	}
 
-	return badRequestf("the agent has no cluster %.300q for %s", cmp.Or(destination.Server, destination.Name), scope.described())
+	return badRequestf("the agent has no cluster %.300q for %s",
+		cmp.Or(destination.Server, destination.Name), scope.described())
 }
 
 // lends reports whether a scope may use a cluster. The one that the agent runs in may have no Secret.

@@ -130,7 +130,9 @@ func within(view kinds.View, resource, namespace string, scope Scope) iter.Seq[*
 }
 
 // put stores a spec at a key, and returns the object. An owner, if given, takes the place of any other.
-func put[Spec any](tx kinds.Transaction, key events.Key, spec *Spec, owners ...metav1.OwnerReference) (*kinds.Record, error) {
+func put[Spec any](
+	tx kinds.Transaction, key events.Key, spec *Spec, owners ...metav1.OwnerReference,
+) (*kinds.Record, error) {
 	encoded, err := document.Encode(spec)
 	if err != nil {
 		return nil, err

@@ -87,7 +87,9 @@ func (r *Registry[Body]) live(view kinds.View, links iter.Seq[*kinds.Record]) (l
 }
 
 // resolve returns the link and the Secret of the first candidate that exists.
-func (r *Registry[Body]) resolve(view kinds.View, agent Agent, candidates ...Identity) (link, secret *kinds.Record, err error) {
+func (r *Registry[Body]) resolve(
+	view kinds.View, agent Agent, candidates ...Identity,
+) (link, secret *kinds.Record, err error) {
 	for _, identity := range candidates {
 		link = view.Get(r.key(agent, identity))
 		if secret = r.secretOf(view, link); secret != nil {
@@ -166,7 +168,8 @@ func (r *Registry[Body]) create(tx kinds.Transaction, request *Request[Body]) (n
 	case request.Force:
 		return r.update(tx, request)
 	default:
-		return none, duplicatef("%s %q exists already in %s: set upsert to replace it", r.noun, request.Identifier, request.described())
+		return none, duplicatef("%s %q exists already in %s: set upsert to replace it",
+			r.noun, request.Identifier, request.described())
 	}
 }
 

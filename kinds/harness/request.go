@@ -76,13 +76,15 @@ func CommandFor[Body any](collection Collection[Body], write Write, request *Req
 func (w Write) on(resource string) events.Action { return events.Action(string(w) + "-" + resource) }
 
 func declare[Body any](actions map[events.Action]*kinds.Action, collection Collection[Body]) {
-	actions[Create.on(collection.resource())] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
+	resource := collection.resource()
+
+	actions[Create.on(resource)] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
 		entity, err := collection.create(tx, request)
 
 		return entity, MissingParent(err)
 	})
-	actions[Update.on(collection.resource())] = action(collection.update)
-	actions[Delete.on(collection.resource())] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
+	actions[Update.on(resource)] = action(collection.update)
+	actions[Delete.on(resource)] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
 		return Entity[Body]{}, collection.remove(tx, request.Address, request.Force)
 	})
 }

@@ -119,7 +119,7 @@ func TestHarnessErrorsHaveTheFormsThatTheProviderReads(t *testing.T) {
 		{400, "3", "POST " + harnessAgents, `{"accountIdentifier":"acct","identifier":"a"}`},
 		{400, "3", "POST " + harnessAgents, `{"name":`},
 		{400, "3", "POST " + harnessShared + "/projects" + inAccount, `{"project":{"spec":[]}}`},
-		{400, "3", "DELETE " + harnessShared + "/clusters/%ff" + inAccount, ""},
+		{404, "5", "DELETE " + harnessShared + "/clusters/%ff" + inAccount, ""},
 		{400, "3", "GET " + harnessAgents, ""},
 		{400, "3", "GET " + harnessAgents + inAccount + "&pageSize=-1", ""},
 		{409, "6", "POST " + harnessAgents, `{"accountIdentifier":"acct","identifier":"shared","name":"a"}`},
@@ -141,7 +141,7 @@ func TestHarnessErrorsHaveTheFormsThatTheProviderReads(t *testing.T) {
 	}
 
 	for _, token := range []string{"", "pat.acct.token.wrong"} {
-		expectFields(t, s.holding(token).byKey(t, 401, "GET "+harnessAgents+inAccount, ""), fields{"code": "16"})
+		expectFields(t, s.holding(token).byKey(t, 401, "GET "+harnessAgents+inAccount, ""), fields{"code": "16", "details": "[]"})
 		expectFields(t, s.holding(token).byKey(t, 401, "GET /ng/api/unknown", ""), fields{"status": "ERROR", "code": "INVALID_TOKEN"})
 	}
 }
@@ -195,7 +195,7 @@ func TestHarnessIdentitiesCannotBeForgedThroughKubernetes(t *testing.T) {
 	s.refused(t, "PATCH "+agent+"shared", `{"spec":{"accountIdentifier":"other"}}`)
 	s.refused(t, "PATCH "+agent+"shared", `{"metadata":{"finalizers":["example.com/keep"]}}`)
 	s.refused(t, "PATCH "+agent+"new?fieldManager=test",
-		`{"apiVersion":"harness.decklog.io/v1","kind":"Agent","metadata":{"name":"new"},"spec":{"name":"new"}}`, asApply)
+		`{"apiVersion":"harness.decklog.io/v1","kind":"Agent","metadata":{"name":"new"},"spec":{"name":"new","metadata":{}}}`, asApply)
 	s.refused(t, "DELETE /api/v1/namespaces/harness-acct--shared", "")
 	s.Expect(t, http.StatusMethodNotAllowed, "PATCH "+harnessObjects+"/namespaces/harness-acct--shared/projectmappings/shop-apps",
 		`{"spec":{"projectIdentifier":"journal"}}`)

@@ -52,7 +52,7 @@ func sendError(c echo.Context, err error) error {
 	}
 
 	if !isPlatform(c.Request().URL.Path) {
-		return pipeline.SendFailure(c, httpCode, status, gitOpsError{Code: uint32(code), Message: status.Message, Error: status.Message})
+		return pipeline.SendFailure(c, httpCode, status, gitOpsError{uint32(code), status.Message, status.Message, []struct{}{}})
 	}
 
 	// Here the provider shows the message of a 400 alone, and an old one crashes on a 404.

@@ -29,7 +29,8 @@ func scopeIn(call *pipeline.Call, body harness.Scope) harness.Scope {
 	query := scopeOf(call)
 
 	return harness.Scope{
-		Account: cmp.Or(body.Account, query.Account), Org: cmp.Or(body.Org, query.Org), Project: cmp.Or(body.Project, query.Project),
+		Account: cmp.Or(body.Account, query.Account), Org: cmp.Or(body.Org, query.Org),
+		Project: cmp.Or(body.Project, query.Project),
 	}
 }
 
@@ -37,7 +38,9 @@ func scopeIn(call *pipeline.Call, body harness.Scope) harness.Scope {
 func addressOf(call *pipeline.Call) harness.Address {
 	identifier := cmp.Or(call.Segment("identifier"), call.QueryParam("identifier"))
 
-	return harness.Address{Identity: harness.Identity{Scope: scopeOf(call), Identifier: identifier}, Agent: call.Segment("agent")}
+	return harness.Address{
+		Identity: harness.Identity{Scope: scopeOf(call), Identifier: identifier}, Agent: call.Segment("agent"),
+	}
 }
 
 func flag(call *pipeline.Call, name string) bool {
@@ -139,7 +142,7 @@ func (e entities[Body, Reply]) submit(
 ) (entity harness.Entity[Body], err error) {
 	command, err := harness.CommandFor(e.collection, write, request)
 	if err != nil {
-		return entity, apierrors.NewBadRequest("the path and the query must be UTF-8 text")
+		return entity, err
 	}
 
 	result, err := call.Submit(call.Store.Registry().Must(harness.Requests), command)

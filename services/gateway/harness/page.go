@@ -37,6 +37,10 @@ func pageBounds(index, size int) (checkedIndex, checkedSize int, err error) {
 
 // newPage returns one page of so many items in all.
 func newPage[T any](content []T, total, index, size int) page[T] {
+	if content == nil {
+		content = []T{}
+	}
+
 	return page[T]{content, (total + size - 1) / size, total, len(content), size, index, len(content) == 0}
 }
 

@@ -39,7 +39,9 @@ func servePlatform(s *server) {
 		func(entity *platformEntity) **harness.ProjectDetails { return &entity.Project })
 }
 
-func serveDirectory[Body any](s *server, path string, directory *harness.Directory[Body], field func(*platformEntity) **Body) {
+func serveDirectory[Body any](
+	s *server, path string, directory *harness.Directory[Body], field func(*platformEntity) **Body,
+) {
 	show := func(entity harness.Entity[Body]) platformEntity {
 		shown := platformEntity{
 			CreatedAt: entity.Created.UnixMilli(), LastModifiedAt: entity.Modified.UnixMilli(),
@@ -79,7 +81,9 @@ func serveDirectory[Body any](s *server, path string, directory *harness.Directo
 
 func directoryRequest[Body any](call *pipeline.Call, directory *harness.Directory[Body], body *Body) *harness.Request[Body] {
 	sent := directory.Details(body)
-	identity := harness.Identity{Scope: scopeIn(call, sent.Scope), Identifier: cmp.Or(call.Segment("identifier"), sent.Identifier)}
+	identity := harness.Identity{
+		Scope: scopeIn(call, sent.Scope), Identifier: cmp.Or(call.Segment("identifier"), sent.Identifier),
+	}
 
 	return &harness.Request[Body]{Address: harness.Address{Identity: identity}, Body: *body}
 }

@@ -41,7 +41,9 @@ func serveRegistries(s *server) {
 }
 
 // serveRegistry adds two lists: of one agent by a query, and of all agents by a body.
-func serveRegistry[Body, Reply any](s *server, path string, e entities[Body, Reply], words func(*harness.Entity[Body]) []string) {
+func serveRegistry[Body, Reply any](
+	s *server, path string, e entities[Body, Reply], words func(*harness.Entity[Body]) []string,
+) {
 	list := func(read func(*pipeline.Call) (*search, error)) func(*pipeline.Call) error {
 		return func(call *pipeline.Call) error {
 			asked, err := read(call)
