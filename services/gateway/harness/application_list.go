@@ -70,12 +70,17 @@ func listApplications(call *pipeline.Call) error {
 		return err
 	}
 
+	metadata := metav1.ListMeta{ResourceVersion: call.Position().String()}
+	if len(listed) == 0 { // Argo CD's items would be null
+		return send(call, message.List[message.Empty]{Metadata: metadata, Items: []message.Empty{}})
+	}
+
 	items := make([]message.JSON[message.Application], len(listed))
 	for i, record := range listed {
 		items[i] = bare(record)
 	}
 
-	list, err := message.ListOf(metav1.ListMeta{ResourceVersion: call.Position().String()}, items)
+	list, err := message.ListOf(metadata, items)
 	if err != nil {
 		return err
 	}
