@@ -168,6 +168,10 @@ func checkReadBack(t *testing.T, server *servers.Endpoint, d document) {
 	t.Helper()
 	want := (&unstructured.Unstructured{Object: d.object}).DeepCopy()
 	want.SetNamespace(d.namespace())
+	// decklog repeats a role's tokens in the status, which on a cluster Argo CD's controller does.
+	if d.file == "argo-cd--operator-manual-project.yaml" && !servers.SubjectIsPeer() {
+		want.Object["status"] = decode[object](t, []byte(`{"jwtTokensByRole":{"ci-role":{"items":[{"iat":1535390316}]}}}`))
+	}
 	same(t, d.file+": read back", withoutServerFields(expect[object](t, server, http.StatusOK, get(d.path()))), want.Object)
 }
 
