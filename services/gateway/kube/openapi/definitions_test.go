@@ -38,7 +38,7 @@ func problems(t *testing.T, known proto.Models, name, object string) []error {
 }
 
 func TestEveryBuiltInKindIsPublishedWhole(t *testing.T) {
-	builtIn := catalog.New().BuiltIn()
+	builtIn := slices.DeleteFunc(slices.Clone(catalog.New().BuiltIn()), func(kind *kinds.Kind) bool { return kind.Hidden })
 	client, inV2 := connect(t, builtIn...), models(t, builtIn...)
 	references := regexp.MustCompile(`"\$ref":"(?:#/components/schemas/)?([^"]*)"`)
 
