@@ -27,7 +27,7 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 	}
 
 	verbs := []string{SyncVerb}
-	if ordered && overrides(application) {
+	if ordered && overrides(ctx, object.Namespace, application) {
 		verbs = append(verbs, OverrideVerb)
 	}
 
@@ -45,8 +45,9 @@ func isTerminating(application *kinds.Object) bool {
 	return operationStateOf(application)["phase"] == phaseTerminating
 }
 
-// overrides reports whether an application's operation brings manifests, or a source from neither spec nor history.
-func overrides(application *message.Application) bool {
+// overrides reports whether an application's operation brings manifests, or a source that is not the spec's. One from its
+// history does not count if the project permits it: anyone who can write the application can write a history.
+func overrides(view kinds.View, namespace string, application *message.Application) bool {
 	if application.Operation == nil || application.Operation.Sync == nil {
 		return false
 	}
@@ -57,8 +58,19 @@ func overrides(application *message.Application) bool {
 			(len(sync.Sources) == 0 || equality.Semantic.DeepEqual(sync.Sources, sources))
 	}
 
-	return len(sync.Manifests) > 0 || !isFrom(SourcesOf(&application.Spec)[0], application.Spec.Sources) &&
-		!slices.ContainsFunc(application.Status.History, func(past message.Deployment) bool {
-			return isFrom(past.Source, past.Sources)
-		})
+	wasDeployed := func(past message.Deployment) bool { return isFrom(past.Source, past.Sources) }
+
+	switch {
+	case len(sync.Manifests) > 0:
+		return true
+	case isFrom(SourcesOf(&application.Spec)[0], application.Spec.Sources):
+		return false
+	case len(sync.Sources) > maxSources || !slices.ContainsFunc(application.Status.History, wasDeployed):
+		return true
+	}
+
+	project, open := ProjectOf(view, namespace, application.Spec.Project)
+	isForbidden := func(source message.Source) bool { return !PermitsSource(project, source.RepoURL) }
+
+	return !open || sync.Source != nil && isForbidden(*sync.Source) || slices.ContainsFunc(sync.Sources, isForbidden)
 }

@@ -71,5 +71,6 @@ func mayHaveDeployed(application *kinds.Object) bool {
 	resources, _ := status["resources"].([]document.Value)
 	history, _ := status["history"].([]document.Value)
 
-	return len(resources) > 0 || len(history) > 0 || operationStateOf(application)["syncResult"] != nil || isRunning(application)
+	return len(resources) > 0 || len(history) > 0 || operationStateOf(application)["syncResult"] != nil ||
+		isRunning(application)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/document"
 )
@@ -164,4 +165,25 @@ func TestLocalManifestsAreNoWayRoundSignatures(t *testing.T) {
 			a.Must(local)
 		}
 	}
+}
+
+func TestAMadeUpHistoryIsNoWayRoundOverride(t *testing.T) {
+	w, key := newRoleWorld(t), events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "web"}
+	w.bind(argocd.Namespace, "edit", "dana")
+	w.Must(w.setSpec(nil, `"sourceRepos":["r","earlier"],"destinations":[{"server":"*","namespace":"*"}]`))
+
+	send := func(action events.Action, payload string) error {
+		command := applicationOptions{}.CommandFor(action, key, []byte(payload))
+		command.Credential, command.MediaType = w.dana, document.YAML
+
+		return w.Do(command).Err
+	}
+
+	wantError(t, send(argocd.Upsert, `{metadata: {name: web}, spec: {project: shop, `+soundSpec+`}, status: {history: [
+		{id: 0, deployedAt: "2026-01-01T00:00:00Z", source: {repoURL: mine, path: p}},
+		{id: 1, deployedAt: "2026-01-01T00:00:00Z", sources: [{repoURL: r, path: p}, {repoURL: mine, path: p}]},
+		{id: 2, deployedAt: "2026-01-01T00:00:00Z", source: {repoURL: earlier, path: p}}]}}`), "")
+	wantError(t, send(argocd.Rollback, `{"id":0}`), "cannot override")
+	wantError(t, send(argocd.Rollback, `{"id":1}`), "cannot override")
+	wantError(t, send(argocd.Rollback, `{"id":2}`), "")
 }
