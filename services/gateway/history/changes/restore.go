@@ -131,13 +131,24 @@ func (u *undoing) gatherAll(then remains, prune bool) error {
 
 	for _, kind := range u.guard.held {
 		if scope := (events.Scope{Resource: kind.Resource(), Namespace: namespace.Name}); !kind.IsRestorable() {
-			u.warnf("left out, since they are never restored: %s", scope.Resource)
+			u.leaveOut(then, scope)
 		} else if err := u.gatherScope(then, scope, prune); err != nil {
 			return err
 		}
 	}
 
 	return nil
+}
+
+// leaveOut warns of a kind that is never restored, if there are or were any such objects.
+func (u *undoing) leaveOut(then kinds.View, scope events.Scope) {
+	for _, view := range []kinds.View{u.Snapshot, then} {
+		for range view.Scan(kinds.Query{Scope: scope}) {
+			u.warnf("left out, since they are never restored: %s", scope.Resource)
+
+			return
+		}
+	}
 }
 
 // gatherNamespace takes the namespace itself, and says which kinds of its contents are left out.
