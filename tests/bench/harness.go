@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/decklog/decklog/tests/servers"
+)
+
+const (
+	harnessAgent = "/gitops/api/v1/agents/account.main"
+	// The references of a write, which has them resolved.
+	harnessReferences = "&clusterIdentifier=account.local&repoIdentifier=account.services"
+
+	harnessPageSize = 20
+	harnessPages    = 2001
+)
+
+// harnessProject is one of the organization acme's, all under one agent.
+type harnessProject string
+
+func (p harnessProject) scope() string {
+	return "?accountIdentifier=bench&orgIdentifier=acme&projectIdentifier=" + string(p)
+}
+
+func (p harnessProject) scopeMembers() string {
+	return fmt.Sprintf(`"accountIdentifier":"bench","orgIdentifier":"acme","projectIdentifier":%q`, string(p))
+}
+
+// harnessRows compare creates and gets with the rows of those names, and a page among few applications with one among many.
+func harnessRows(objects int, getsRow string) []row {
+	page := func(count int) row {
+		return row{
+			name: fmt.Sprintf("Harness page of %d, among %s", harnessPageSize, humanize.Comma(int64(count))),
+			unit: milliseconds, measure: harnessPageMedianAmong(count), decklogOnly: true,
+		}
+	}
+	few, many := page(objects/10), page(objects*10)
+	many.comparedWith = baseline{row: few.name, called: "among " + humanize.Comma(int64(objects/10))}
+
+	const called = "its Kubernetes path"
+	return []row{few, {
+		name: "Harness creates/s", unit: perSecond, measure: (*target).harnessCreateRate,
+		decklogOnly: true, comparedWith: baseline{row: createsRow, called: called},
+	}, {
+		name: "Harness gets/s", unit: perSecond, measure: (*target).harnessGetRate,
+		decklogOnly: true, comparedWith: baseline{row: getsRow, called: called},
+	}, many}
+}
+
+func (t *target) harnessCreateRate(ctx context.Context) (float64, error) {
+	return rate(t.storeHarnessApplications(ctx, "shop", "", t.objects))
+}
+
+func (t *target) harnessGetRate(ctx context.Context) (float64, error) {
+	const project harnessProject = "shop"
+	if _, err := t.storeHarnessApplications(ctx, project, "", t.objects); err != nil {
+		return 0, err
+	}
+	gets := t.gets("", t.objects)
+	gets.request = func(i int) servers.Request {
+		return get(harnessAgent + "/applications/" + applicationName(i) + project.scope())
+	}
+	return rate(gets.drive(ctx, t.endpoint))
+}
+
+// harnessPageMedianAmong asks for the middle page of a project that has that many applications.
+func harnessPageMedianAmong(count int) func(*target, context.Context) (float64, error) {
+	return func(t *target, ctx context.Context) (float64, error) {
+		project := harnessProject(fmt.Sprint("of", count))
+		if _, err := t.storeHarnessApplications(ctx, project, string(project)+"-", count); err != nil {
+			return 0, err
+		}
+		index := count / harnessPageSize / 2
+		request := post("/gitops/api/v1/applications",
+			fmt.Appendf(nil, `{%s,"pageSize":%d,"pageIndex":%d}`, project.scopeMembers(), harnessPageSize, index))
+
+		return t.replyMedian(ctx, request, harnessPages, func(reply []byte) error {
+			var page struct {
+				Content    []struct{} `json:"content"`
+				TotalItems int        `json:"totalItems"`
+			}
+			if err := json.Unmarshal(reply, &page); err != nil {
+				return fmt.Errorf("decode the reply: %w", err)
+			}
+			if want := min(count, harnessPageSize); len(page.Content) != want || page.TotalItems != count {
+				return fmt.Errorf("got %d of %d, want %d of %d", len(page.Content), page.TotalItems, want, count)
+			}
+			return nil
+		})
+	}
+}
+
+// storeHarnessApplications sends the same Applications as the Kubernetes path is sent, with a prefix to their names.
+func (t *target) storeHarnessApplications(
+	ctx context.Context, project harnessProject, prefix string, count int,
+) (timing, error) {
+	if err := t.setUpHarness(ctx, project); err != nil {
+		return timing{}, err
+	}
+	return t.once(ctx, "Harness applications of "+string(project), load{
+		count: count, want: http.StatusOK, clients: clients,
+		request: func(i int) servers.Request {
+			return post(harnessAgent+"/applications"+project.scope()+harnessReferences,
+				fmt.Appendf(nil, `{"application":%s}`, application(prefix+applicationName(i), i, "v1.0.0")))
+		},
+	})
+}
+
+// setUpHarness makes a project that the member edits, and the first time what all projects share.
+func (t *target) setUpHarness(ctx context.Context, project harnessProject) error {
+	const account = "?accountIdentifier=bench"
+	posting := func(path, body string) servers.Request { return post(path, []byte(body)) }
+
+	for _, step := range []struct {
+		want    int
+		request servers.Request
+	}{
+		{http.StatusOK, posting("/ng/api/organizations"+account, `{"organization":{"identifier":"acme","name":"Acme"}}`)},
+		{http.StatusOK, posting("/gitops/api/v1/agents",
+			`{"accountIdentifier":"bench","identifier":"main","name":"main","metadata":{"namespace":"argocd"}}`)},
+		{http.StatusOK, posting(harnessAgent+"/clusters"+account+"&identifier=local",
+			`{"cluster":{"server":"https://kubernetes.default.svc","name":"in-cluster"}}`)},
+		{http.StatusOK, posting(harnessAgent+"/repositories"+account+"&identifier=services",
+			`{"repo":{"repo":"https://git.example/team-0/services.git"}}`)},
+		{http.StatusOK, posting("/ng/api/projects"+account+"&orgIdentifier=acme",
+			fmt.Sprintf(`{"project":{"orgIdentifier":"acme","identifier":%[1]q,"name":%[1]q}}`, string(project)))},
+		{http.StatusCreated, servers.Binding("harness-bench-acme-"+string(project), memberRole, servers.MemberName)},
+	} {
+		name := step.request.Path + string(step.request.Body)
+		if _, done := t.finished[name]; done {
+			continue
+		}
+		if _, err := t.administrator.Expect(ctx, step.want, step.request); err != nil {
+			return err
+		}
+		t.finished[name] = timing{}
+	}
+	return nil
+}
