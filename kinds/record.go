@@ -31,12 +31,17 @@ type Record struct {
 	// Terms are what the object can be looked up by, sorted.
 	Terms []Term
 
-	// parsed is what [Parsed] or [Derived] last made of the record.
-	parsed atomic.Value
+	derived atomic.Pointer[derivation]
+}
+
+// derivation is something that [Parsed] or [Derived] has made of a record, and leads to any others.
+type derivation struct {
+	value   any
+	earlier *derivation
 }
 
 // Parsed returns the fields of a record that T has, and remembers them. It is for the few objects that are read
-// on every request, such as tokens and roles. Each resource has one T, and the result must not be changed.
+// on every request, such as tokens and roles. The result must not be changed.
 func Parsed[T any](record *Record) *T {
 	return Derived(record, func(record *Record) *T {
 		value := new(T)
@@ -48,14 +53,17 @@ func Parsed[T any](record *Record) *T {
 	})
 }
 
-// Derived is [Parsed] for anything else that follows from a record alone. A resource can use only one of them.
+// Derived is [Parsed] for anything else that follows from a record alone. There is one way to derive each T.
 func Derived[T any](record *Record, derive func(*Record) *T) *T {
-	if known, ok := record.parsed.Load().(*T); ok {
-		return known
+	for made := record.derived.Load(); made != nil; made = made.earlier {
+		if known, ok := made.value.(*T); ok {
+			return known
+		}
 	}
 
+	// Of two that race, one may be forgotten, and is made again.
 	value := derive(record)
-	record.parsed.Store(value)
+	record.derived.Store(&derivation{value, record.derived.Load()})
 
 	return value
 }

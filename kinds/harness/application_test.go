@@ -268,3 +268,20 @@ func TestAnApplicationIsClosedToAnotherProject(t *testing.T) {
 	other.ok(other.app(argocd.Amend, inBlog, `{"metadata":{"labels":{"a":"b"}}}`))
 	same(t, harness.BesideOf(w.Get(appKey)).Repository, "")
 }
+
+func TestAnApplicationBringsItsProjectAnAppProject(t *testing.T) {
+	w := newAppWorld(t)
+	wiki := harness.Scope{Account: "acct", Org: "web", Project: "wiki"}
+	request := appRequest{Beside: harness.Beside{Scope: wiki}}
+
+	w.ok(create(&world{World: w.World, t: t}, harness.Projects, at(web, "wiki"), project))
+	w = w.member("wes", "edit", wiki.Namespace())
+
+	w.refused(w.app(argocd.Upsert, request, appPlain), http.StatusBadRequest, "is not registered")
+	same(t, len(w.sharedAgent().ArgoProjects(w, wiki)), 0)
+
+	request.Beside.SkipRepoValidation = true
+	w.ok(w.app(argocd.Upsert, request, appPlain))
+	w.appShows("spec.project", `"harness-acct-web-wiki"`)
+	same(t, w.Log[len(w.Log)-1].Command, w.Log[len(w.Log)-3].Command)
+}

@@ -155,8 +155,8 @@ func (c *applicationCommand) settle(wanted *kinds.Object) (err error) {
 	asked, _ := spec["project"].(string)
 
 	// One that asks for none in particular stays where it is.
-	project := asked
-	if owner, _ := c.agent.ScopeOf(c, asked); c.record != nil && owner != c.scope && (asked == "" || asked == argocd.DefaultProject) {
+	project, vague := asked, asked == "" || asked == argocd.DefaultProject
+	if owner, _ := c.agent.ScopeOf(c, asked); c.record != nil && vague && owner != c.scope {
 		project = argocd.ProjectNameOf(c.record)
 	}
 
@@ -221,8 +221,8 @@ func (c *applicationCommand) checkReferences(spec *message.ApplicationSpec) erro
 			continue
 		}
 
-		if _, err := c.agent.ResolveRepository(c, c.scope, reference); err != nil {
-			return err
+		if _, _, err := Repositories.resolve(c, c.agent, c.scope.candidates(reference)...); err != nil {
+			return MissingParent(err)
 		}
 	}
 
@@ -246,8 +246,8 @@ func (c *applicationCommand) checkRegistered(spec *message.ApplicationSpec, exce
 
 	for _, source := range argocd.SourcesOf(spec) {
 		if !passed[source.RepoURL] && !c.agent.HasRepository(c, spec.Project, source.RepoURL) {
-			return badRequestf(
-				"repository %.200q is not registered for this project: register it, or set skipRepoValidation", source.RepoURL)
+			return badRequestf("repository %.200q is not registered for this project: register it, or set skipRepoValidation",
+				source.RepoURL)
 		}
 	}
 
@@ -255,13 +255,15 @@ func (c *applicationCommand) checkRegistered(spec *message.ApplicationSpec, exce
 }
 
 var writeIntents = map[events.Action]events.Type{
-	argocd.Upsert: argocd.Upserted, argocd.Update: events.Replaced, argocd.UpdateSpec: events.Replaced, argocd.Amend: events.Patched,
+	argocd.Upsert: argocd.Upserted, argocd.Update: events.Replaced,
+	argocd.UpdateSpec: events.Replaced, argocd.Amend: events.Patched,
 }
 
 // replace keeps the uid, the status and the operation. A create that changes nothing is a repeat, and succeeds.
 func (c *applicationCommand) replace(live, wanted *kinds.Object) error {
 	updated := live.Clone()
-	updated.ResourceVersion, updated.Content["spec"] = cmp.Or(wanted.ResourceVersion, live.ResourceVersion), wanted.Content["spec"]
+	updated.ResourceVersion = cmp.Or(wanted.ResourceVersion, live.ResourceVersion)
+	updated.Content["spec"] = wanted.Content["spec"]
 	copyEditable(updated, wanted)
 
 	switch {

@@ -38,16 +38,6 @@ var Repositories = &Registry[Repository]{
 	place: func(body *Repository) (*string, string) { return &body.Project, body.Repo },
 }
 
-// ResolveRepository returns the repository that a reference means in a scope, without its credentials.
-func (a Agent) ResolveRepository(view kinds.View, scope Scope, reference string) (shown message.Repository, err error) {
-	_, secret, err := Repositories.resolve(view, a, scope.candidates(reference)...)
-	if err == nil {
-		_, shown = Repositories.store(a.Namespace).RepositoryIn(secret)
-	}
-
-	return shown, MissingParent(err)
-}
-
 // HasRepository reports whether a repository that an AppProject may use is registered for a URL.
 func (a Agent) HasRepository(view kinds.View, argoProject, url string) bool {
 	return Repositories.store(a.Namespace).SecretFor(view, argoProject, url) != nil

@@ -63,7 +63,7 @@ func (s shelved) meets(conditions []condition) bool {
 		if slices.Contains(asStored, path) {
 			value, path = s.Get(strings.TrimPrefix(path, "app.")), ""
 		} else if !wrapped.Exists() {
-			wrapped = gjson.ParseBytes(s.wrapped())
+			wrapped = gjson.ParseBytes(s.shelf.wrap(render(s.Record)))
 			value = wrapped
 		}
 

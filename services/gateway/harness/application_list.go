@@ -17,7 +17,7 @@ import (
 
 // bare returns an application without its wrapper.
 func bare(record *kinds.Record) message.JSON[message.Application] {
-	return message.JSON[message.Application]{applicationShape.AppendHarness(nil, harness.ShowApplication(record).JSON)}
+	return message.JSON[message.Application]{rendered(record).JSON}
 }
 
 // audienceOf returns who a list or a watch under an agent is for, and what it asks for.

@@ -48,10 +48,8 @@ type shelved struct {
 	order string
 }
 
-func (s shelved) wrapped() []byte {
-	outer, application := wrap(s.Record, s.shelf.scope, s.shelf.agent)
-
-	return outer.around(application)
+func (s *shelf) wrap(application *rendering) []byte {
+	return application.wrapper(s.scope, s.agent).around(application)
 }
 
 func shelvesIn(view kinds.View, scope harness.Scope) (shelves []*shelf) {
@@ -63,7 +61,8 @@ func shelvesIn(view kinds.View, scope harness.Scope) (shelves []*shelf) {
 
 		within := events.Scope{Resource: argocd.Applications, Namespace: agent.Namespace}
 		shelves = append(shelves, &shelf{
-			kinds.Query{Scope: within, Term: argocd.ProjectTerm(mapping.Key.Name)}, harness.MappingOf(mapping).Scope, agent.Prefixed(),
+			Query: kinds.Query{Scope: within, Term: argocd.ProjectTerm(mapping.Key.Name)},
+			scope: harness.MappingOf(mapping).Scope, agent: agent.Prefixed(),
 		})
 	}
 
@@ -93,7 +92,7 @@ func pageApplications(call *pipeline.Call) error {
 
 	content, trim := make([]jsontext.Value, len(found)), query.trim()
 	for i, application := range found {
-		content[i] = trim(application.wrapped())
+		content[i] = trim(application.shelf.wrap(rendered(application.Record)))
 	}
 
 	return send(call, newPage(content, total, index, size))
@@ -180,7 +179,8 @@ func (q *applicationQuery) selectFrom(view kinds.View, shelves []*shelf) (select
 
 	for _, from := range shelves {
 		for record := range view.Scan(from.Query) {
-			if one := (shelved{Record: record, shelf: from}); strings.Contains(record.Key.Name, term) && one.meets(conditions) {
+			one := shelved{Record: record, shelf: from}
+			if strings.Contains(record.Key.Name, term) && one.meets(conditions) {
 				selected = append(selected, one)
 			}
 		}

@@ -2,10 +2,8 @@ package harness
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -74,7 +72,7 @@ func (w *applicationWrite) show() error {
 		return err
 	}
 
-	return sendApplication(w.call, w.Beside.Scope, written)
+	return sendApplication(w.call, w.Beside.Scope, render(written))
 }
 
 func (w *applicationWrite) acknowledge() error {
@@ -95,33 +93,20 @@ func (w *applicationWrite) readWhole() error {
 	}
 
 	// Harness's clients leave out a false, so that is what no value means.
-	w.payload, w.Upsert, w.Validate = request.Application.Bytes(), request.Upsert, request.Validate != nil && *request.Validate
+	w.Upsert, w.Validate = request.Upsert, request.Validate != nil && *request.Validate
+	w.payload = request.Application.Bytes()
 
 	query, beside := w.call.QueryParams(), &w.Beside
 	beside.Cluster, beside.Repository = query.Get("clusterIdentifier"), query.Get("repoIdentifier")
 	beside.Repositories = slices.DeleteFunc(query["repoIdentifiers"], func(reference string) bool { return reference == "" })
 
-	if beside.SkipRepoValidation, err = option(w.call, "skipRepoValidation", false); err != nil {
+	if beside.SkipRepoValidation, err = flag(w.call, "skipRepoValidation", false); err != nil {
 		return err
 	}
 
 	beside.Ksonnet, err = harness.KsonnetIn(gjson.GetBytes(sent, "application.spec"))
 
 	return err
-}
-
-func option(call *pipeline.Call, name string, otherwise bool) (bool, error) {
-	text := call.QueryParam(name)
-	if text == "" {
-		return otherwise, nil
-	}
-
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return false, apierrors.NewBadRequest(fmt.Sprintf("%s must be true or false, not %.30q", name, text))
-	}
-
-	return value, nil
 }
 
 func createApplication(call *pipeline.Call) error {
@@ -167,7 +152,7 @@ func updateApplicationSpec(call *pipeline.Call) error {
 		return err
 	}
 
-	return pipeline.Send(call, http.StatusOK, document.JSON, []byte(gjson.GetBytes(bare(written).Bytes(), "spec").Raw))
+	return pipeline.Send(call, http.StatusOK, document.JSON, []byte(gjson.GetBytes(render(written).JSON, "spec").Raw))
 }
 
 // patchApplication has its scope in the body. The patch is Argo CD's, so its numbers are numbers.
@@ -193,9 +178,9 @@ func patchApplication(call *pipeline.Call) error {
 
 // deleteApplication cascades unless it is told not to, and then takes no notice of a policy, which Terraform still sends.
 func deleteApplication(call *pipeline.Call) error {
-	cascade, errCascade := option(call, "request.cascade", true)
-	drop, errDrop := option(call, "options.removeExistingFinalizers", false)
-	force, errForce := option(call, "options.forceDelete", false)
+	cascade, errCascade := flag(call, "request.cascade", true)
+	drop, errDrop := flag(call, "options.removeExistingFinalizers", false)
+	force, errForce := flag(call, "options.forceDelete", false)
 
 	if err := cmp.Or(errCascade, errDrop, errForce); err != nil {
 		return err

@@ -2,7 +2,7 @@ package harness
 
 import (
 	"net/http"
-	"time"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,33 +42,44 @@ func serveApplications(s *server, config Config) {
 type wrapper struct {
 	harness.Scope
 	harness.References
+	harness.Times
 
 	Name string `json:"name"`
 	// Stale means that a refresh was asked for, and that no agent was there to make it.
-	Stale          bool      `json:"stale,omitzero"`
-	CreatedAt      time.Time `json:"createdAt"`
-	LastModifiedAt time.Time `json:"lastModifiedAt"`
+	Stale bool `json:"stale,omitzero"`
 }
 
-// wrap returns an application of a project, and its JSON in Argo CD's form. The agent is used if it was given none.
-func wrap(record *kinds.Record, scope harness.Scope, agent string) (*wrapper, []byte) {
+// rendering is an application whose JSON is in Harness's form.
+type rendering struct {
+	*harness.ShownApplication
+
+	name string
+}
+
+func render(record *kinds.Record) *rendering {
 	shown := harness.ShowApplication(record)
+	shown.JSON = applicationShape.AppendHarness(nil, shown.JSON)
 
-	return &wrapper{
-		Scope: scope, References: shown.ReferencesIn(scope, agent), Name: record.Key.Name,
-		CreatedAt: shown.Created, LastModifiedAt: shown.Modified,
-	}, shown.JSON
+	return &rendering{shown, record.Key.Name}
 }
 
-func (w *wrapper) around(application []byte) []byte {
+// rendered is made once for each version, and kept with it. So it is not for a write's reply, or for a search.
+func rendered(record *kinds.Record) *rendering { return kinds.Derived(record, render) }
+
+// wrapper returns that of an application of a project. The agent is used if the application was given none.
+func (r *rendering) wrapper(scope harness.Scope, agent string) *wrapper {
+	return &wrapper{Scope: scope, References: r.ReferencesIn(scope, agent), Times: r.Times, Name: r.name}
+}
+
+func (w *wrapper) around(application *rendering) []byte {
 	head, _ := document.Encode(w) // any strings can be encoded
 
-	return append(applicationShape.AppendHarness(append(head[:len(head)-1], `,"app":`...), application), '}')
+	return slices.Concat(head[:len(head)-1], []byte(`,"app":`), application.JSON, []byte("}"))
 }
 
 // sendApplication names the agent as the request does, since to Terraform another spelling is another agent.
-func sendApplication(call *pipeline.Call, scope harness.Scope, record *kinds.Record) error {
-	outer, application := wrap(record, scope, "")
+func sendApplication(call *pipeline.Call, scope harness.Scope, application *rendering) error {
+	outer := application.wrapper(scope, "")
 	outer.Agent, outer.Stale = call.Segment("agent"), call.QueryParam("query.refresh") != ""
 
 	return pipeline.Send(call, http.StatusOK, document.JSON, outer.around(application))
@@ -87,7 +98,7 @@ func getApplication(call *pipeline.Call) error {
 		return err
 	}
 
-	return sendApplication(call, scope, found)
+	return sendApplication(call, scope, rendered(found))
 }
 
 // applicationExists looks under every agent of the scope, unless the request names one.

@@ -43,10 +43,18 @@ func addressOf(call *pipeline.Call) harness.Address {
 	}
 }
 
-func flag(call *pipeline.Call, name string) bool {
-	set, _ := strconv.ParseBool(call.QueryParam(name))
+func flag(call *pipeline.Call, name string, otherwise bool) (bool, error) {
+	text := call.QueryParam(name)
+	if text == "" {
+		return otherwise, nil
+	}
 
-	return set
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, apierrors.NewBadRequest(fmt.Sprintf("%s must be true or false, not %.30q", name, text))
+	}
+
+	return value, nil
 }
 
 // readBody ignores unknown fields. Its error says where the body is wrong, and quotes nothing, which could be a credential.
@@ -110,7 +118,12 @@ func serve[Body, Reply, Deleted any](s *server, path string, e entities[Body, Re
 	})
 
 	s.route("DELETE "+one, func(call *pipeline.Call) error {
-		request := &harness.Request[Body]{Address: addressOf(call), Force: flag(call, "forceDelete")}
+		force, err := flag(call, "forceDelete", false)
+		if err != nil {
+			return err
+		}
+
+		request := &harness.Request[Body]{Address: addressOf(call), Force: force}
 		if _, err := e.submit(call, harness.Delete, request); err != nil {
 			return err
 		}
