@@ -230,8 +230,14 @@ func (c *applicationCommand) checkReferences(spec *message.ApplicationSpec) erro
 		return nil
 	}
 
+	if !c.Validate { // which spares decoding the cluster
+		_, _, err := Clusters.resolve(c, c.agent, c.scope.candidates(c.Beside.Cluster)...)
+
+		return MissingParent(err)
+	}
+
 	cluster, err := c.agent.ResolveCluster(c, c.scope, c.Beside.Cluster)
-	if err == nil && c.Validate && !argocd.IsAt(spec.Destination, cluster.Server, cluster.Name) {
+	if err == nil && !argocd.IsAt(spec.Destination, cluster.Server, cluster.Name) {
 		return badRequestf("spec.destination is not cluster %q, which is %s", c.Beside.Cluster, cluster.Server)
 	}
 
