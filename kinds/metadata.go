@@ -3,6 +3,7 @@ package kinds
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -39,6 +40,8 @@ func PathSegmentName(name string, isPrefix bool) []string {
 	switch {
 	case len(name) > content.DNS1123SubdomainMaxLength:
 		return []string{content.MaxLenError(content.DNS1123SubdomainMaxLength)}
+	case !utf8.ValidString(name):
+		return []string{"must be UTF-8"}
 	case strings.ContainsFunc(name, unicode.IsControl):
 		return []string{"may not contain control characters"}
 	case isPrefix:

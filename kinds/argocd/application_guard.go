@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -38,7 +39,36 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 		}
 	}
 
+	if !ordered || application.Operation == nil || application.Operation.Sync == nil {
+		return nil
+	}
+
+	return checkManifests(application.Operation.Sync.Manifests)
+}
+
+// checkManifests keeps a Secret's values out of an application, which is not sealed and is never forgotten. A parser's
+// own message could quote them.
+func checkManifests(manifests []string) error {
+	for i, manifest := range manifests {
+		switch parsed, err := document.ParseYAML([]byte(manifest)); {
+		case err != nil:
+			return apierrors.NewBadRequest(fmt.Sprintf("manifests[%d] must be one document of JSON or YAML", i))
+		case holdsSecret(parsed.Value):
+			return apierrors.NewBadRequest(fmt.Sprintf("manifests[%d] holds a Secret's values, which anyone who can read "+
+				"the application or its history would see: leave the Secret out, and apply it by itself", i))
+		}
+	}
+
 	return nil
+}
+
+func holdsSecret(manifest document.Value) bool {
+	object, _ := manifest.(document.Tree)
+	items, _ := object["items"].([]document.Value)
+	data, _ := object["data"].(document.Tree)
+	stringData, _ := object["stringData"].(document.Tree)
+
+	return object["kind"] == "Secret" && len(data)+len(stringData) > 0 || slices.ContainsFunc(items, holdsSecret)
 }
 
 func isTerminating(application *kinds.Object) bool {

@@ -1,7 +1,9 @@
 package argocd_test
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -163,6 +165,41 @@ func TestLocalManifestsAreNoWayRoundSignatures(t *testing.T) {
 			a.must(argocd.Sync, "{}")
 		} else {
 			a.Must(local)
+		}
+	}
+}
+
+func TestLocalManifestsCannotBringASecretIntoTheLog(t *testing.T) {
+	const secret = `{"apiVersion":"v1","kind":"Secret","stringData":{"password":"hush"}}`
+
+	for manifest, want := range map[string]string{
+		secret: "holds a Secret's values",
+		`{"kind":"List","items":[{},` + secret + `]}`: "holds a Secret's values",
+		"kind: Secret\ndata: {password: hush}":        "holds a Secret's values",
+		"kind: Service\n---\n" + secret:               "must be one document",
+		`{"kind":"Secret","data":{}}`:                 "",
+		`{"kind":"ConfigMap","data":{"a":"b"}}`:       "",
+	} {
+		w, key := newRoleWorld(t), events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "shop"}
+		admin, manifests := w.login("admin"), fmt.Sprintf(`{"manifests":[%q]}`, manifest)
+
+		create := applicationOptions{}.CommandFor(argocd.Upsert, key, []byte(shopWithIt))
+		create.MediaType = document.YAML
+		w.Must(w.Do(create))
+
+		for _, command := range []events.Command{
+			applicationOptions{}.CommandFor(argocd.Sync, key, []byte(manifests)),
+			{
+				Action: events.Patch, Target: key, MediaType: "application/merge-patch+json",
+				Payload: []byte(`{"operation":{"sync":` + manifests + `}}`),
+			},
+		} {
+			command.Credential, command.Options.DryRun = admin, true
+
+			if err := w.Do(command).Err; (err == nil) != (want == "") ||
+				err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush")) {
+				t.Errorf("%s of %s: got %v, want %q", command.Action, manifest, err, want)
+			}
 		}
 	}
 }

@@ -63,7 +63,7 @@ func TestPullSpecs(t *testing.T) {
 
 // FuzzReference holds that a valid reference into a stream names one, and is text.
 func FuzzReference(f *testing.F) {
-	for _, name := range []string{"app:latest", "app@sha256:1", "a:b:c", "@", "a/b:c"} {
+	for _, name := range []string{"app:latest", "app@sha256:1", "a:b:c", "@", "a/b:c", "a@\xe2"} {
 		f.Add(name)
 	}
 
