@@ -139,17 +139,27 @@ func ShowApplication(record *kinds.Record) *ShownApplication {
 			out = appendMembers(out, value, shown.appendMetadata)
 
 			return append(out, `,"creationTimestampTs":`+value.Get("creationTimestamp").Raw...)
-		case name == "spec" && (shown.Default != "" || shown.Ksonnet.Source != nil || shown.Ksonnet.Sources != nil):
+		case name == "spec" && (shown.Ksonnet.Source != nil || shown.Ksonnet.Sources != nil):
 			stored, _ := document.TreeOf(jsontext.Value(value.Raw)) // it is a stored object
 			spec, _ := document.Encode(shown.spec(stored))
 
 			return append(out, spec...)
+		case name == "spec" && shown.Default != "":
+			return appendMembers(out, value, shown.appendSpec)
 		default:
 			return append(out, value.Raw...)
 		}
 	})
 
 	return shown
+}
+
+func (s *ShownApplication) appendSpec(out []byte, name string, value gjson.Result) []byte {
+	if name == "project" && value.Str == s.Default {
+		return append(out, `"`+argocd.DefaultProject+`"`...)
+	}
+
+	return append(out, value.Raw...)
 }
 
 func (s *ShownApplication) appendMetadata(out []byte, name string, value gjson.Result) []byte {
