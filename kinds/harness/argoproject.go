@@ -27,7 +27,7 @@ var ArgoProjects Collection[ArgoProject] = argoCollection{}
 
 type argoCollection struct{}
 
-func (argoCollection) resource() string { return argocd.Projects }
+func (argoCollection) Resource() string { return argocd.Projects }
 
 // argoEntity shows a project in the namespace that the agent has declared, and without decklog's own annotations.
 func (a Agent) argoEntity(view kinds.View, address Address, record *kinds.Record) Entity[ArgoProject] {
@@ -88,7 +88,7 @@ func (argoCollection) List(reader kinds.Reader, address Address) (listed []Entit
 	return listed, nil
 }
 
-func (argoCollection) create(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
+func (argoCollection) Create(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
 	agent, err := administer(tx, "create", argocd.Projects, request.Address)
 	if err != nil {
 		return none, err
@@ -134,7 +134,7 @@ func (a Agent) adopt(tx kinds.Transaction, request *Request[ArgoProject]) error 
 	return cmp.Or(Authorize(tx, "create", mappings, a.Scope), err)
 }
 
-func (argoCollection) update(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
+func (argoCollection) Update(tx kinds.Transaction, request *Request[ArgoProject]) (none Entity[ArgoProject], err error) {
 	agent, err := administer(tx, "update", argocd.Projects, request.Address)
 	if err != nil {
 		return none, err
@@ -195,7 +195,7 @@ func (a Agent) writeArgoProject(
 	return a.argoEntity(tx, request.Address, tx.Get(argocd.ProjectKey(a.Namespace, sent.Name))), nil
 }
 
-func (argoCollection) remove(tx kinds.Transaction, address Address, _ bool) error {
+func (argoCollection) Remove(tx kinds.Transaction, address Address, _ bool) error {
 	agent, err := administer(tx, "delete", argocd.Projects, address)
 	if err != nil {
 		return err

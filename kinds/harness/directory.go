@@ -53,7 +53,8 @@ var (
 	}
 )
 
-func (d *Directory[Body]) resource() string { return d.plural }
+// Resource implements [Collection].
+func (d *Directory[Body]) Resource() string { return d.plural }
 
 // Details returns the part of a body that every directory has.
 func (d *Directory[Body]) Details(body *Body) *Details { return d.details(body) }
@@ -149,7 +150,8 @@ func (d *Directory[Body]) List(reader kinds.Reader, address Address) (listed []E
 	return listed, nil
 }
 
-func (d *Directory[Body]) create(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
+// Create implements [Collection].
+func (d *Directory[Body]) Create(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
 	identity := request.Identity
 	if err := cmp.Or(d.checkIdentity(identity), Authorize(tx, "create", d.plural, identity.Scope)); err != nil {
 		return none, err
@@ -176,7 +178,8 @@ func (d *Directory[Body]) create(tx kinds.Transaction, request *Request[Body]) (
 	return d.save(tx, identity, &request.Body)
 }
 
-func (d *Directory[Body]) update(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
+// Update implements [Collection].
+func (d *Directory[Body]) Update(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
 	identity := d.named(request.Address)
 	if err := cmp.Or(d.checkIdentity(identity), Authorize(tx, "update", d.plural, d.own(identity))); err != nil {
 		return none, err
@@ -209,7 +212,8 @@ func (d *Directory[Body]) save(tx kinds.Transaction, identity Identity, body *Bo
 	return d.entity(record), nil
 }
 
-func (d *Directory[Body]) remove(tx kinds.Transaction, address Address, force bool) error {
+// Remove implements [Collection].
+func (d *Directory[Body]) Remove(tx kinds.Transaction, address Address, force bool) error {
 	identity := d.named(address)
 	if err := cmp.Or(d.checkIdentity(identity), Authorize(tx, "delete", d.plural, identity.Scope)); err != nil {
 		return err

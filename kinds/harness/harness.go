@@ -184,9 +184,10 @@ func treeOf(encoded []byte) (document.Tree, error) {
 func timesOf(records ...*kinds.Record) (times Times) {
 	for _, record := range records {
 		created := record.Get("metadata.creationTimestamp").Time()
-		changes := []time.Time{times.Modified, created}
+		managed := record.Get("metadata.managedFields.#.time").Array()
+		changes := append(make([]time.Time, 0, len(managed)+2), times.Modified, created)
 
-		for _, changed := range record.Get("metadata.managedFields.#.time").Array() {
+		for _, changed := range managed {
 			changes = append(changes, changed.Time())
 		}
 

@@ -39,7 +39,8 @@ type Registry[Body any] struct {
 	put func(tx kinds.Transaction, store argocd.Store, secret *kinds.Record, link *Link, body *Body) (*kinds.Record, error)
 }
 
-func (r *Registry[Body]) resource() string { return r.plural }
+// Resource implements [Collection].
+func (r *Registry[Body]) Resource() string { return r.plural }
 
 func (r *Registry[Body]) store(namespace string) argocd.Store {
 	return argocd.Store{Namespace: namespace, Type: r.secretType}
@@ -152,7 +153,8 @@ func (r *Registry[Body]) List(reader kinds.Reader, address Address) (listed []En
 	return listed, nil
 }
 
-func (r *Registry[Body]) create(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
+// Create implements [Collection].
+func (r *Registry[Body]) Create(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
 	agent, err := enter(tx, "create", r.plural, request.Address)
 	if err != nil {
 		return none, err
@@ -166,14 +168,15 @@ func (r *Registry[Body]) create(tx kinds.Transaction, request *Request[Body]) (n
 	case secret == nil:
 		return r.save(tx, agent, nil, request)
 	case request.Force:
-		return r.update(tx, request)
+		return r.Update(tx, request)
 	default:
 		return none, duplicatef("%s %q exists already in %s: set upsert to replace it",
 			r.noun, request.Identifier, request.described())
 	}
 }
 
-func (r *Registry[Body]) update(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
+// Update implements [Collection].
+func (r *Registry[Body]) Update(tx kinds.Transaction, request *Request[Body]) (none Entity[Body], err error) {
 	agent, err := enter(tx, "update", r.plural, request.Address)
 	if err != nil {
 		return none, err
@@ -246,7 +249,8 @@ func (a Agent) confine(view kinds.View, scope Scope, requested string) (string, 
 	}
 }
 
-func (r *Registry[Body]) remove(tx kinds.Transaction, address Address, force bool) error {
+// Remove implements [Collection].
+func (r *Registry[Body]) Remove(tx kinds.Transaction, address Address, force bool) error {
 	agent, err := enter(tx, "delete", r.plural, address)
 	if err != nil {
 		return err

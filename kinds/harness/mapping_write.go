@@ -13,7 +13,7 @@ var Mappings Collection[Mapping] = mappingCollection{}
 
 type mappingCollection struct{}
 
-func (mappingCollection) resource() string { return mappings }
+func (mappingCollection) Resource() string { return mappings }
 
 func mappingEntity(record *kinds.Record) Entity[Mapping] {
 	mapping := MappingOf(record)
@@ -78,7 +78,7 @@ func wantedMapping(tx kinds.Transaction, verb string, request *Request[Mapping])
 		request.RequireProject(), MissingParent(request.exists(tx)), checkArgoName(wanted.ArgoProject, request.Scope))
 }
 
-func (mappingCollection) create(tx kinds.Transaction, request *Request[Mapping]) (none Entity[Mapping], err error) {
+func (mappingCollection) Create(tx kinds.Transaction, request *Request[Mapping]) (none Entity[Mapping], err error) {
 	agent, wanted, err := wantedMapping(tx, "create", request)
 	if err != nil {
 		return none, err
@@ -110,7 +110,7 @@ func (a Agent) saveMapping(tx kinds.Transaction, wanted *Mapping) (none Entity[M
 	return mappingEntity(record), nil
 }
 
-func (mappingCollection) update(tx kinds.Transaction, request *Request[Mapping]) (none Entity[Mapping], err error) {
+func (mappingCollection) Update(tx kinds.Transaction, request *Request[Mapping]) (none Entity[Mapping], err error) {
 	agent, wanted, err := wantedMapping(tx, "update", request)
 	if err != nil {
 		return none, err
@@ -145,8 +145,8 @@ func (mappingCollection) update(tx kinds.Transaction, request *Request[Mapping])
 	return agent.claim(tx, wanted)
 }
 
-// remove, when it is forced, leaves the AppProject and all that is in it with the agent, as no project's.
-func (mappingCollection) remove(tx kinds.Transaction, address Address, force bool) error {
+// Remove, when it is forced, leaves the AppProject and all that is in it with the agent, as no project's.
+func (mappingCollection) Remove(tx kinds.Transaction, address Address, force bool) error {
 	agent, err := administer(tx, "delete", mappings, address)
 	if err != nil {
 		return err

@@ -47,10 +47,10 @@ type Collection[Body any] interface {
 	// List returns those that the reader may see in a scope and in the scopes within it.
 	List(reader kinds.Reader, address Address) ([]Entity[Body], error)
 
-	resource() string
-	create(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error)
-	update(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error)
-	remove(tx kinds.Transaction, address Address, force bool) error
+	Resource() string
+	Create(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error)
+	Update(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error)
+	Remove(tx kinds.Transaction, address Address, force bool) error
 }
 
 // Write is what a command does to an entity.
@@ -68,7 +68,7 @@ func CommandFor[Body any](collection Collection[Body], write Write, request *Req
 	payload, err := document.Encode(request)
 
 	return events.Command{
-		Action: write.on(collection.resource()), Target: events.Key{Resource: Requests},
+		Action: write.on(collection.Resource()), Target: events.Key{Resource: Requests},
 		Options: events.Options{FieldManager: "harness"}, MediaType: document.JSON, Payload: payload,
 	}, err
 }
@@ -76,16 +76,16 @@ func CommandFor[Body any](collection Collection[Body], write Write, request *Req
 func (w Write) on(resource string) events.Action { return events.Action(string(w) + "-" + resource) }
 
 func declare[Body any](actions map[events.Action]*kinds.Action, collection Collection[Body]) {
-	resource := collection.resource()
+	resource := collection.Resource()
 
 	actions[Create.on(resource)] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
-		entity, err := collection.create(tx, request)
+		entity, err := collection.Create(tx, request)
 
 		return entity, MissingParent(err)
 	})
-	actions[Update.on(resource)] = action(collection.update)
+	actions[Update.on(resource)] = action(collection.Update)
 	actions[Delete.on(resource)] = action(func(tx kinds.Transaction, request *Request[Body]) (Entity[Body], error) {
-		return Entity[Body]{}, collection.remove(tx, request.Address, request.Force)
+		return Entity[Body]{}, collection.Remove(tx, request.Address, request.Force)
 	})
 }
 

@@ -24,12 +24,13 @@ func TestNamespacesAreValidAndNeverCollide(t *testing.T) {
 	t.Parallel()
 
 	random, owners := rand.New(rand.NewPCG(1, 2)), map[string]harness.Identity{}
-	word := func() (text string) {
+	word := func() string {
+		var text strings.Builder
 		for range 1 + random.IntN(3) {
-			text += []string{"a", "A", "b", "_", "$", "-", "1", strings.Repeat("c", 30)}[random.IntN(8)]
+			text.WriteString([]string{"a", "A", "b", "_", "$", "-", "1", strings.Repeat("c", 30)}[random.IntN(8)])
 		}
 
-		return text
+		return text.String()
 	}
 
 	for range 20000 {
@@ -80,8 +81,13 @@ func TestReferencesResolveByPrefixOrNearestFirst(t *testing.T) {
 		reference string
 		want      harness.Scope
 	}{
-		{shop, "shared", shop}, {shop, "org.shared", web}, {shop, "account.shared", account}, {blog, "shared", web},
-		{account, "shared", account}, {blog, "Shared", harness.Scope{}}, {account, "org.shared", harness.Scope{}},
+		{shop, "shared", shop},
+		{shop, "org.shared", web},
+		{shop, "account.shared", account},
+		{blog, "shared", web},
+		{account, "shared", account},
+		{blog, "Shared", harness.Scope{}},
+		{account, "org.shared", harness.Scope{}},
 		{harness.Scope{Account: "other"}, "account.shared", harness.Scope{}},
 	} {
 		found, err := harness.ResolveAgent(w, try.from, try.reference)

@@ -51,8 +51,13 @@ func encodeGRPC(endpoint *servers.Endpoint, r servers.Request) wireRequest {
 	var block bytes.Buffer
 	headers := hpack.NewEncoder(&block)
 	for _, header := range [][2]string{
-		{":method", r.Method}, {":scheme", "https"}, {":authority", address(endpoint)}, {":path", r.Path},
-		{"content-type", grpcType}, {"te", "trailers"}, {"token", endpoint.Token},
+		{":method", r.Method},
+		{":scheme", "https"},
+		{":authority", address(endpoint)},
+		{":path", r.Path},
+		{"content-type", grpcType},
+		{"te", "trailers"},
+		{"token", endpoint.Token},
 	} {
 		_ = headers.WriteField(hpack.HeaderField{Name: header[0], Value: header[1], Sensitive: true}) // a Buffer never fails
 	}

@@ -156,7 +156,7 @@ func (c client) cliWatch(name, version string) (response *http.Response, first s
 	query, err := wire.Of[message.ApplicationQuery]().AppendRequest(nil, "", []byte(`{"name":"`+name+`","resourceVersion":"`+version+`"}`))
 	servicetest.Check(c.t, err)
 
-	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...) //nolint:gosec // a few bytes
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(query))), query...)
 
 	response, err = c.Transport.RoundTrip(c.Request(c.t, "POST /application.ApplicationService/Watch", string(frame),
 		"Content-Type: application/grpc-web+proto", "User-Agent: argocd-client/v3.6.0"))

@@ -67,7 +67,8 @@ func listAgents(call *pipeline.Call) error {
 	listed, err := searchDirectory(call, harness.Agents, showAgent, func(entity *harness.Entity[harness.AgentDetails]) bool {
 		agent := &entity.Body
 
-		return (agent.Scope == scopeOf(call) || call.QueryParam("ignoreScope") == "true") && fits("identifier", agent.Identifier) &&
+		return (agent.Scope == scopeOf(call) || call.QueryParam("ignoreScope") == "true") &&
+			fits("identifier", agent.Identifier) &&
 			fits("name", agent.Name) && fits("type", agent.Type) && fits("scope", levelOf(agent.Scope)) &&
 			!slices.ContainsFunc(call.QueryParams()["tags"], func(tag string) bool {
 				key, wanted, hasValue := strings.Cut(tag, ":")

@@ -59,7 +59,7 @@ func (s *server) route(line string, handle func(*pipeline.Call) error) {
 }
 
 // unserved is no 404, which a client would take to mean that an entity has gone.
-func unserved(call *pipeline.Call) error {
+func unserved(*pipeline.Call) error {
 	return pipeline.Failure(http.StatusNotImplemented, metav1.StatusReasonMethodNotAllowed,
 		"decklog does not serve this method and path of Harness's API")
 }

@@ -112,7 +112,7 @@ func found[Body, Reply any](
 }
 
 func withTags(name string, tags map[string]string) []string {
-	words := []string{name}
+	words := append(make([]string, 0, len(tags)+1), name)
 	for key, value := range tags {
 		words = append(words, key+":"+value)
 	}

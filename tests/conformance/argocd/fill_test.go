@@ -89,6 +89,6 @@ func (f *filler) value(field protoreflect.FieldDescriptor, zero protoreflect.Val
 	text := fmt.Sprintf("%s-%d", strings.ToLower(string(field.Name())), f.count)
 	return protoreflect.ValueOf(map[string]any{
 		"string": text, "bytes": []byte(text), "bool": true,
-		"int32": f.count, "int64": int64(f.count), "uint64": uint64(f.count), //nolint:gosec // It counts up from zero.
+		"int32": f.count, "int64": int64(f.count), "uint64": uint64(f.count),
 	}[field.Kind().String()])
 }

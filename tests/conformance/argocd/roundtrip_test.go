@@ -128,16 +128,22 @@ func TestFullCredentials(t *testing.T) {
 		create, list, field string
 		chosen              choices
 	}{
-		{"RepositoryService/CreateRepository", "RepositoryService/ListRepositories", "repo",
-			choices{"repo.repo": address, "type": "git", "proxy": proxy, "connectionState": nil, "credsOnly": nil}},
-		{"RepoCredsService/CreateRepositoryCredentials", "RepoCredsService/ListRepositoryCredentials", "creds",
-			choices{"url": address, "type": "git", "proxy": proxy}},
-		{"ClusterService/Create", "ClusterService/List", "cluster",
+		{
+			"RepositoryService/CreateRepository", "RepositoryService/ListRepositories", "repo",
+			choices{"repo.repo": address, "type": "git", "proxy": proxy, "connectionState": nil, "credsOnly": nil},
+		},
+		{
+			"RepoCredsService/CreateRepositoryCredentials", "RepoCredsService/ListRepositoryCredentials", "creds",
+			choices{"url": address, "type": "git", "proxy": proxy},
+		},
+		{
+			"ClusterService/Create", "ClusterService/List", "cluster",
 			choices{
 				"server": address, "proxyUrl": proxy,
 				// These are the server's to say.
 				"connectionState": nil, "info": nil, "serverVersion": nil, "configHash": nil, "refreshRequestedAt": nil,
-			}},
+			},
+		},
 	} {
 		t.Run(kind.create, func(t *testing.T) {
 			const secrets = "/api/v1/namespaces/argocd/secrets"
@@ -167,13 +173,13 @@ func TestFullCredentials(t *testing.T) {
 
 func holdsEveryText(t *testing.T, secret object, sent any) {
 	t.Helper()
-	held := string(encode(t, secret["metadata"]))
+	held := encode(t, secret["metadata"])
 	for _, value := range at[object](secret, "data") {
-		held += string(decode[[]byte](t, encode(t, value)))
+		held = append(held, decode[[]byte](t, encode(t, value))...)
 	}
 	eachObject(sent, func(members object) {
 		for name, value := range members {
-			if text, _ := value.(string); !strings.Contains(held, strings.Trim(string(encode(t, text)), `"`)) {
+			if text, _ := value.(string); !strings.Contains(string(held), strings.Trim(string(encode(t, text)), `"`)) {
 				t.Errorf("the Secret lacks %s: %q", name, text)
 			}
 		}

@@ -85,7 +85,7 @@ func (c *client) overGRPCWeb(t *testing.T, m method, request proto.Message) outc
 	t.Helper()
 	message, err := proto.Marshal(request)
 	must(t, err)
-	framed := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...) //nolint:gosec // It is small.
+	framed := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	response, err := c.server.Open(bounded(t),
 		servers.Request{Method: http.MethodPost, Path: m.FullMethod, ContentType: "application/grpc-web+proto", Body: framed})
 	must(t, err)

@@ -81,6 +81,7 @@ func (d *decoder) split(encoded []byte) []occurrence {
 			found.bytes, _ = protowire.ConsumeBytes(value)
 		case protowire.VarintType:
 			found.integer, _ = consumeInteger(value)
+		default: // no message has a field of another type
 		}
 
 		all, encoded = append(all, found), encoded[size:]
