@@ -51,13 +51,13 @@ func may(call *pipeline.Call, resource, action, object string) bool {
 
 	switch resource {
 	case "projects":
-		return argocd.AuthorizeProject(reader, action, argocd.ProjectKey(argocd.Namespace, object)) == nil
+		return argocd.AuthorizeProject(reader, action, projectKey(call, object)) == nil
 	case "clusters":
-		return mayInStore(reader, clusters, action, object)
+		return mayInStore(reader, clusters(call), action, object)
 	case "repositories":
-		return mayInStore(reader, repositories, action, object)
+		return mayInStore(reader, repositories(call), action, object)
 	case "write-repositories":
-		return mayInStore(reader, storeOf(argocd.WriteRepositorySecret), action, object)
+		return mayInStore(reader, storeOf(call, argocd.WriteRepositorySecret), action, object)
 	case "accounts":
 		return action == "get" && maySeeAccount(call, object) ||
 			action == "update" && oauth.AuthorizePassword(reader, object) == nil

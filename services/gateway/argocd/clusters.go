@@ -22,31 +22,31 @@ func serveClusters(server *rpc.Server) {
 }
 
 func listClusters(call *pipeline.Call, query *message.ClusterQuery) (message.JSON[message.List[message.Cluster]], error) {
-	return listed(call, clusters.Clusters(call.Reader(), query))
+	return listed(call, clusters(call).Clusters(call.Reader(), query))
 }
 
 func getCluster(call *pipeline.Call, query *message.ClusterQuery) (message.Cluster, error) {
-	return clusters.Cluster(call.Reader(), "get", query)
+	return clusters(call).Cluster(call.Reader(), "get", query)
 }
 
 func createCluster(call *pipeline.Call, request *message.ClusterCreateRequest) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters, argocd.RegisterCluster, &request.Cluster, request.Upsert)
+	return changeStore[message.Cluster](call, clusters(call), argocd.RegisterCluster, &request.Cluster, request.Upsert)
 }
 
 func updateCluster(call *pipeline.Call, request *message.ClusterUpdateRequest) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters, argocd.UpdateCluster, request, false)
+	return changeStore[message.Cluster](call, clusters(call), argocd.UpdateCluster, request, false)
 }
 
 func deleteCluster(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {
-	return changeStore[message.Empty](call, clusters, argocd.UnregisterCluster, query, false)
+	return changeStore[message.Empty](call, clusters(call), argocd.UnregisterCluster, query, false)
 }
 
 func invalidateCache(call *pipeline.Call, query *message.ClusterQuery) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters, argocd.InvalidateCluster, query, false)
+	return changeStore[message.Cluster](call, clusters(call), argocd.InvalidateCluster, query, false)
 }
 
 func rotateAuth(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {
-	if _, err := clusters.Cluster(call.Reader(), "update", query); err != nil {
+	if _, err := clusters(call).Cluster(call.Reader(), "update", query); err != nil {
 		return nil, err
 	}
 

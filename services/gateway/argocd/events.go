@@ -57,7 +57,7 @@ func (r eventReader) ofApplication(call *pipeline.Call, query *message.Applicati
 }
 
 func (r eventReader) ofProject(call *pipeline.Call, query *message.ProjectQuery) (eventList, error) {
-	kind, key := call.Store.Registry().Must(argocd.Projects), argocd.ProjectKey(argocd.Namespace, query.Name)
+	kind, key := call.Store.Registry().Must(argocd.Projects), projectKey(call, query.Name)
 
 	if err := argocd.AuthorizeProject(call.Reader(), "get", key); err != nil {
 		return nil, err

@@ -43,8 +43,8 @@ func applicationLinks(call *pipeline.Call, request *message.ApplicationLinksRequ
 	return message.Encode(&links)
 }
 
-func projectLinks(reader kinds.Reader, project *kinds.Record) (message.Links, error) {
-	return linksOf(reader, "project", project)
+func projectLinks(call *pipeline.Call, project *kinds.Record) (message.Links, error) {
+	return linksOf(call.Reader(), "project", project)
 }
 
 // linksOf fills in those of application.links or project.links in argocd-cm. It runs neither templates nor conditions,

@@ -53,9 +53,9 @@ func deleteProject(call *pipeline.Call, query *message.ProjectQuery) (message.JS
 func submitProject(
 	call *pipeline.Call, action events.Action, name string, sent appProject, upsert bool,
 ) (appProject, error) {
-	result, err := call.Submit(call.Store.Registry().Must(argocd.Projects), events.Command{
+	result, err := submitToInstallation(call, argocd.Projects, events.Command{
 		Action:    action,
-		Target:    argocd.ProjectKey(argocd.Namespace, name),
+		Target:    projectKey(call, name),
 		Options:   events.Options{Force: upsert, FieldManager: "argocd-server"},
 		MediaType: document.JSON,
 		Payload:   sent.Bytes(),
@@ -76,10 +76,11 @@ func listProjects(call *pipeline.Call, _ *message.ProjectQuery) (message.JSON[me
 
 	var (
 		visible = argocd.Visible(call.Reader())
+		within  = events.Scope{Resource: argocd.Projects, Namespace: installationOf(call)}
 		items   []appProject
 	)
 
-	for record := range state.Scan(kinds.Query{Scope: events.Scope{Resource: argocd.Projects, Namespace: argocd.Namespace}}) {
+	for record := range state.Scan(kinds.Query{Scope: within}) {
 		if visible(record) {
 			items = append(items, shownProject(record))
 		}
@@ -95,6 +96,10 @@ func listProjects(call *pipeline.Call, _ *message.ProjectQuery) (message.JSON[me
 func getProject(call *pipeline.Call, query *message.ProjectQuery) (appProject, error) {
 	record, err := findProject(call, query.Name)
 	if err != nil {
+		record, err = projectElsewhere(call, query.Name, err)
+	}
+
+	if err != nil {
 		return nil, err
 	}
 
@@ -102,7 +107,7 @@ func getProject(call *pipeline.Call, query *message.ProjectQuery) (appProject, e
 }
 
 func findProject(call *pipeline.Call, name string) (*kinds.Record, error) {
-	key := argocd.ProjectKey(argocd.Namespace, name)
+	key := projectKey(call, name)
 	if err := argocd.AuthorizeProject(call.Reader(), "get", key); err != nil {
 		return nil, err
 	}
@@ -121,14 +126,14 @@ func findProject(call *pipeline.Call, name string) (*kinds.Record, error) {
 
 func projectState(call *pipeline.Call, verb, name string) (pipeline.State, error) {
 	kind := call.Store.Registry().Must(argocd.Projects)
-	read := kind.Access(verb, argocd.ProjectKey(argocd.Namespace, name), "")
+	read := kind.Access(verb, projectKey(call, name), "")
 
 	return call.StateAt(call.Request().Context(), call.Position(), kind, read)
 }
 
 // aboutProject makes a method of a question about a project as it is now.
 func aboutProject[Reply any](
-	answer func(kinds.Reader, *kinds.Record) (Reply, error),
+	answer func(*pipeline.Call, *kinds.Record) (Reply, error),
 ) func(*pipeline.Call, *message.ProjectQuery) (message.JSON[Reply], error) {
 	return ofThePresent(func(call *pipeline.Call, query *message.ProjectQuery) (reply Reply, err error) {
 		record, err := findProject(call, query.Name)
@@ -136,13 +141,14 @@ func aboutProject[Reply any](
 			return reply, err
 		}
 
-		return answer(call.Reader(), record)
+		return answer(call, record)
 	})
 }
 
-func detailProject(reader kinds.Reader, record *kinds.Record) (message.DetailedProject, error) {
+func detailProject(call *pipeline.Call, record *kinds.Record) (message.DetailedProject, error) {
+	reader := call.Reader()
 	project := argocd.WithGlobalRules(reader, kinds.Parsed[message.Project](record))
-	globals, _ := globalProjects(reader, record)
+	globals, _ := globalProjects(call, record)
 
 	encoded, err := message.Encode(project)
 	if err != nil {
@@ -152,22 +158,22 @@ func detailProject(reader kinds.Reader, record *kinds.Record) (message.DetailedP
 	return message.DetailedProject{
 		Project:        shownProject(&kinds.Record{JSON: encoded.Bytes()}),
 		GlobalProjects: globals.Items,
-		Repositories:   repositories.RepositoriesOf(reader, record.Key.Name),
-		Clusters:       clusters.ClustersOf(reader, record.Key.Name),
+		Repositories:   repositories(call).RepositoriesOf(reader, record.Key.Name),
+		Clusters:       clusters(call).ClustersOf(reader, record.Key.Name),
 	}, nil
 }
 
 // globalProjects shows them to whoever may see a project that they bind.
-func globalProjects(reader kinds.Reader, record *kinds.Record) (globals message.GlobalProjects, _ error) {
-	for _, global := range argocd.GlobalProjects(reader, kinds.Parsed[message.Project](record)) {
+func globalProjects(call *pipeline.Call, record *kinds.Record) (globals message.GlobalProjects, _ error) {
+	for _, global := range argocd.GlobalProjects(call.Reader(), kinds.Parsed[message.Project](record)) {
 		globals.Items = append(globals.Items, shownProject(global))
 	}
 
 	return globals, nil
 }
 
-func openWindows(reader kinds.Reader, record *kinds.Record) (open message.ProjectSyncWindows, err error) {
-	project := argocd.WithGlobalRules(reader, kinds.Parsed[message.Project](record))
+func openWindows(call *pipeline.Call, record *kinds.Record) (open message.ProjectSyncWindows, err error) {
+	project := argocd.WithGlobalRules(call.Reader(), kinds.Parsed[message.Project](record))
 	if open.Windows, err = argocd.ActiveWindows(project.Spec.SyncWindows, time.Now()); err != nil {
 		return open, argocd.FailedPrecondition("invalid sync windows: " + err.Error())
 	}

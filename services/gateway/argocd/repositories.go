@@ -22,12 +22,12 @@ type (
 
 // repositoryStore serves repositories, and credentialStore their templates. Each has a second form, for writing.
 type (
-	repositoryStore struct{ argocd.Store }
-	credentialStore struct{ argocd.Store }
+	repositoryStore struct{ of argocd.SecretType }
+	credentialStore struct{ of argocd.SecretType }
 )
 
 func serveRepositories(server *rpc.Server) {
-	read := repositoryStore{repositories}
+	read := repositoryStore{argocd.RepositorySecret}
 	read.serve(server, "", "/api/v1/repositories")
 
 	// The names that older clients, and the Terraform provider, call.
@@ -36,9 +36,9 @@ func serveRepositories(server *rpc.Server) {
 	rpc.Unary(server, repositoryService+"Update", read.update)
 	rpc.Unary(server, repositoryService+"Delete", read.remove)
 
-	repositoryStore{storeOf(argocd.WriteRepositorySecret)}.serve(server, "Write", "/api/v1/write-repositories")
-	credentialStore{storeOf(argocd.CredentialsSecret)}.serve(server, "", "/api/v1/repocreds")
-	credentialStore{storeOf(argocd.WriteCredentialsSecret)}.serve(server, "Write", "/api/v1/write-repocreds")
+	repositoryStore{argocd.WriteRepositorySecret}.serve(server, "Write", "/api/v1/write-repositories")
+	credentialStore{argocd.CredentialsSecret}.serve(server, "", "/api/v1/repocreds")
+	credentialStore{argocd.WriteCredentialsSecret}.serve(server, "Write", "/api/v1/write-repocreds")
 	serveRepositoryContents(server)
 }
 
@@ -56,27 +56,27 @@ func (s repositoryStore) serve(server *rpc.Server, form, path string) {
 func (s repositoryStore) list(
 	call *pipeline.Call, _ *message.RepositoryQuery,
 ) (message.JSON[message.List[message.Repository]], error) {
-	return listed(call, s.Repositories(call.Reader()))
+	return listed(call, storeOf(call, s.of).Repositories(call.Reader()))
 }
 
 func (s repositoryStore) get(call *pipeline.Call, query *message.RepositoryQuery) (message.Repository, error) {
-	return s.Repository(call.Reader(), query)
+	return storeOf(call, s.of).Repository(call.Reader(), query)
 }
 
 func (s repositoryStore) create(call *pipeline.Call, request *message.RepositoryCreateRequest) (repositoryReply, error) {
-	return changeStore[message.Repository](call, s.Store, argocd.RegisterRepository, &request.Repo, request.Upsert)
+	return changeStore[message.Repository](call, storeOf(call, s.of), argocd.RegisterRepository, &request.Repo, request.Upsert)
 }
 
 func (s repositoryStore) update(call *pipeline.Call, request *message.RepositoryUpdateRequest) (repositoryReply, error) {
-	return changeStore[message.Repository](call, s.Store, argocd.UpdateRepository, &request.Repo, false)
+	return changeStore[message.Repository](call, storeOf(call, s.of), argocd.UpdateRepository, &request.Repo, false)
 }
 
 func (s repositoryStore) remove(call *pipeline.Call, query *message.RepositoryQuery) (emptyReply, error) {
-	return changeStore[message.Empty](call, s.Store, argocd.UnregisterRepository, query, false)
+	return changeStore[message.Empty](call, storeOf(call, s.of), argocd.UnregisterRepository, query, false)
 }
 
 func (s repositoryStore) validate(call *pipeline.Call, query *message.RepositoryAccessQuery) (message.Empty, error) {
-	return message.Empty{}, s.CheckAccess(call.Reader(), recast[message.Repository](query))
+	return message.Empty{}, storeOf(call, s.of).CheckAccess(call.Reader(), recast[message.Repository](query))
 }
 
 // serveRepositoryContents adds the methods that look into a repository, which no gateway does.
@@ -107,7 +107,7 @@ func (s credentialStore) serve(server *rpc.Server, form, path string) {
 func (s credentialStore) list(
 	call *pipeline.Call, _ *message.CredentialsQuery,
 ) (message.JSON[message.List[message.Credentials]], error) {
-	registered := s.Repositories(call.Reader())
+	registered := storeOf(call, s.of).Repositories(call.Reader())
 	templates := make([]message.Credentials, 0, len(registered))
 
 	for _, stored := range registered {
@@ -133,7 +133,7 @@ func (s credentialStore) write(
 	repository := recast[message.Repository](template)
 	repository.Repo = template.URL
 
-	answer, err := changeStore[message.Repository](call, s.Store, action, repository, upsert)
+	answer, err := changeStore[message.Repository](call, storeOf(call, s.of), action, repository, upsert)
 	if err != nil {
 		return nil, err
 	}

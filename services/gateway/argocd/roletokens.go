@@ -23,7 +23,7 @@ func serveRoleTokens(server *rpc.Server) {
 }
 
 func createRoleToken(call *pipeline.Call, request *message.RoleTokenCreateRequest) (newToken, error) {
-	project := argocd.ProjectKey(argocd.Namespace, request.Project)
+	project := projectKey(call, request.Project)
 
 	lifetime, err := lifetimeFor(call, request.ExpiresIn, argocd.AuthorizeProject(call.Reader(), "update", project) == nil)
 	if err != nil {
@@ -67,7 +67,7 @@ func unusedSecond(project *kinds.Record, roleName string, now int64) int64 {
 }
 
 func deleteRoleToken(call *pipeline.Call, request *message.RoleTokenDeleteRequest) (message.JSON[message.Empty], error) {
-	err := submitRoleToken(call, argocd.RevokeToken, argocd.ProjectKey(argocd.Namespace, request.Project),
+	err := submitRoleToken(call, argocd.RevokeToken, projectKey(call, request.Project),
 		argocd.RoleToken{Role: request.Role, Entry: message.IssuedToken{ID: request.ID, IssuedAt: request.IssuedAt}})
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func submitRoleToken(call *pipeline.Call, action events.Action, project events.K
 		return err
 	}
 
-	_, err = call.Submit(call.Store.Registry().Must(argocd.Projects), events.Command{
+	_, err = submitToInstallation(call, argocd.Projects, events.Command{
 		Action: action, Target: project, MediaType: document.JSON, Payload: payload,
 		Options: events.Options{FieldManager: "argocd-server"},
 	})

@@ -14,11 +14,12 @@ import (
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-var repositories, clusters = storeOf(argocd.RepositorySecret), storeOf(argocd.ClusterSecret)
-
-func storeOf(of argocd.SecretType) argocd.Store {
-	return argocd.Store{Namespace: argocd.Namespace, Type: of}
+func storeOf(call *pipeline.Call, of argocd.SecretType) argocd.Store {
+	return argocd.Store{Namespace: installationOf(call), Type: of}
 }
+
+func repositories(call *pipeline.Call) argocd.Store { return storeOf(call, argocd.RepositorySecret) }
+func clusters(call *pipeline.Call) argocd.Store     { return storeOf(call, argocd.ClusterSecret) }
 
 // mayInStore takes ADDRESS or PROJECT/ADDRESS. What comes before the slash of a mere address names no project.
 func mayInStore(reader kinds.Reader, store argocd.Store, action, object string) bool {
@@ -57,7 +58,7 @@ func changeStore[Reply, Payload any](
 		return nil, err
 	}
 
-	result, err := call.Submit(call.Store.Registry().Must(argocd.Registrations), events.Command{
+	result, err := submitToInstallation(call, argocd.Registrations, events.Command{
 		Action:    action,
 		Target:    store.Key(),
 		Options:   events.Options{Force: upsert, FieldManager: "argocd-server"},
