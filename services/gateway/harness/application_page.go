@@ -49,7 +49,7 @@ type shelved struct {
 }
 
 func (s *shelf) wrap(application *rendering) []byte {
-	return application.wrapper(s.scope, s.agent).around(application)
+	return slices.Concat(application.wrapper(s.scope, s.agent).around(application)...)
 }
 
 func shelvesIn(view kinds.View, scope harness.Scope) (shelves []*shelf) {
@@ -132,13 +132,23 @@ func (q *applicationQuery) find(snapshot *state.Snapshot, shelves []*shelf, skip
 			"sortBy must be NAME, GITOPS_AGENT, SOURCE or DESTINATION, and sortOrder ASC or DESC")
 	}
 
-	if sortBy == "" && !descending && q.SearchTerm == "" && len(q.Filter) == 0 {
-		page, total := countOut(snapshot, shelves, skip, limit)
+	var (
+		all   []shelved
+		total int
+		err   error
+	)
 
-		return page, total, nil
+	switch {
+	case q.SearchTerm != "" || len(q.Filter) > 0 || sortBy == "SOURCE" || sortBy == "DESTINATION":
+		all, err = q.selectFrom(snapshot, shelves)
+		total = len(all)
+	case sortBy == "" && !descending:
+		all, total = countOut(snapshot, shelves, skip, limit)
+
+		return all, total, nil
+	default:
+		all, total = endsOf(snapshot, shelves, skip+limit, descending)
 	}
-
-	all, err := q.selectFrom(snapshot, shelves)
 
 	for i := range all {
 		all[i].order = orderOf(all[i])
@@ -152,7 +162,7 @@ func (q *applicationQuery) find(snapshot *state.Snapshot, shelves []*shelf, skip
 		slices.Reverse(all)
 	}
 
-	return all[min(skip, len(all)):min(skip+limit, len(all))], len(all), err
+	return all[min(skip, len(all)):min(skip+limit, len(all))], total, err
 }
 
 // countOut takes a page from the shelves as they stand, and looks at no application that is not on it.
@@ -167,6 +177,24 @@ func countOut(snapshot *state.Snapshot, shelves []*shelf, skip, limit int) (page
 	}
 
 	return page, total
+}
+
+// endsOf takes so many from the start of each shelf, or from its end. In an order that every shelf is in already, the first
+// so many of all are among those.
+func endsOf(snapshot *state.Snapshot, shelves []*shelf, limit int, last bool) (ends []shelved, total int) {
+	for _, from := range shelves {
+		_, count := snapshot.Window(from.Query, 0, 0)
+
+		skip := 0
+		if last {
+			skip = max(0, count-limit)
+		}
+
+		end, _ := countOut(snapshot, []*shelf{from}, skip, min(limit, count))
+		ends, total = append(ends, end...), total+count
+	}
+
+	return ends, total
 }
 
 func (q *applicationQuery) selectFrom(view kinds.View, shelves []*shelf) (selected []shelved, err error) {

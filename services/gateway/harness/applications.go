@@ -2,7 +2,6 @@ package harness
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,10 +70,11 @@ func (r *rendering) wrapper(scope harness.Scope, agent string) *wrapper {
 	return &wrapper{Scope: scope, References: r.ReferencesIn(scope, agent), Times: r.Times, Name: r.name}
 }
 
-func (w *wrapper) around(application *rendering) []byte {
+// around returns the wrapper's JSON in parts, one of which is the application's own.
+func (w *wrapper) around(application *rendering) [][]byte {
 	head, _ := document.Encode(w) // any strings can be encoded
 
-	return slices.Concat(head[:len(head)-1], []byte(`,"app":`), application.JSON, []byte("}"))
+	return [][]byte{append(head[:len(head)-1], `,"app":`...), application.JSON, []byte("}")}
 }
 
 // sendApplication names the agent as the request does, since to Terraform another spelling is another agent.
@@ -82,7 +82,7 @@ func sendApplication(call *pipeline.Call, scope harness.Scope, application *rend
 	outer := application.wrapper(scope, "")
 	outer.Agent, outer.Stale = call.Segment("agent"), call.QueryParam("query.refresh") != ""
 
-	return pipeline.Send(call, http.StatusOK, document.JSON, outer.around(application))
+	return pipeline.Send(call, http.StatusOK, document.JSON, outer.around(application)...)
 }
 
 func getApplication(call *pipeline.Call) error {

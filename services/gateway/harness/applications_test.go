@@ -252,6 +252,19 @@ func TestApplicationLists(t *testing.T) {
 		t.Errorf("the account's first page is %s", got)
 	}
 
+	for order, want := range map[string]string{
+		`"sortBy":"NAME","pageIndex":0`:                            `[4,["cart","db"]]`,
+		`"sortBy":"NAME","pageIndex":1`:                            `[4,["posts","web"]]`,
+		`"sortBy":"NAME","pageIndex":2`:                            `[4,[]]`,
+		`"sortBy":"GITOPS_AGENT","sortOrder":"DESC","pageIndex":0`: `[4,["web","posts"]]`,
+		`"sortOrder":"DESC","pageIndex":1`:                         `[4,["db","cart"]]`,
+	} {
+		page := admin.Expect(t, http.StatusOK, appPage, `{"accountIdentifier":"acct","pageSize":2,`+order+`}`)
+		if got := page.Get("[totalItems,content.#.name]"); got != want {
+			t.Errorf("the account's page for %s is %s, want %s", order, got, want)
+		}
+	}
+
 	for query, want := range map[string]string{
 		"db/exists": "true", "db/exists?agentIdentifier=shared": "true", "db/exists?agentIdentifier=none": "false", "posts/exists": "false",
 	} {
