@@ -96,6 +96,8 @@ type Kind struct {
 	OrphansByDefault bool
 	// OnlyVerbs, if set, is all that clients may do.
 	OnlyVerbs []string
+	// RestoreVerbs are what a restore may do beyond those, since it brings back only what was once accepted.
+	RestoreVerbs []string
 	// Hidden kinds are decklog's own records. No API serves or lists them.
 	Hidden bool
 	// LegacyOnly kinds are served under /oapi/v1 alone, and their group does not list them.

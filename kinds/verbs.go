@@ -33,10 +33,15 @@ var (
 func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtual == nil }
 
 // IsRestorable reports whether an object may be put back as it once stood. Not so a credential, nor anything else
-// that clients cannot plainly create and replace.
+// that clients cannot plainly create and replace, unless its kind has [Kind.RestoreVerbs].
 func (k *Kind) IsRestorable() bool {
-	return k.IsStored() && !k.Credential && k.Expires == nil && k.Offers("create", "") && k.Offers("update", "") &&
+	return k.IsStored() && !k.Credential && k.Expires == nil && k.Restores("create") && k.Restores("update") &&
 		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil
+}
+
+// Restores reports whether a restore may apply a verb to the kind's objects.
+func (k *Kind) Restores(verb string) bool {
+	return k.Offers(verb, "") || slices.Contains(k.RestoreVerbs, verb)
 }
 
 // The subresources that a kind can declare.

@@ -75,6 +75,13 @@ func isTerminating(application *kinds.Object) bool {
 	return operationStateOf(application)["phase"] == phaseTerminating
 }
 
+// Overrides is [overrides] for a stored application.
+func Overrides(view kinds.View, record *kinds.Record) (bool, error) {
+	application, err := ApplicationOf(record)
+
+	return err == nil && overrides(view, record.Key.Namespace, application), err
+}
+
 // overrides reports whether an application's operation brings manifests, or a source that is not the spec's. One from its
 // history does not count if the project permits it: anyone who can write the application can write a history.
 func overrides(view kinds.View, namespace string, application *message.Application) bool {

@@ -241,7 +241,7 @@ func (t *transaction) prepare(step *reinstatement, planned map[events.Key]*reins
 		verb, target.Name = "create", "" // as on a POST, a rule for some names only does not allow it
 	}
 
-	if !step.kind.Offers(verb, "") {
+	if !step.kind.Restores(verb) {
 		return apierrors.NewMethodNotSupported(step.kind.GroupResource(), verb)
 	}
 

@@ -86,7 +86,8 @@ func (a Agent) install(tx kinds.Transaction) error {
 	metadata := partOf(a.Namespace, "agent "+a.Identifier+" of "+a.described())
 	metadata.Labels = map[string]string{argocd.ControlLabel: "true"}
 
-	if err := createNamespace(tx, metadata); err != nil {
+	err := createNamespace(tx, metadata)
+	if err != nil || tx.Get(argocd.ProjectKey(a.Namespace, argocd.DefaultProject)) != nil {
 		return err
 	}
 

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/decklog/decklog/events"
@@ -147,38 +146,42 @@ func decideApplication(tx kinds.Transaction, kind *kinds.Kind) (err error) {
 		return err
 	}
 
-	if err := c.authorizeFurther(); err != nil {
-		return err
-	}
-
-	return tx.AsSystem(func() error {
-		switch c.Step {
-		case argocd.Upsert, argocd.Update, argocd.UpdateSpec, argocd.Amend:
-			return c.write()
-		default:
-			return c.Removal.Decide(tx, kind, c.Step)
-		}
-	})
-}
-
-// authorizeFurther asks for the rights that depend on the state or on the payload.
-func (c *applicationCommand) authorizeFurther() error {
-	var verbs []string
-
-	switch {
-	case c.Step == argocd.Upsert && c.record != nil && c.Upsert:
-		verbs = []string{"update"}
-	case c.Step == argocd.Sync && gjson.GetBytes(c.Command().Payload, "manifests.0").Exists():
-		verbs = []string{"get", argocd.OverrideVerb}
-	case c.Step == argocd.Upsert && c.record != nil, c.Step == argocd.Sync, c.Step == argocd.Rollback:
-		verbs = []string{"get"} // the reply shows the application
-	}
-
-	for _, verb := range verbs {
+	if verb := c.furtherVerb(); verb != "" {
 		if err := Authorize(c, verb, argocd.Applications, c.scope); err != nil {
 			return err
 		}
 	}
 
-	return nil
+	if err := tx.AsSystem(c.decide); err != nil || c.Step != argocd.Sync && c.Step != argocd.Rollback {
+		return err
+	}
+
+	// Whether a sync takes the right to override shows only in the operation that it has come to.
+	overrides, err := argocd.Overrides(tx, tx.Get(target))
+	if overrides {
+		return Authorize(tx, argocd.OverrideVerb, argocd.Applications, c.scope)
+	}
+
+	return err
+}
+
+// furtherVerb is the right, if any, that the state adds to the step's own.
+func (c *applicationCommand) furtherVerb() string {
+	switch {
+	case c.Step == argocd.Upsert && c.record != nil && c.Upsert:
+		return "update"
+	case c.Step == argocd.Upsert && c.record != nil, c.Step == argocd.Sync, c.Step == argocd.Rollback:
+		return "get" // the reply shows the application
+	default:
+		return ""
+	}
+}
+
+func (c *applicationCommand) decide() error {
+	switch c.Step {
+	case argocd.Upsert, argocd.Update, argocd.UpdateSpec, argocd.Amend:
+		return c.write()
+	default:
+		return c.Removal.Decide(c.Transaction, c.kind, c.Step)
+	}
 }

@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,6 +22,14 @@ type References struct {
 	SkipRepoValidation bool     `json:"skipRepoValidation,omitzero"`
 }
 
+func nonEmpty(reference string) []string {
+	if reference == "" {
+		return nil
+	}
+
+	return []string{reference}
+}
+
 // Beside is what only Harness knows of an application. It is kept in [argocd.HarnessAnnotation].
 type Beside struct {
 	// Scope is the project in which the references were made. It is the AppProject that says where the application is.
@@ -34,42 +41,6 @@ type Beside struct {
 	// Default is the AppProject that stands in for "default", if the application asked for that.
 	Default string  `json:"default,omitzero"`
 	Ksonnet Ksonnet `json:"ksonnet,omitzero"`
-}
-
-// Ksonnet holds the member of that name, which Argo CD no longer has, of spec.source and of each of spec.sources.
-type Ksonnet struct {
-	Source  *ksonnetOptions   `json:"source,omitzero"`
-	Sources []*ksonnetOptions `json:"sources,omitzero"`
-}
-
-type ksonnetOptions struct {
-	Environment string `json:"environment,omitzero"`
-	Parameters  []struct {
-		Component string `json:"component,omitzero"`
-		Name      string `json:"name,omitzero"`
-		Value     string `json:"value,omitzero"`
-	} `json:"parameters,omitempty"`
-}
-
-// KsonnetIn returns those members of the JSON of a spec.
-func KsonnetIn(spec gjson.Result) (found Ksonnet, err error) {
-	read := func(source gjson.Result) (options *ksonnetOptions) {
-		if member := source.Get("ksonnet"); member.Exists() && json.Unmarshal([]byte(member.Raw), &options) != nil {
-			err = errBadKsonnet
-		}
-
-		return options
-	}
-
-	found.Source = read(spec.Get("source"))
-
-	for i, source := range spec.Get("sources").Array() {
-		if options := read(source); options != nil {
-			found.Sources = append(append(found.Sources, make([]*ksonnetOptions, i-len(found.Sources))...), options)
-		}
-	}
-
-	return found, err
 }
 
 var besidePath = "metadata.annotations." + gjson.Escape(argocd.HarnessAnnotation)
@@ -87,30 +58,8 @@ func BesideOf(application *kinds.Record) *Beside {
 
 // spec returns a stored spec as it was sent. It does not change the original.
 func (b *Beside) spec(stored document.Tree) document.Tree {
-	with := func(source document.Value, options *ksonnetOptions) document.Value {
-		if options == nil {
-			return source
-		}
-
-		tree, _ := document.TreeOf(options) // it holds only strings
-
-		return document.Merge(source, document.Tree{"ksonnet": tree})
-	}
-
 	spec := maps.Clone(stored)
-
-	if spec["source"] != nil {
-		spec["source"] = with(spec["source"], b.Ksonnet.Source)
-	}
-
-	if sources, listed := spec["sources"].([]document.Value); listed {
-		sources = slices.Clone(sources)
-		for i := range min(len(sources), len(b.Ksonnet.Sources)) {
-			sources[i] = with(sources[i], b.Ksonnet.Sources[i])
-		}
-
-		spec["sources"] = sources
-	}
+	b.Ksonnet.addTo(spec)
 
 	if b.Default != "" && spec["project"] == b.Default {
 		spec["project"] = argocd.DefaultProject

@@ -18,9 +18,6 @@ import (
 // maxRepositories bounds the identifiers of one application, each of which is looked up.
 const maxRepositories = 1000
 
-var errBadKsonnet = badRequestf(
-	"ksonnet must be an object with an environment and a list of parameters, each with a component, a name and a value")
-
 // write is a create, an update of any sort, or a patch. Unlike Argo CD's, it stores the spec as it is spelled and
 // merges no labels, since Terraform takes any difference from what it sent for drift.
 func (c *applicationCommand) write() (err error) {
@@ -152,7 +149,11 @@ func (s sentSchema) Conform(sent *kinds.Object) ([]string, error) {
 // settle gives an application its AppProject, and what is kept beside it.
 func (c *applicationCommand) settle(wanted *kinds.Object) (err error) {
 	spec, _ := wanted.Content["spec"].(document.Tree)
-	asked, _ := spec["project"].(string)
+
+	asked, isText := spec["project"].(string)
+	if !isText && spec["project"] != nil {
+		return badRequestf("spec.project must be a string")
+	}
 
 	// One that asks for none in particular stays where it is.
 	project, vague := asked, asked == "" || asked == argocd.DefaultProject
@@ -189,7 +190,7 @@ func (c *applicationCommand) check(wanted, live *kinds.Object) error {
 	if c.Step == argocd.Upsert || c.Step == argocd.Update {
 		err = c.checkReferences(spec)
 
-		if !c.Validate && (c.Beside.Repository != "" || len(c.Beside.Repositories) > 0) {
+		if !c.Validate && len(Repositories.named(c.Beside.References)) > 0 {
 			vouchedFor = argocd.SourcesOf(spec)
 		}
 	} else if before, err := argocd.SpecOf(live); err == nil {
@@ -216,11 +217,7 @@ func (c *applicationCommand) checkReferences(spec *message.ApplicationSpec) erro
 		return badRequestf("an application may name %d repositories", maxRepositories)
 	}
 
-	for _, reference := range append([]string{c.Beside.Repository}, c.Beside.Repositories...) {
-		if reference == "" {
-			continue
-		}
-
+	for _, reference := range Repositories.named(c.Beside.References) {
 		if _, _, err := Repositories.resolve(c, c.agent, c.scope.candidates(reference)...); err != nil {
 			return MissingParent(err)
 		}

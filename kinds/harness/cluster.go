@@ -67,6 +67,7 @@ type ConnectionState struct {
 var Clusters = &Registry[ClusterBody]{
 	plural: clusters, noun: "cluster", secretType: argocd.ClusterSecret, show: showCluster, put: putCluster,
 	place: func(body *ClusterBody) (*string, string) { return &body.Cluster.Project, body.Cluster.Server },
+	named: func(references References) []string { return nonEmpty(references.Cluster) },
 }
 
 // ResolveCluster returns the cluster that a reference means in a scope, without its credentials.

@@ -165,16 +165,6 @@ func (d *Directory[Body]) Create(tx kinds.Transaction, request *Request[Body]) (
 		return none, duplicatef("%s %q exists already in %s", d.noun, identity.Identifier, identity.described())
 	}
 
-	if d.depth == 0 {
-		err = agentOf(identity).install(tx)
-	} else {
-		err = createNamespace(tx, d.own(identity).namespaceMetadata())
-	}
-
-	if err != nil {
-		return none, err
-	}
-
 	return d.save(tx, identity, &request.Body)
 }
 

@@ -19,12 +19,29 @@ func (d *Directory[Body]) kind(name string) *kinds.Kind {
 	kind := storedKind[Body](name, d.plural)
 	kind.OnlyVerbs = []string{"get", "list", "patch", "update", "watch"}
 	kind.Schema, kind.Guard = directorySchema[Body]{kind.Schema.(*structural.Schema), d}, guardIdentity
+	kind.Accompany = d.furnish
 
 	return kind
 }
 
-func guardIdentity(_ kinds.Context, kind *kinds.Kind, object, old *kinds.Object) error {
-	if old == nil {
+// furnish gives its namespace to an entity that is created, or restored after it was deleted.
+func (d *Directory[Body]) furnish(tx kinds.Transaction, object, old *kinds.Object) error {
+	identity := specIn[Identity](object)
+
+	switch {
+	case old != nil:
+		return nil
+	case d.depth == 0:
+		return tx.AsSystem(func() error { return agentOf(identity).install(tx) })
+	default:
+		return createNamespace(tx, d.own(identity).namespaceMetadata())
+	}
+}
+
+func guardIdentity(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Object) error {
+	if old == nil && isRestore(ctx) {
+		return nil
+	} else if old == nil {
 		return apierrors.NewForbidden(kind.GroupResource(), object.Name, errors.New("only the Harness API can create one"))
 	}
 
@@ -55,10 +72,8 @@ func (s directorySchema[Body]) Admit(ctx kinds.Context, object, old *kinds.Objec
 		return problems
 	}
 
-	var read stored[Body]
-
-	_, _ = kinds.Unmarshal(object.Content, &read) // the schema is this type's
-	details, spec := s.directory.details(&read.Spec), field.NewPath("spec")
+	body := specIn[Body](object)
+	details, spec := s.directory.details(&body), field.NewPath("spec")
 
 	problems := slices.Concat(
 		typed.If(strings.TrimSpace(details.Name) == "", field.Required(spec.Child("name"), "")),
@@ -68,7 +83,7 @@ func (s directorySchema[Body]) Admit(ctx kinds.Context, object, old *kinds.Objec
 	)
 
 	if s.directory.check != nil {
-		problems = append(problems, s.directory.check(&read.Spec)...)
+		problems = append(problems, s.directory.check(&body)...)
 	}
 
 	return problems

@@ -4,7 +4,7 @@
 // bindings. An Organization, a Project or an Agent is in the namespace of the scope that holds it. An agent has a
 // namespace too, which is an Argo CD installation, and in which the members of a scope have no rights: they reach it
 // through the actions here. It holds a ProjectMapping for each AppProject that a Harness project has, and a Cluster or
-// a Repository for each Secret that has a Harness identifier. No other dialect can write those three.
+// a Repository for each Secret that has a Harness identifier. Only a restore writes those three otherwise.
 package harness
 
 import (
@@ -47,11 +47,11 @@ func Kinds() []*kinds.Kind {
 	}
 
 	mapping := storedKind[Mapping]("ProjectMapping", mappings)
-	mapping.Indexed = []string{mappingIdentifier}
+	mapping.Indexed, mapping.Accompany = []string{mappingIdentifier}, onRestore(restoreMapping)
 
 	return []*kinds.Kind{
 		Organizations.kind("Organization"), Projects.kind("Project"), agent, mapping,
-		storedKind[Link]("Cluster", clusters), storedKind[Link]("Repository", repositories), requestKind(),
+		Clusters.kind("Cluster"), Repositories.kind("Repository"), requestKind(),
 	}
 }
 
@@ -86,7 +86,16 @@ type stored[Spec any] struct {
 // specOf returns a copy whose maps and lists must not be changed.
 func specOf[Spec any](record *kinds.Record) Spec { return kinds.Parsed[stored[Spec]](record).Spec }
 
-// storedKind declares one that the Kubernetes API can only read.
+// specIn is [specOf] for an object that is being written.
+func specIn[Spec any](object *kinds.Object) Spec {
+	var read stored[Spec]
+
+	_, _ = kinds.Unmarshal(object.Content, &read) // the schema has this type's fields
+
+	return read.Spec
+}
+
+// storedKind declares one that the Kubernetes API can only read, and that can be restored.
 func storedKind[Spec any](name, resource string) *kinds.Kind {
 	return &kinds.Kind{
 		GroupVersionKind: schema.GroupVersionKind{Group: Group, Version: "v1", Kind: name},
@@ -96,6 +105,7 @@ func storedKind[Spec any](name, resource string) *kinds.Kind {
 		Schema:           argocd.SchemaOf[stored[Spec]](),
 		Generational:     kinds.ContentChanged,
 		OnlyVerbs:        []string{"get", "list", "watch"},
+		RestoreVerbs:     []string{"create", "update"},
 		Index:            indexScopes,
 		Columns: []kinds.Column{
 			kinds.NameColumn(),

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,8 @@ type Registry[Body any] struct {
 	secretType   argocd.SecretType
 	// place returns the field that scopes a body to an Argo project, and the URL.
 	place func(*Body) (project *string, address string)
+	// named returns those of an application's references that are to this registry.
+	named func(References) []string
 	// show leaves credentials out, or masks them for a reader who may send the body back.
 	show func(store argocd.Store, secret *kinds.Record, link *Link, mayUpdate bool) Body
 	// put writes the Secret, and completes the link.
@@ -68,8 +71,12 @@ func (r *Registry[Body]) secretOf(view kinds.View, link *kinds.Record) *kinds.Re
 
 // linkTo returns the link that a Secret has, or nil.
 func (r *Registry[Body]) linkTo(view kinds.View, secret *kinds.Record) *kinds.Record {
+	return r.linkOwnedBy(view, secret.Key.Namespace, secret.UID)
+}
+
+func (r *Registry[Body]) linkOwnedBy(view kinds.View, namespace, uid string) *kinds.Record {
 	for link := range view.Scan(kinds.Query{
-		Scope: events.Scope{Resource: r.plural, Namespace: secret.Key.Namespace}, Term: kinds.OwnerTerm(secret.UID),
+		Scope: events.Scope{Resource: r.plural, Namespace: namespace}, Term: kinds.OwnerTerm(uid),
 	}) {
 		return link
 	}
@@ -262,12 +269,37 @@ func (r *Registry[Body]) Remove(tx kinds.Transaction, address Address, force boo
 	}
 
 	if !force {
-		if count := r.store(agent.Namespace).Dependents(tx, secret); count > 0 {
+		count := r.store(agent.Namespace).Dependents(tx, secret)
+		if count == 0 {
+			count = r.namedBy(tx, agent, link)
+		}
+
+		if count > 0 {
 			return stillNeeded(r.noun+" "+address.Identifier, count, "applications")
 		}
 	}
 
 	return r.unlink(tx, link)
+}
+
+// namedBy counts the applications that have an identifier for a link, and so could not be updated without it.
+func (r *Registry[Body]) namedBy(view kinds.View, agent Agent, link *kinds.Record) (count int64) {
+	for mapping := range within(view, mappings, agent.Namespace, specOf[Link](link).Scope) {
+		scope := MappingOf(mapping).Scope
+		means := func(reference string) bool {
+			meant, _, _ := r.resolve(view, agent, scope.candidates(reference)...)
+
+			return meant != nil && meant.Key == link.Key
+		}
+
+		for application := range argocd.ApplicationsIn(view, agent.Namespace, mapping.Key.Name) {
+			if slices.ContainsFunc(r.named(BesideOf(application).ReferencesIn(scope, "")), means) {
+				count++
+			}
+		}
+	}
+
+	return count
 }
 
 func (r *Registry[Body]) unlink(tx kinds.Transaction, link *kinds.Record) error {

@@ -73,13 +73,15 @@ func (a Agent) ArgoProjectFor(tx kinds.Transaction, scope Scope, requested strin
 		return "", errNotMapped(requested, scope)
 	}
 
-	name := scope.Namespace()
+	// A second AppProject would be free of the limits that have been put on the first.
+	if names := a.ArgoProjects(tx, scope); names != nil {
+		return names[0], nil
+	}
 
 	// An agent that is the project's own shares its default AppProject with nobody.
-	if names := a.ArgoProjects(tx, scope); a.Scope == scope && (requested != "" || names == nil) {
+	name := scope.Namespace()
+	if a.Scope == scope {
 		name = argocd.DefaultProject
-	} else if names != nil {
-		return names[0], nil
 	}
 
 	if err := cmp.Or(scope.RequireProject(), MissingParent(scope.exists(tx))); err != nil {
@@ -96,26 +98,32 @@ func errNotMapped(argoProject string, scope Scope) error {
 	return badRequestf("Argo project %.260q is not mapped to %s under this agent", argoProject, scope.described())
 }
 
-// assign stores a mapping, and makes its AppProject if there is none.
+// assign stores a mapping, and sees to its AppProject.
 func (a Agent) assign(tx kinds.Transaction, mapping *Mapping) (*kinds.Record, error) {
-	kind := tx.Registry().Must(argocd.Projects)
-	lend := func(project *kinds.Object) { lendRepositories(&project.ObjectMeta, mapping.Scope) }
-
-	var err error
-
-	if record := tx.Get(argocd.ProjectKey(a.Namespace, mapping.ArgoProject)); record != nil {
-		err = edit(tx, record, events.Patched, lend)
-	} else {
-		project := argocd.OpenProject(kind, a.Namespace, mapping.ArgoProject)
-		lend(project)
-		mapping.MadeProject, err = true, tx.Create(kind, project)
-	}
-
-	if err != nil {
+	if err := a.provide(tx, mapping); err != nil {
 		return nil, err
 	}
 
 	return a.putMapping(tx, mapping)
+}
+
+// provide lends a mapping's AppProject the Harness project's repositories, and makes it if there is none.
+func (a Agent) provide(tx kinds.Transaction, mapping *Mapping) error {
+	kind := tx.Registry().Must(argocd.Projects)
+	lend := func(project *kinds.Object) { lendRepositories(&project.ObjectMeta, mapping.Scope) }
+
+	if record := tx.Get(argocd.ProjectKey(a.Namespace, mapping.ArgoProject)); record != nil && record.Position == 0 {
+		return nil // it has just been restored, as it stood with this mapping
+	} else if record != nil {
+		return edit(tx, record, events.Patched, lend)
+	}
+
+	project := argocd.OpenProject(kind, a.Namespace, mapping.ArgoProject)
+	mapping.MadeProject = true
+
+	lend(project)
+
+	return tx.Create(kind, project)
 }
 
 func (a Agent) putMapping(tx kinds.Transaction, mapping *Mapping) (*kinds.Record, error) {

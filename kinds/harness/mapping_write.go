@@ -125,10 +125,8 @@ func (mappingCollection) Update(tx kinds.Transaction, request *Request[Mapping])
 	wanted.Identifier = existing.Identifier
 
 	if wanted.Scope != existing.Scope || wanted.ArgoProject != existing.ArgoProject {
-		for _, some := range agent.contentsOf(tx, existing.ArgoProject) {
-			if len(some.records) > 0 {
-				return none, badRequestf("the mapping cannot be changed while Argo project %q has %s", existing.ArgoProject, some.noun)
-			}
+		if err := agent.checkVacant(tx, existing.ArgoProject); err != nil {
+			return none, err
 		}
 	}
 
@@ -143,6 +141,17 @@ func (mappingCollection) Update(tx kinds.Transaction, request *Request[Mapping])
 	}
 
 	return agent.claim(tx, wanted)
+}
+
+// checkVacant refuses to change the mapping of an AppProject whose contents would change hands.
+func (a Agent) checkVacant(view kinds.View, argoProject string) error {
+	for _, some := range a.contentsOf(view, argoProject) {
+		if len(some.records) > 0 {
+			return badRequestf("the mapping cannot be changed while Argo project %q has %s", argoProject, some.noun)
+		}
+	}
+
+	return nil
 }
 
 // Remove, when it is forced, leaves the AppProject and all that is in it with the agent, as no project's.

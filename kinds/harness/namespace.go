@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,13 +81,18 @@ func partOf(name, whole string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{core.PartOf: whole, displayName: whole}}
 }
 
-// createNamespace takes over none that exists, since its bindings would come with it.
+// createNamespace takes over none that exists, since its bindings would come with it. But an entity that is restored
+// has its own namespace again, if that has been restored first.
 func createNamespace(tx kinds.Transaction, metadata metav1.ObjectMeta) error {
+	partOfPath := "metadata.annotations." + gjson.Escape(core.PartOf)
+
 	switch existing := tx.Get(namespaceKey(metadata.Name)); {
 	case existing == nil:
 		return putNamespace(tx, metadata)
 	case existing.Deleting:
 		return apierrors.NewTooManyRequests(fmt.Sprintf("the namespace %s is still being deleted", metadata.Name), 1)
+	case isRestore(tx) && existing.Get(partOfPath).Str == metadata.Annotations[core.PartOf]:
+		return nil
 	default:
 		return duplicatef("the namespace %s exists already, and must be deleted first", metadata.Name)
 	}

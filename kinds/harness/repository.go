@@ -36,6 +36,9 @@ type Repository struct {
 var Repositories = &Registry[Repository]{
 	plural: repositories, noun: "repository", secretType: argocd.RepositorySecret, show: showRepository, put: putRepository,
 	place: func(body *Repository) (*string, string) { return &body.Project, body.Repo },
+	named: func(references References) []string {
+		return append(nonEmpty(references.Repository), references.Repositories...)
+	},
 }
 
 // HasRepository reports whether a repository that an AppProject may use is registered for a URL.

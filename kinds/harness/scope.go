@@ -3,9 +3,10 @@ package harness
 import (
 	"crypto/sha256"
 	"encoding/base32"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Scope is an account, one of its organizations, or a project in that.
@@ -22,14 +23,28 @@ type Identity struct {
 	Identifier string `json:"identifier,omitzero"`
 }
 
-var (
-	// An identifier has no dot, so a prefix cannot be taken for a part of it.
-	identifierForm = regexp.MustCompile(`^[\w$-]{1,128}$`)
-	accountForm    = regexp.MustCompile(`^[^/\pC\pZ]{1,128}$`)
-)
+const maxIdentifier = 128
+
+// isIdentifier allows no dot, so a prefix cannot be taken for a part of one.
+func isIdentifier(text string) bool {
+	return text != "" && len(text) <= maxIdentifier && !strings.ContainsFunc(text, func(character rune) bool {
+		return isOdd(character) && (character < 'A' || character > 'Z') && !strings.ContainsRune("_$-", character)
+	})
+}
+
+func isAccount(text string) bool {
+	return utf8.RuneCountInString(text) <= maxIdentifier && !strings.ContainsFunc(text, func(character rune) bool {
+		return character == '/' || character == ' ' || !unicode.IsPrint(character)
+	})
+}
+
+// isOdd is true of all but lower-case letters and digits.
+func isOdd(character rune) bool {
+	return (character < 'a' || character > 'z') && (character < '0' || character > '9')
+}
 
 func checkIdentifier(name, value string) error {
-	if !identifierForm.MatchString(value) {
+	if !isIdentifier(value) {
 		return badRequestf("%s must be 1 to 128 letters, digits, _, $ or -, and is %.140q", name, value)
 	}
 
@@ -41,13 +56,13 @@ func (s Scope) Check() error {
 	switch {
 	case s.Account == "":
 		return badRequestf("accountIdentifier is required")
-	case !accountForm.MatchString(s.Account):
+	case !isAccount(s.Account):
 		return badRequestf("accountIdentifier must be at most 128 printable characters, with no space or slash")
 	case s.Org == "" && s.Project == "":
 		return nil
 	case s.Org == "":
 		return badRequestf("projectIdentifier needs orgIdentifier too")
-	case s.Project == "" || !identifierForm.MatchString(s.Org):
+	case s.Project == "" || !isIdentifier(s.Org):
 		return checkIdentifier("orgIdentifier", s.Org)
 	default:
 		return checkIdentifier("projectIdentifier", s.Project)
@@ -145,9 +160,6 @@ func nameOf(prefix string, scope []string, last string) string {
 		name += "--" + last
 	}
 
-	isOdd := func(character rune) bool {
-		return (character < 'a' || character > 'z') && (character < '0' || character > '9')
-	}
 	isSimple := !slices.Contains(scope, "") && !strings.ContainsFunc(strings.Join(scope, "")+last, isOdd)
 
 	if isSimple && len(name) <= maxName {

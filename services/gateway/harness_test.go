@@ -200,3 +200,25 @@ func TestHarnessIdentitiesCannotBeForgedThroughKubernetes(t *testing.T) {
 	s.Expect(t, http.StatusMethodNotAllowed, "PATCH "+harnessObjects+"/namespaces/harness-acct--shared/projectmappings/shop-apps",
 		`{"spec":{"projectIdentifier":"journal"}}`)
 }
+
+func TestAForcedDeleteInHarnessCanBeUndone(t *testing.T) {
+	t.Parallel()
+
+	s := serveHarnessEntities(t)
+	before := s.get(t, harnessObjects+"/agents").Version()
+	mappings := "GET " + harnessMappings + inShop + "&argoProjectName=shop-apps"
+	mapping := s.byKey(t, 200, mappings, "").Get("identifier")
+
+	s.byKey(t, 200, "DELETE "+harnessShared+"/repositories/shop"+inShop+"&forceDelete=true", "")
+	s.byKey(t, 200, "DELETE "+harnessMappings+"/"+mapping+inShop+"&forceDelete=true", "")
+	s.byKey(t, 200, "PUT "+harnessAgents+"/shared", `{"accountIdentifier":"acct","name":"two"}`)
+
+	for _, namespace := range []string{"harness-acct", "harness-acct--shared"} {
+		s.Expect(t, 200, "POST /history/v1/restore?kind=namespace&name="+namespace+"&at="+before, "")
+	}
+
+	expectFields(t, s.byKey(t, 200, "GET "+harnessAgents+"/shared"+inAccount, ""), fields{"name": "one"})
+	expectFields(t, s.byKey(t, 200, mappings, ""), fields{"identifier": mapping})
+	expectFields(t, s.byKey(t, 200, "GET "+harnessShared+"/repositories/shop"+inShop, ""),
+		fields{"repository.repo": "https://git.example/shop", "repository.password": "********"})
+}
