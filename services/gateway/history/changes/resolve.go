@@ -56,16 +56,15 @@ func hasHistory(kind *kinds.Kind) bool {
 	return kind.IsStored() && kind.Offers("get", "") && kind.Offers("list", "")
 }
 
-// findKind prefers a stored kind to a view that has the same name, as OpenShift's roles do.
+// findKind takes the first kind that has a name, as kubectl does. So `project` is OpenShift's, and not Harness's.
 func (r *request) findKind(ctx context.Context, spelling string) (*kinds.Kind, error) {
 	served, err := r.Store.Registry().All(r.Snapshot)
 	if err != nil {
 		return nil, err
 	}
 
-	served = slices.DeleteFunc(served, func(kind *kinds.Kind) bool { return !answersTo(kind, spelling) })
-	if len(served) > 0 {
-		return served[max(0, slices.IndexFunc(served, hasHistory))], nil
+	if i := slices.IndexFunc(served, func(kind *kinds.Kind) bool { return answersTo(kind, spelling) }); i >= 0 {
+		return served[i], nil
 	}
 
 	if kind, err := r.formerKind(ctx, spelling); kind != nil || err != nil {
