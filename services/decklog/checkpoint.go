@@ -53,7 +53,7 @@ func checkpointCommand() *cobra.Command {
 			return err
 		},
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	command.Flags().BoolVar(&onlyKey, "print-key", false, "print the public key that checks checkpoints instead")
 	return command
 }

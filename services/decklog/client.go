@@ -36,6 +36,9 @@ func (o *clientOptions) dial() (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.as.UserName != "" || o.as.Groups != nil {
+		found.config.Impersonate = o.as
+	}
 	transport, err := rest.TransportFor(found.config)
 	if err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)

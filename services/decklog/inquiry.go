@@ -44,7 +44,7 @@ func (q *inquiry) addTo(command *cobra.Command) {
 // addOutput adds the flags that find the server and shape its answer.
 func (q *inquiry) addOutput(command *cobra.Command, formats []string) {
 	flags := command.Flags()
-	q.addClient(flags)
+	q.addClient(command)
 	flags.StringVarP(&q.output, "output", "o", "text", "`format`: "+strings.Join(formats, ", "))
 	flags.StringVar(&q.colour, "color", "auto", "`when` to use colour: "+strings.Join(colourChoices, ", "))
 

@@ -51,6 +51,9 @@ func TestLogBlameAndDiffTellWhatHappenedToAnObject(t *testing.T) {
 	expectMatch(t, site.run(t, "__complete", "log", "--since", "1h", "cm/"), `^cm/a\n:4`)
 	expectMatch(t, site.run(t, "__complete", "blame", "-n", "def"), `^default\n:4`)
 
+	expectMatch(t, site.run(t, "log", "cm/a", "--as", "eve", "--as-group", "system:cluster-admins"), `Created  configmaps/a`)
+	site.refuse(t, `User "eve" cannot`, "log", "cm/a", "--as", "eve")
+	site.refuse(t, "Impersonate-User", "log", "cm/a", "--as-group", "system:cluster-admins")
 	site.refuse(t, "stored as namespaces", "log", "project/default")
 	site.refuse(t, "KIND/NAME", "log", "cm/a", "b")
 	site.refuse(t, "--output must be", "log", "-o", "wide")

@@ -47,7 +47,7 @@ func replayCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
 	flags := command.Flags()
-	o.addClient(flags)
+	o.addClient(command)
 	flags.Uint64Var(&o.after, "after", 0, "print only the events after this `position`")
 	flags.StringVar(&o.from, "from", "", "print only the events after this `moment`")
 	flags.StringVar(&o.to, "to", "", "stop at this `moment`")

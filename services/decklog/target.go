@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,12 +22,17 @@ type clientOptions struct {
 
 	kubeconfig string
 	context    string
+	as         rest.ImpersonationConfig
 	dataFlag   *pflag.Flag
 }
 
-func (o *clientOptions) addClient(flags *pflag.FlagSet) {
+func (o *clientOptions) addClient(command *cobra.Command) {
+	flags := command.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file`; KUBECONFIG, then ~/.kube/config, if unset")
 	flags.StringVar(&o.context, "context", "", "`name` of the kubeconfig's context; its current one if unset")
+	flags.StringVar(&o.as.UserName, "as", "", "`user` to impersonate")
+	flags.StringArrayVar(&o.as.Groups, "as-group", nil, "`group` to impersonate too; may be repeated")
+	onlyWhenTyped(command, "as", "as-group")
 	o.addDataDir(flags)
 	o.dataFlag = flags.Lookup("data-dir")
 }

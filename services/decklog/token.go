@@ -70,7 +70,7 @@ func tokenCreateCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	o.addClient(flags)
+	o.addClient(command)
 	flags.StringVar(&request.User, "user", "", "`name` of the user, or system:serviceaccount:NAMESPACE:NAME; you if unset")
 	flags.DurationVar(&lifetime, "expires-in", oauth.DefaultLifetime, "how long the token lasts, such as 90m or 720h")
 	flags.StringArrayVar(&request.Scopes, "scope", nil,
@@ -112,7 +112,7 @@ func tokenListCommand() *cobra.Command {
 			return printTokens(command.OutOrStdout(), tokens)
 		},
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	command.Flags().StringVar(&user, "user", "", "list only the tokens of the user with this `name`")
 	return command
 }
@@ -178,7 +178,7 @@ func tokenRevokeCommand() *cobra.Command {
 			return server.revokeTokens(command.Context(), args, command.OutOrStdout())
 		},
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	return command
 }
 

@@ -50,7 +50,7 @@ func userAddCommand() *cobra.Command {
 			return err
 		},
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	input.addFlag(command.Flags())
 	return command
 }
@@ -95,7 +95,7 @@ func userPasswdCommand() *cobra.Command {
 			return err
 		},
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	input.addFlag(command.Flags())
 	return command
 }

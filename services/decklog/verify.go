@@ -37,7 +37,7 @@ func verifyCommand() *cobra.Command {
 			"  decklog verify --checkpoint monday.checkpoint --file log.jsonl --public-key ledger.pub",
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
-	o.addClient(command.Flags())
+	o.addClient(command)
 	command.Flags().StringVar(&o.checkpoint, "checkpoint", "", "`file` of an earlier checkpoint, which the log must extend")
 	command.Flags().StringVar(&o.file, "file", "", "check this `export`, or - for standard input, instead of a server")
 	command.Flags().StringVar(&o.publicKey, "public-key", "", "the ledger's public `key`, or its file; the server's if unset")
