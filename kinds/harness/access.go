@@ -46,7 +46,14 @@ func accessTo(verb, resource string) kinds.Access {
 func standsForScope(view kinds.View, namespace string) bool {
 	record := view.Get(namespaceKey(namespace))
 
-	return record != nil && !record.Deleting && !record.Get(`metadata.annotations.openshift\.io/requester`).Exists()
+	return record != nil && !record.Deleting && !bool(*kinds.Derived(record, isRequested))
+}
+
+// requested is asked of a namespace on every request, and so is kept with it.
+type requested bool
+
+func isRequested(namespace *kinds.Record) *requested {
+	return new(requested(namespace.Get(`metadata.annotations.openshift\.io/requester`).Exists()))
 }
 
 // sight is what a reader may see of one resource: all that is in the scopes where it may get that, and all that is in

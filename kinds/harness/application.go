@@ -85,13 +85,18 @@ func AgentWithin(reader kinds.Reader, verb string, scope Scope, reference string
 // Application returns the agent's application of a name, if it is in a project. One of another project is as missing.
 func (a Agent) Application(view kinds.View, scope Scope, name string) (*kinds.Record, error) {
 	if found := view.Get(a.ApplicationKey(name)); found != nil {
-		if owner, mapped := a.ScopeOf(view, argocd.ProjectNameOf(found)); mapped && owner == scope {
+		if owner, mapped := a.ScopeOf(view, string(*kinds.Derived(found, projectOf))); mapped && owner == scope {
 			return found, nil
 		}
 	}
 
 	return nil, notFound("application", name, scope)
 }
+
+// projectName is kept with an application, since finding it takes a pass over all the metadata.
+type projectName string
+
+func projectOf(application *kinds.Record) *projectName { return new(projectName(argocd.ProjectNameOf(application))) }
 
 // Within returns a function that reports whether an application of the agent's is in a scope. It is for one goroutine.
 func (a Agent) Within(view kinds.View, scope Scope) func(*kinds.Record) bool {
