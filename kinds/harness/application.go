@@ -96,7 +96,9 @@ func (a Agent) Application(view kinds.View, scope Scope, name string) (*kinds.Re
 // projectName is kept with an application, since finding it takes a pass over all the metadata.
 type projectName string
 
-func projectOf(application *kinds.Record) *projectName { return new(projectName(argocd.ProjectNameOf(application))) }
+func projectOf(application *kinds.Record) *projectName {
+	return new(projectName(argocd.ProjectNameOf(application)))
+}
 
 // Within returns a function that reports whether an application of the agent's is in a scope. It is for one goroutine.
 func (a Agent) Within(view kinds.View, scope Scope) func(*kinds.Record) bool {
