@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const reasonHeader = "Decklog-Reason"
@@ -118,6 +119,10 @@ func (c *Call) records(
 
 	for i, version := range outcome.Objects {
 		record, err := c.Store.Version(ctx, version)
+		if erased := events.AsErased(err); erased != nil {
+			record, err = c.successor(ctx, kind, erased)
+		}
+
 		if err != nil {
 			return nil, err
 		}
@@ -126,6 +131,30 @@ func (c *Call) records(
 	}
 
 	return records, nil
+}
+
+// successor stands in for a version that was replaced and erased before the reply could show it. The write has
+// succeeded, so it is answered with what a get would now give the caller.
+func (c *Call) successor(ctx context.Context, kind *kinds.Kind, erased *events.ErasedError) (*kinds.Record, error) {
+	snapshot, err := c.Store.Including(ctx, erased.By)
+	if err != nil {
+		return nil, err
+	}
+
+	subject, err := c.Identify(snapshot)
+	if err != nil {
+		return nil, err
+	}
+
+	live := snapshot.Get(erased.Key)
+	if live == nil || live.UID != erased.UID || live.Key.Resource != kind.Resource() ||
+		!rbac.Allows(kinds.ReadAs(subject, snapshot), kind.Access("get", live.Key, "")) {
+		return nil, erased
+	}
+
+	c.Warn("the version that this write made has since been erased, so a later one is shown")
+
+	return live, nil
 }
 
 // unstored returns the reply of a command whose result is in no event. A virtual object is read as the command
