@@ -4,6 +4,8 @@ package enginetest
 import (
 	"cmp"
 	"encoding/json"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +49,23 @@ type Result struct {
 	Err error
 	// Object is what the reply shows, if that is one object.
 	Object *unstructured.Unstructured
+}
+
+// Verdict is "ok", or else the refusal's code followed by the fields that caused it.
+func (r Result) Verdict() string {
+	if r.Refusal == nil {
+		return "ok"
+	}
+
+	words := []string{strconv.Itoa(int(r.Refusal.Code))}
+
+	if details := r.Refusal.Details; details != nil {
+		for _, cause := range details.Causes {
+			words = append(words, cause.Field)
+		}
+	}
+
+	return strings.Join(words, " ")
 }
 
 // Issue completes a command as a gateway would: as user "tester", with field manager "test" and a JSON payload

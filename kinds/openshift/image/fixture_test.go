@@ -89,21 +89,8 @@ func (c client) expect(want, line, body string) enginetest.Result {
 		command.MediaType = string(types.StrategicMergePatchType)
 	}
 
-	result, got := c.Do(command), "ok"
-
-	if result.Refusal != nil {
-		words := []string{strconv.Itoa(int(result.Refusal.Code))}
-
-		if details := result.Refusal.Details; details != nil {
-			for _, cause := range details.Causes {
-				words = append(words, cause.Field)
-			}
-		}
-
-		got = strings.Join(words, " ")
-	}
-
-	if got != want {
+	result := c.Do(command)
+	if got := result.Verdict(); got != want {
 		c.t.Errorf("%s %.200s: got %s (%v), want %s", line, body, got, result.Err, want)
 	}
 
