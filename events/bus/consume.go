@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/seal"
 )
 
@@ -158,13 +159,19 @@ func (b *Bus) Reply(answers []Answer) {
 		bySender[answer.Delivery.sender] = append(bySender[answer.Delivery.sender], answer.Outcome)
 	}
 
+	failpoint.Reach(failpoint.BeforeReply)
+
 	for sender, outcomes := range bySender {
 		b.sendOutcomes(sender, outcomes)
 	}
 
+	failpoint.Reach(failpoint.BeforeAck)
+
 	for _, answer := range answers {
 		_ = answer.Delivery.message.Ack()
 	}
+
+	failpoint.Reach(failpoint.AfterAck)
 }
 
 func (b *Bus) sendOutcomes(sender string, outcomes []*events.Outcome) {

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/seal"
 )
 
@@ -56,6 +57,8 @@ func (b *Bus) Submit(ctx context.Context, command *events.Command) (*events.Outc
 
 		switch {
 		case outcome != nil:
+			failpoint.Reach(failpoint.Answered)
+
 			return outcome, nil
 		case err != nil && wait == firstResend:
 			return nil, err
@@ -79,6 +82,8 @@ func (b *Bus) attempt(
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
+
+	failpoint.Reach(failpoint.Sent)
 
 	timer := time.NewTimer(wait)
 	defer timer.Stop()

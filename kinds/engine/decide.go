@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/kinds"
 )
 
@@ -37,7 +38,11 @@ func Decide(registry *kinds.Registry, command *events.Command, view kinds.View) 
 		}
 	}()
 
-	return tx.conclude(tx.run())
+	err := tx.run()
+
+	failpoint.Reach(failpoint.Decided)
+
+	return tx.conclude(err)
 }
 
 // Holds reports whether everything that was read to reach the decision is the same in view.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/log"
 )
 
@@ -236,6 +237,8 @@ func (l *Ledger) extend(ctx context.Context, head *Head, edge *frontier, page []
 	if err != nil {
 		return nil, err
 	}
+
+	failpoint.Reach(failpoint.BeforeSigning)
 
 	var (
 		next  = &Head{Checkpoint: signed, Position: page[len(page)-1].Position, keys: head.keys}

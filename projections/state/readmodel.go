@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 )
@@ -108,6 +109,8 @@ func Project(ctx context.Context, record *log.Log, generation Generation) (reach
 	reached = next[len(next)-1].Position
 	rows := foldRows(next)
 	checksum += rows.checksum + checkpointDigest(reached) - checkpointDigest(checkpoint)
+
+	failpoint.Reach(failpoint.BeforeProjection)
 
 	var batch pgx.Batch
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/state"
@@ -95,6 +96,8 @@ func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, err
 	}
 	defer turn.End(ctx)
 
+	failpoint.Reach(failpoint.Locked)
+
 	var answers []bus.Answer
 
 	err = c.Store.Advance(ctx, turn.Head, func(draft *state.Draft) error {
@@ -116,11 +119,15 @@ func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, err
 			answers = append(answers, bus.Answer{Delivery: job.Delivery, Outcome: turn.Settled[job.Command.ID]})
 		}
 
+		failpoint.Reach(failpoint.BeforeCommit)
+
 		return turn.Commit(ctx, entries)
 	})
 	if err != nil {
 		return nil, err
 	}
+
+	failpoint.Reach(failpoint.AfterCommit)
 
 	if head := c.Store.Current().Position; head > turn.Head.Position {
 		c.Bus.Announce(head)
