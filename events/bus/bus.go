@@ -4,6 +4,7 @@
 // that it takes effect once, so losing everything in NATS costs retries and nothing else.
 //
 //	decklog.commands      a work queue in memory; each message is one sealed command and its sender's name
+//	decklog.resends       the same again, to every handler, if the queue has not got it answered
 //	decklog.outcomes.NAME the sealed outcomes of one batch, for one sender
 //	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
 //	decklog.artifacts.UID nothing; only a hint that an artifact of that object has grown
@@ -20,6 +21,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,6 +39,7 @@ var errNotConnected = errors.New("not connected to NATS")
 const (
 	streamName      = "DECKLOG_COMMANDS"
 	commandsSubject = "decklog.commands"
+	resendsSubject  = "decklog.resends"
 	outcomesPrefix  = "decklog.outcomes."
 	headSubject     = "decklog.head"
 
@@ -44,9 +47,16 @@ const (
 	MaxPayload  = 8 << 20
 	streamBytes = 256 << 20
 
-	reconnectWait  = 250 * time.Millisecond
-	pingInterval   = 2 * time.Second
+	// clusterReplicas lets the queue outlive a node.
+	clusterReplicas = 3
+
+	reconnectWait = 250 * time.Millisecond
+	// A server that hangs is given up when the third ping is due with two unanswered.
+	pingInterval   = 750 * time.Millisecond
 	requestTimeout = 2 * time.Second
+
+	errCodeNoLeader     jetstream.ErrorCode = 10008
+	errCodeNotClustered jetstream.ErrorCode = 10074
 )
 
 var (
@@ -62,6 +72,8 @@ type Bus struct {
 	// name is where handlers send the outcomes of this connection's commands.
 	name    string
 	waiting waitingRoom
+	// lastPassage is that of the command last answered without being sent again.
+	lastPassage atomic.Pointer[passage]
 }
 
 // letter is a command as it travels.
@@ -109,34 +121,66 @@ func Connect(url string, key *seal.Key, options ...nats.Option) (*Bus, error) {
 	return bus, nil
 }
 
-// Ready reports whether commands can be sent, and creates their stream if NATS has lost it.
+// Ready reports whether commands can be sent, and creates their stream if NATS has lost it. They can be while
+// the stream waits for an election, since they are then sent past it.
 func (b *Bus) Ready(ctx context.Context) error {
 	if !b.connection.IsConnected() {
 		return fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(b.connection.LastError(), errNotConnected))
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-
 	err := b.checkPayloadLimit()
 	if err == nil {
-		_, err = b.jetStream.CreateStream(ctx, jetstream.StreamConfig{
-			Name:      streamName,
-			Subjects:  []string{commandsSubject},
-			Retention: jetstream.WorkQueuePolicy,
-			Storage:   jetstream.MemoryStorage,
-			Discard:   jetstream.DiscardNew,
-			MaxBytes:  streamBytes,
-			MaxAge:    2 * events.Lifetime,
-		})
+		err = b.ensureStream(ctx)
 	}
 
-	// A stream that an operator has tuned is left as it is.
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+	if errors.Is(err, context.DeadlineExceeded) || hasCode(err, errCodeNoLeader) {
+		err = b.connection.FlushTimeout(requestTimeout)
+	}
+
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 
 	return nil
+}
+
+// ensureStream leaves a stream that an operator has made or tuned as it is.
+func (b *Bus) ensureStream(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	if _, err := b.jetStream.Stream(ctx, streamName); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+
+	config := jetstream.StreamConfig{
+		Name:      streamName,
+		Subjects:  []string{commandsSubject},
+		Retention: jetstream.WorkQueuePolicy,
+		Storage:   jetstream.MemoryStorage,
+		Discard:   jetstream.DiscardNew,
+		MaxBytes:  streamBytes,
+		MaxAge:    2 * events.Lifetime,
+		Replicas:  clusterReplicas,
+	}
+
+	_, err := b.jetStream.CreateStream(ctx, config)
+	if hasCode(err, errCodeNotClustered) {
+		config.Replicas = 1
+		_, err = b.jetStream.CreateStream(ctx, config)
+	}
+
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil
+	}
+
+	return err
+}
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+
+	return ok && refusal.ErrorCode == code
 }
 
 func (b *Bus) checkPayloadLimit() error {

@@ -30,7 +30,8 @@ const (
 type Delivery struct {
 	Command *events.Command
 
-	sender  string
+	sender string
+	// message is nil for a copy that came past the queue.
 	message jetstream.Msg
 }
 
@@ -40,9 +41,20 @@ type Answer struct {
 	Outcome  *events.Outcome
 }
 
-// Consume passes commands to handle, one at a time, until ctx ends and those already fetched are passed on. It
-// outlasts any NATS outage, and creates the queue again if that was lost.
+// Consume passes commands to handle, from two goroutines, until ctx ends and those already fetched are passed on.
+// It outlasts any NATS outage, and creates the queue again if that was lost.
 func (b *Bus) Consume(ctx context.Context, handle func(*Delivery)) {
+	resends, err := b.connection.Subscribe(resendsSubject, func(message *nats.Msg) {
+		if delivery := b.open(message.Data); delivery != nil {
+			handle(delivery)
+		}
+	})
+	if err == nil { // these fail only once the bus is closed
+		_ = resends.SetPendingLimits(prefetchCommands, prefetchBytes)
+
+		context.AfterFunc(ctx, func() { _ = resends.Unsubscribe() })
+	}
+
 	reconnected := b.connection.StatusChanged(nats.CONNECTED)
 	defer b.connection.RemoveStatusListener(reconnected)
 
@@ -78,7 +90,14 @@ func (b *Bus) consume(ctx context.Context, reconnected <-chan nats.Status, handl
 	failed := make(chan error, 1)
 
 	consuming, err := consumer.Consume(
-		func(message jetstream.Msg) { b.open(message, handle) },
+		func(message jetstream.Msg) {
+			if delivery := b.open(message.Data()); delivery != nil {
+				delivery.message = message
+				handle(delivery)
+			} else {
+				_ = message.Term()
+			}
+		},
 		jetstream.PullMaxMessagesWithBytesLimit(prefetchCommands, prefetchBytes),
 		jetstream.PullExpiry(pullExpiry),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
@@ -134,8 +153,9 @@ func (b *Bus) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	return consumer, nil
 }
 
-func (b *Bus) open(message jetstream.Msg, handle func(*Delivery)) {
-	opened, err := seal.Unmarshal[letter](b.key, message.Data(), commandContext)
+// open returns nil for a message that holds no command under this key.
+func (b *Bus) open(message []byte) *Delivery {
+	opened, err := seal.Unmarshal[letter](b.key, message, commandContext)
 	if err == nil && opened.Command == nil {
 		err = errors.New("the message holds no command")
 	}
@@ -143,12 +163,10 @@ func (b *Bus) open(message jetstream.Msg, handle func(*Delivery)) {
 	if err != nil {
 		slog.Warn("discarded an unreadable command", "error", err)
 
-		_ = message.Term()
-
-		return
+		return nil
 	}
 
-	handle(&Delivery{Command: opened.Command, sender: opened.Sender, message: message})
+	return &Delivery{Command: opened.Command, sender: opened.Sender}
 }
 
 // Reply sends each sender its outcomes together, and takes the commands off the queue. It reports no failure:
@@ -168,7 +186,9 @@ func (b *Bus) Reply(answers []Answer) {
 	failpoint.Reach(failpoint.BeforeAck)
 
 	for _, answer := range answers {
-		_ = answer.Delivery.message.Ack()
+		if queued := answer.Delivery.message; queued != nil {
+			_ = queued.Ack()
+		}
 	}
 
 	failpoint.Reach(failpoint.AfterAck)

@@ -3,6 +3,7 @@ package bus_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -125,5 +126,59 @@ func TestCommandLostWithItsQueueIsSentAgain(t *testing.T) {
 	}
 
 	handler.Reply([]bus.Answer{echo(again)})
+	check(t, receive(t, done))
+}
+
+// To its senders, a queue that is electing a leader is one that delivers nothing.
+func TestCommandGoesPastAQueueThatDeliversNothing(t *testing.T) {
+	t.Parallel()
+
+	network := newNetwork(t)
+	handler, deliveries := network.consume(t)
+	sender := network.connect(t)
+	check(t, sender.Ready(t.Context()))
+
+	roundTrip := func() {
+		command := newCommand(nil)
+		done := submit(t.Context(), sender, command)
+
+		delivery := receive(t, deliveries)
+		for delivery.Command.ID != command.ID {
+			delivery = receive(t, deliveries)
+		}
+
+		handler.Reply([]bus.Answer{echo(delivery)})
+		check(t, receive(t, done))
+	}
+
+	roundTrip()
+
+	_, err := network.operator(t).PauseConsumer(t.Context(), stream, "handlers", time.Now().Add(time.Hour))
+	check(t, err)
+
+	roundTrip()
+}
+
+func TestCommandHeldByAStalledHandlerReachesEveryOther(t *testing.T) {
+	t.Parallel()
+
+	network := newNetwork(t)
+	_, stalled := network.consume(t)
+	sender := network.connect(t)
+	check(t, sender.Ready(t.Context()))
+
+	done := submit(t.Context(), sender, newCommand(nil))
+
+	receive(t, stalled)
+
+	// With the consumer paused, the queue cannot be what hands the command on.
+	_, err := network.operator(t).PauseConsumer(t.Context(), stream, "handlers", time.Now().Add(time.Hour))
+	check(t, err)
+
+	_, bystander := network.consume(t)
+	handler, deliveries := network.consume(t)
+
+	receive(t, bystander)
+	handler.Reply(awaitDistinct(t, deliveries, 1))
 	check(t, receive(t, done))
 }

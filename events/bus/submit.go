@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
@@ -27,10 +26,6 @@ var (
 const (
 	maxCommandsInFlight = 2048
 	maxBytesInFlight    = 64 << 20
-	// firstResend is how long a command may go unanswered before it is sent again. The wait doubles each time.
-	firstResend = 2 * time.Second
-
-	errCodeStreamFull jetstream.ErrorCode = 10077
 )
 
 // Submit sends a command and waits for its outcome, at most until its deadline.
@@ -46,66 +41,14 @@ func (b *Bus) Submit(ctx context.Context, command *events.Command) (*events.Outc
 		return nil, err
 	}
 
-	for wait := firstResend; ; wait *= 2 {
-		outcome, err := b.attempt(ctx, message, answer, min(wait, time.Until(command.Deadline)))
-		if errors.Is(err, jetstream.ErrNoStreamResponse) {
-			// NATS has lost the stream, so nothing took this message.
-			if err = b.Ready(ctx); err == nil {
-				outcome, err = b.attempt(ctx, message, answer, min(wait, time.Until(command.Deadline)))
-			}
-		}
-
-		switch {
-		case outcome != nil:
-			failpoint.Reach(failpoint.Answered)
-
-			return outcome, nil
-		case err != nil && wait == firstResend:
-			return nil, err
-		case err != nil:
-			// The cause must not be matched: the first attempt may have got through.
-			return nil, fmt.Errorf("%w: %s", ErrUnknownOutcome, err.Error())
-		case ctx.Err() != nil:
-			return nil, fmt.Errorf("%w: %w", ErrUnknownOutcome, ctx.Err())
-		case !time.Now().Before(command.Deadline):
-			return nil, fmt.Errorf("%w: no handler answered in time: %w", ErrUnknownOutcome, context.DeadlineExceeded)
-		}
-	}
-}
-
-// attempt publishes the message once, and waits. An error means that this copy certainly reached no handler;
-// with neither an error nor an outcome, it may have.
-func (b *Bus) attempt(
-	ctx context.Context, message []byte, answer <-chan *events.Outcome, wait time.Duration,
-) (*events.Outcome, error) {
-	stored, err := b.jetStream.PublishAsync(commandsSubject, message, jetstream.WithRetryAttempts(0))
+	queued, err := b.jetStream.PublishAsync(commandsSubject, message, jetstream.WithRetryAttempts(0))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 
 	failpoint.Reach(failpoint.Sent)
 
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-
-	for {
-		select {
-		case outcome := <-answer:
-			return outcome, nil
-		case err := <-stored.Err():
-			if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeStreamFull {
-				return nil, ErrOverloaded
-			}
-
-			if errors.Is(err, jetstream.ErrNoStreamResponse) {
-				return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-			}
-		case <-timer.C:
-			return nil, nil //nolint:nilnil // silence is neither
-		case <-ctx.Done():
-			return nil, nil //nolint:nilnil // silence is neither
-		}
-	}
+	return b.await(ctx, command.Deadline, message, queued.Err(), answer)
 }
 
 func (b *Bus) receiveOutcomes(message *nats.Msg) {

@@ -83,6 +83,8 @@ func (c *Cluster) Start(service func(context.Context, *Process) error) *Process 
 	process.Bus, err = bus.Connect(c.NATSURL, c.key)
 	Check(c.tb, err)
 
+	_ = process.Bus.Ready(c.tb.Context()) // this creates the queue, unless the test has stopped NATS
+
 	ctx, cancel := context.WithCancel(context.WithoutCancel(c.tb.Context()))
 	heads := process.Bus.Heads(ctx)
 

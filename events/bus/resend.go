@@ -1,0 +1,79 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/failpoint"
+)
+
+const (
+	// minResend is how long a command may go unanswered before it is sent again. Later waits are half its age.
+	minResend = time.Second
+
+	errCodeStreamFull jetstream.ErrorCode = 10077
+)
+
+// passage is a command's way through the queue, from its sending to its outcome.
+type passage struct{ sent, answered time.Time }
+
+// await waits for the outcome of a message that was published to the queue.
+//
+// A message that seems lost is sent again, past the queue and to every handler. The queue may be electing a
+// leader, which takes NATS 4 to 9 seconds, or it may give this copy too to a handler that has stalled.
+func (b *Bus) await(
+	ctx context.Context, deadline time.Time, message []byte, refused <-chan error, answer <-chan *events.Outcome,
+) (*events.Outcome, error) {
+	sent, resent := time.Now(), false
+
+	timer := time.NewTimer(min(minResend, time.Until(deadline)))
+	defer timer.Stop()
+
+	for {
+		select {
+		case outcome := <-answer:
+			if !resent {
+				b.lastPassage.Store(&passage{sent: sent, answered: time.Now()})
+			}
+
+			failpoint.Reach(failpoint.Answered)
+
+			return outcome, nil
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", ErrUnknownOutcome, ctx.Err())
+		case err := <-refused:
+			if hasCode(err, errCodeStreamFull) && !resent {
+				return nil, ErrOverloaded
+			}
+		case <-timer.C:
+		}
+
+		if !time.Now().Before(deadline) {
+			return nil, fmt.Errorf("%w: no handler answered in time: %w", ErrUnknownOutcome, context.DeadlineExceeded)
+		}
+
+		if !b.isWorkingUpTo(sent) {
+			if err := b.connection.Publish(resendsSubject, message); err != nil {
+				// The cause must not be matched: the first copy may have got through.
+				return nil, fmt.Errorf("%w: %s: %s", ErrUnknownOutcome, ErrUnavailable.Error(), errNotConnected.Error())
+			}
+
+			resent = true
+		}
+
+		timer.Reset(min(max(minResend, time.Since(sent)/2), time.Until(deadline)))
+	}
+}
+
+// isWorkingUpTo reports whether commands are being answered that have waited long, and were sent before a given
+// time. Then the queue is slow rather than broken, and copies would only add to the handlers' work.
+func (b *Bus) isWorkingUpTo(sent time.Time) bool {
+	last := b.lastPassage.Load()
+
+	return last != nil && last.sent.Before(sent) && last.answered.Sub(sent) > minResend/2 &&
+		time.Since(last.answered) < minResend
+}
