@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/url"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,11 +30,11 @@ type backend struct {
 
 // connect waits for Postgres. It need not wait for NATS, which the bus keeps dialing.
 func connect(ctx context.Context, o *options, key *seal.Key, natsOptions ...nats.Option) (*backend, error) {
-	messages, err := bus.Connect(o.natsURL, key, natsOptions...)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		// The parser's message quotes the URL, password and all.
-		return nil, errors.New("the NATS URL is malformed: expected nats://USER:PASSWORD@HOST:PORT")
+	secured, err := o.natsOptions()
+	if err != nil {
+		return nil, err
 	}
+	messages, err := bus.Connect(o.natsURL, key, append(secured, natsOptions...)...)
 	if err != nil {
 		return nil, err
 	}

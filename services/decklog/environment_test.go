@@ -34,7 +34,7 @@ func TestFlagsComeFromTheCommandLineThenTheEnvironment(t *testing.T) {
 		dataDir: "/from-variable", natsURL: "nats://from-file", listen: "from-flag:1",
 		tlsSANs: []string{"a.example", "b.example"},
 	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(options{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(options{}, natsFiles{})); diff != "" {
 		t.Errorf("options (-want +got):\n%s", diff)
 	}
 }

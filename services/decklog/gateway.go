@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 
+	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/gateway"
 )
 
@@ -26,7 +26,7 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 	if err != nil {
 		return service{}, "", err
 	}
-	certificate, err := address.certificate(o)
+	certificate, err := o.certificate(address)
 	if err != nil {
 		return service{}, "", err
 	}
@@ -35,18 +35,18 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 	if err != nil {
 		return service{}, "", fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	if _, address.port, err = net.SplitHostPort(listener.Addr().String()); err == nil {
-		err = o.dataDir.WriteKubeconfig(address.url())
-	}
-	if err != nil {
+	if _, address.port, err = net.SplitHostPort(listener.Addr().String()); err != nil {
 		return service{}, "", errors.Join(err, listener.Close())
 	}
+	publish := func(trust credentials.Trust) { o.publishTrust(address, trust) }
+	publish(certificate.Trust())
 	slog.Info("listening", "for", "api", "address", listener.Addr().String())
 
 	return service{"gateway", func(ctx context.Context) error {
+		go certificate.Run(ctx, publish)
 		return gateway.Run(ctx, gateway.Config{
 			Listener:      listener,
-			Certificate:   certificate,
+			Certificate:   certificate.Certificate,
 			Administrator: administrator,
 			Login:         logins,
 			Key:           b.key,
@@ -77,8 +77,4 @@ func parseListen(listen string) (apiAddress, error) {
 
 func (a apiAddress) url() string {
 	return "https://" + net.JoinHostPort(a.host, a.port)
-}
-
-func (a apiAddress) certificate(o *options) (tls.Certificate, error) {
-	return o.dataDir.ServingCertificate(append([]string{a.host}, o.tlsSANs...))
 }

@@ -32,7 +32,7 @@ func initCommand() *cobra.Command {
 	return command
 }
 
-// runInit also writes what a gateway with the same --listen and --tls-san
+// runInit also writes what a gateway with the same --listen and TLS flags
 // would, so that the gateway may be given the directory read-only.
 func runInit(ctx context.Context, o *options) error {
 	if err := o.requireDatabase(); err != nil {
@@ -48,10 +48,11 @@ func runInit(ctx context.Context, o *options) error {
 	if _, err := initialise(ctx, o); err != nil {
 		return err
 	}
-	if _, err := address.certificate(o); err != nil {
+	certificate, err := o.certificate(address)
+	if err != nil {
 		return err
 	}
-	return o.dataDir.WriteKubeconfig(address.url())
+	return o.dataDir.WriteKubeconfig(address.url(), certificate.Trust())
 }
 
 // initialise makes the keys durable before it ties the database to them, so a

@@ -27,6 +27,9 @@ type options struct {
 	profileListen string
 	oidc          login.OIDC
 	oidcCAFile    string
+
+	natsFiles      natsFiles
+	ownCertificate credentials.OwnFiles
 }
 
 func (o *options) addDataDir(flags *pflag.FlagSet) {
@@ -38,15 +41,6 @@ func (o *options) addDataDir(flags *pflag.FlagSet) {
 
 func (o *options) addDatabase(flags *pflag.FlagSet, otherwise string) {
 	flags.StringVar(&o.databaseURL, "database-url", "", "`URL` of Postgres 15 or later; "+otherwise)
-}
-
-func (o *options) addNATS(flags *pflag.FlagSet, otherwise string) {
-	flags.StringVar(&o.natsURL, "nats-url", "", "`URL` of NATS with JetStream; "+otherwise)
-}
-
-func (o *options) addListen(flags *pflag.FlagSet) {
-	flags.StringVar(&o.listen, "listen", defaultListen, "`address` of the API; port 0 picks a free one")
-	flags.StringSliceVar(&o.tlsSANs, "tls-san", nil, "more `hosts` for the serving certificate, separated by commas")
 }
 
 func (o *options) addHealth(flags *pflag.FlagSet) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,16 +23,17 @@ func probeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "probe URL",
 		Short: "Exit with 0 if a health endpoint answers 200",
-		Long:  "Exit with 0 if a health endpoint answers 200. HTTPS is verified against ca.crt in the data directory.",
+		Long:  "Exit with 0 if a health endpoint answers 200. HTTPS is verified as admin.kubeconfig says.",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) (err error) {
-			var roots *x509.CertPool
-			if strings.HasPrefix(args[0], "https:") {
-				if roots, err = o.dataDir.Trust(); err != nil {
-					return err
-				}
+		RunE: func(command *cobra.Command, args []string) error {
+			if !strings.HasPrefix(args[0], "https:") {
+				return probe(command.Context(), args[0], nil)
 			}
-			return probe(command.Context(), args[0], roots)
+			trust, err := o.dataDir.Trust()
+			if err != nil {
+				return err
+			}
+			return probe(command.Context(), args[0], trust.TLS())
 		},
 	}
 	o.addDataDir(command.Flags())
@@ -41,10 +41,10 @@ func probeCommand() *cobra.Command {
 }
 
 // probe goes straight to url, through no proxy.
-func probe(ctx context.Context, url string, roots *x509.CertPool) error {
+func probe(ctx context.Context, url string, settings *tls.Config) error {
 	client := http.Client{
 		Timeout:   probeTimeout,
-		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
+		Transport: &http.Transport{TLSClientConfig: settings, DisableKeepAlives: true},
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {

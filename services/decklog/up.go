@@ -3,26 +3,17 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/decklog/local"
 )
 
 const (
 	postgresDir = "postgres"
 	natsDir     = "nats"
-
-	readinessPoll = 25 * time.Millisecond
 )
 
 type upOptions struct {
@@ -60,6 +51,12 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 		return err
 	}
 	if _, err := o.loginConfig(); err != nil {
+		return err
+	}
+	if _, err := o.natsOptions(); err != nil {
+		return err
+	}
+	if err := o.checkCertificateFlags(); err != nil {
 		return err
 	}
 	if o.feed && o.natsURL == "" {
@@ -130,59 +127,8 @@ func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, o
 
 	// Those who send commands stop first, while a handler is still there to answer them.
 	return runStages(ctx,
-		stage{api, b.controller(), welcome(o.dataDir, url, out)},
+		stage{api, b.controller(), welcome(&o.options, url, out)},
 		stage{b.handler()},
 		projections,
 	)
-}
-
-// welcome prints what to type next, once typing it would work.
-func welcome(dir credentials.Dir, url string, out io.Writer) service {
-	return service{"welcome", func(ctx context.Context) error {
-		roots, err := dir.Trust()
-		if err != nil {
-			return err
-		}
-		absolute, err := filepath.Abs(string(dir))
-		if err != nil {
-			return fmt.Errorf("locate the data directory: %w", err)
-		}
-		for probe(ctx, url+"/readyz", roots) != nil {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(readinessPoll):
-			}
-		}
-		files := credentials.Dir(absolute)
-		fmt.Fprintf(out, welcomeText, url, shellQuote(files.KubeconfigPath()), shellQuote(os.Args[0]),
-			files.PasswordPath(), shellQuote(files.AuthorityPath()))
-		<-ctx.Done()
-		return nil
-	}}
-}
-
-const welcomeText = `
-decklog is ready at %s. In another terminal:
-
-    export KUBECONFIG=%s
-    kubectl create configmap hello --from-literal=greeting=ahoy
-    kubectl get configmaps
-    %s replay
-
-Or log in with the password in %s:
-
-    oc login -u admin %[1]s --certificate-authority %[5]s
-
-Ctrl-C stops it. The data is kept.
-
-`
-
-var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -34,8 +34,9 @@ import (
 
 // Config is what a gateway works with.
 type Config struct {
-	Listener    net.Listener
-	Certificate tls.Certificate
+	Listener net.Listener
+	// Certificate is asked at each handshake, so that it can be replaced.
+	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// Administrator is enrolled at start, unless those very credentials have been before.
 	Administrator login.Administrator
 	Login         login.Config
@@ -72,7 +73,7 @@ func Run(ctx context.Context, config Config) error {
 
 	server := &http.Server{
 		Handler:           routes(config, started, ctx.Done()), //nolint:contextcheck // each request brings its own
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{config.Certificate}, MinVersion: tls.VersionTLS12},
+		TLSConfig:         &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		// net/http would answer "OPTIONS *" itself, without asking for a token.

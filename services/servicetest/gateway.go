@@ -43,7 +43,7 @@ func (c *Cluster) StartingGateway() *Gateway {
 
 	listener, err := new(net.ListenConfig).Listen(c.tb.Context(), "tcp", "127.0.0.1:0")
 	Check(c.tb, err)
-	certificate, err := c.credentials.ServingCertificate(nil)
+	certificate, err := c.credentials.KeepIssued(nil)
 	Check(c.tb, err)
 	administrator, err := c.credentials.Administrator()
 	Check(c.tb, err)
@@ -55,7 +55,7 @@ func (c *Cluster) StartingGateway() *Gateway {
 	started.Transport.ForceAttemptHTTP2 = true
 	started.Process = c.Start(func(ctx context.Context, p *Process) error {
 		return gateway.Run(ctx, gateway.Config{
-			Listener: listener, Certificate: certificate, Administrator: administrator, Version: "v0.0.0-test",
+			Listener: listener, Certificate: certificate.Certificate, Administrator: administrator, Version: "v0.0.0-test",
 			Login: c.Login, Key: c.key,
 			Log: p.Log, Store: p.Store, Bus: p.Bus,
 		})

@@ -49,9 +49,9 @@ func contents(t *testing.T, dir Dir) map[string]string {
 func TestOnlyTheAuthorityCertificateIsPublic(t *testing.T) {
 	t.Parallel()
 	dir := initialised(t)
-	_, err := dir.ServingCertificate(nil)
+	certificate, err := dir.KeepIssued(nil)
 	check(t, err)
-	check(t, dir.WriteKubeconfig("https://127.0.0.1:8443"))
+	check(t, dir.WriteKubeconfig("https://127.0.0.1:8443", certificate.Trust()))
 
 	modes := map[string]fs.FileMode{}
 	for name := range contents(t, dir) {
@@ -132,7 +132,7 @@ func TestDamagedFilesAreNamedAndKept(t *testing.T) {
 
 		_, initErr := dir.Initialise(false)
 		_, tokenErr := dir.AdminToken()
-		_, servingErr := dir.ServingCertificate(nil)
+		_, servingErr := dir.KeepIssued(nil)
 		if err := errors.Join(initErr, tokenErr, servingErr); err == nil || !strings.Contains(err.Error(), dir.Path(name)) {
 			t.Errorf("with %s emptied: got %v, want an error that names it", name, err)
 		}
@@ -161,22 +161,21 @@ func TestServingCertificateIsReissuedOnlyWhenNeeded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := initialised(t)
-			first, err := dir.ServingCertificate(hosts)
+			first, err := dir.serving(hosts, &Served{}, time.Now())
 			check(t, err)
 			if test.newAuthority {
 				check(t, errors.Join(os.Remove(dir.Path(caFile)), os.Remove(dir.Path(caKeyFile)), dir.createAuthority()))
 			}
 
 			now := time.Now().Add(test.later)
-			second, err := dir.servingCertificate(test.hosts, now)
+			second, err := dir.serving(test.hosts, &Served{}, now)
 			check(t, err)
-			if reissued := !second.Leaf.Equal(first.Leaf); reissued != test.reissued {
+			if reissued := !second.Certificate.Leaf.Equal(first.Certificate.Leaf); reissued != test.reissued {
 				t.Errorf("reissued = %t, want %t", reissued, test.reissued)
 			}
-			roots, err := dir.Trust()
-			check(t, err)
+			roots, leaf := second.Trust.TLS().RootCAs, second.Certificate.Leaf
 			for _, host := range append([]string{"localhost", "127.0.0.1", "::1"}, test.hosts...) {
-				if _, err := second.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host, CurrentTime: now}); err != nil {
+				if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host, CurrentTime: now}); err != nil {
 					t.Errorf("verify for %s: %v", host, err)
 				}
 			}
@@ -188,7 +187,7 @@ func TestMalformedHostsAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := initialised(t)
 	for _, host := range []string{"", "decklog.example:8443", "https://decklog.example", "two words"} {
-		if _, err := dir.ServingCertificate([]string{host}); err == nil {
+		if _, err := dir.KeepIssued([]string{host}); err == nil {
 			t.Errorf("%q was accepted", host)
 		}
 	}
@@ -197,18 +196,18 @@ func TestMalformedHostsAreRefused(t *testing.T) {
 func TestKubeconfigAloneReachesTheServerAtItsLatestAddress(t *testing.T) {
 	t.Parallel()
 	dir := initialised(t)
-	certificate, err := dir.ServingCertificate(nil)
+	certificate, err := dir.KeepIssued(nil)
 	check(t, err)
 	presented := make(chan string, 1)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		presented <- request.Header.Get("Authorization")
 	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate.current.Load().Certificate}}
 	server.StartTLS()
 	defer server.Close()
 
-	check(t, dir.WriteKubeconfig("https://127.0.0.1:8443"))
-	check(t, dir.WriteKubeconfig(server.URL))
+	check(t, dir.WriteKubeconfig("https://127.0.0.1:8443", certificate.Trust()))
+	check(t, dir.WriteKubeconfig(server.URL, certificate.Trust()))
 	token, err := dir.AdminToken()
 	check(t, err)
 	content, err := dir.StoredKubeconfig()

@@ -2,6 +2,8 @@ package credentials
 
 import (
 	"fmt"
+	"net"
+	"net/url"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -19,12 +21,12 @@ func (d Dir) KubeconfigPath() string {
 }
 
 // WriteKubeconfig points admin.kubeconfig at server.
-func (d Dir) WriteKubeconfig(server string) error {
-	content, err := d.Kubeconfig(server)
+func (d Dir) WriteKubeconfig(server string, trust Trust) error {
+	content, err := d.kubeconfig(server, trust)
 	if err != nil {
 		return err
 	}
-	return d.replace(kubeconfigFile, content)
+	return d.replace(kubeconfigFile, secretMode, content)
 }
 
 // StoredKubeconfig returns the content of admin.kubeconfig.
@@ -35,16 +37,35 @@ func (d Dir) StoredKubeconfig() ([]byte, error) {
 // Kubeconfig returns the administrator's kubeconfig for server. The authority
 // and the token are embedded, so it works wherever it is copied.
 func (d Dir) Kubeconfig(server string) ([]byte, error) {
-	authority, err := d.read(caFile)
+	trust, err := d.Trust()
 	if err != nil {
 		return nil, err
 	}
+	// A host's name is for the certificate to match. An address is more likely a tunnel, or one gateway of several.
+	address, err := url.Parse(server)
+	if err == nil && address.Hostname() != "localhost" && net.ParseIP(address.Hostname()) == nil {
+		trust.ServerName = ""
+	}
+	return d.kubeconfig(server, trust)
+}
+
+// storedCluster returns nil if admin.kubeconfig is lost.
+func (d Dir) storedCluster() *api.Cluster {
+	stored, err := clientcmd.LoadFromFile(d.KubeconfigPath())
+	if err != nil {
+		return nil
+	}
+	return stored.Clusters[clusterName]
+}
+
+func (d Dir) kubeconfig(server string, trust Trust) ([]byte, error) {
 	token, err := d.AdminToken()
 	if err != nil {
 		return nil, err
 	}
+	cluster := &api.Cluster{Server: server, CertificateAuthorityData: trust.Authorities, TLSServerName: trust.ServerName}
 	content, err := clientcmd.Write(api.Config{
-		Clusters:       map[string]*api.Cluster{clusterName: {Server: server, CertificateAuthorityData: authority}},
+		Clusters:       map[string]*api.Cluster{clusterName: cluster},
 		AuthInfos:      map[string]*api.AuthInfo{userName: {Token: token}},
 		Contexts:       map[string]*api.Context{clusterName: {Cluster: clusterName, AuthInfo: userName}},
 		CurrentContext: clusterName,

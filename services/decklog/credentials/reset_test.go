@@ -15,7 +15,9 @@ func TestResetReplacesOnlyTheAdministratorsFiles(t *testing.T) {
 	t.Parallel()
 	const server = "https://127.0.0.1:9443"
 	dir := initialised(t)
-	check(t, dir.WriteKubeconfig(server))
+	trust, err := dir.Trust()
+	check(t, err)
+	check(t, dir.WriteKubeconfig(server, trust))
 	before := contents(t, dir)
 	administrator, err := dir.ResetAdministrator("https://127.0.0.1:8443")
 	check(t, err)

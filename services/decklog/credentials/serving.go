@@ -21,33 +21,50 @@ const (
 	day = 24 * time.Hour
 	// servingLifetime is just under the 825 days that Apple's clients accept.
 	servingLifetime = 820 * day
-	// renewalMargin is generous because renewal happens only at start-up: a
-	// gateway can run for at least this long.
+	// renewalMargin is generous, so that a gateway that cannot renew says so long before it matters.
 	renewalMargin = 365 * day
 )
 
-// ServingCertificate returns the gateway's certificate, valid for localhost,
-// the loopback addresses and hosts. It issues a new one if the stored one has
-// other names, is near its expiry, or does not verify under ca.crt.
-func (d Dir) ServingCertificate(hosts []string) (tls.Certificate, error) {
-	return d.servingCertificate(hosts, time.Now())
-}
-
-func (d Dir) servingCertificate(hosts []string, now time.Time) (tls.Certificate, error) {
+// serving returns the stored certificate, or else the current one, or else a new one: the first that has the names,
+// is far from its expiry and comes from the authority that signs. If a new one is due and cannot be issued, it returns
+// that problem with a certificate that still works, if there is one.
+func (d Dir) serving(hosts []string, current *Served, now time.Time) (Served, error) {
 	names, err := subjectNames(hosts)
 	if err != nil {
-		return tls.Certificate{}, err
+		return Served{}, err
 	}
-	roots, err := d.Trust()
+	trust, err := d.authorityTrust()
 	if err != nil {
-		return tls.Certificate{}, err
+		return Served{}, err
 	}
-	stored, err := tls.LoadX509KeyPair(d.Path(servingFile), d.Path(servingFile))
-	if err == nil && stillServes(stored.Leaf, names, roots, now) {
-		return stored, nil
-	}
+	stored, _ := tls.LoadX509KeyPair(d.Path(servingFile), d.Path(servingFile)) // One that is lost is issued again.
+	working := slices.DeleteFunc([]tls.Certificate{stored, current.Certificate}, func(candidate tls.Certificate) bool {
+		return candidate.Leaf == nil || !hasNames(candidate.Leaf, names) ||
+			trust.verify([]*x509.Certificate{candidate.Leaf}, now) != nil
+	})
 
-	bundle, err := d.issue(names, now)
+	signer, err := d.authority()
+	for _, candidate := range working {
+		// A gateway need not have ca.key. It then takes whatever ca.crt verifies.
+		superseded := err == nil && candidate.Leaf.CheckSignatureFrom(signer.Leaf) != nil
+		if !superseded && candidate.Leaf.NotAfter.After(now.Add(renewalMargin)) {
+			return Served{candidate, trust}, nil
+		}
+	}
+	if err != nil {
+		var last tls.Certificate
+		if len(working) > 0 {
+			last = working[0]
+		}
+		return Served{last, trust}, fmt.Errorf("issue the serving certificate: %w", err)
+	}
+	issued, err := d.reissue(signer, names, now)
+	return Served{issued, trust}, err
+}
+
+// reissue returns the certificate even if it cannot be stored, as in a read-only directory.
+func (d Dir) reissue(signer tls.Certificate, names cert.AltNames, now time.Time) (tls.Certificate, error) {
+	bundle, err := issue(signer, names, now)
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("issue the serving certificate: %w", err)
 	}
@@ -55,7 +72,7 @@ func (d Dir) servingCertificate(hosts []string, now time.Time) (tls.Certificate,
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("load the serving certificate: %w", err)
 	}
-	return issued, d.replace(servingFile, bundle)
+	return issued, d.replace(servingFile, secretMode, bundle)
 }
 
 // subjectNames gives the names in a canonical order, so that they can be compared.
@@ -79,21 +96,13 @@ func subjectNames(hosts []string) (cert.AltNames, error) {
 	return names, nil
 }
 
-func stillServes(leaf *x509.Certificate, names cert.AltNames, roots *x509.CertPool, now time.Time) bool {
-	_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now})
-	return err == nil &&
-		leaf.NotAfter.After(now.Add(renewalMargin)) &&
-		slices.Equal(leaf.DNSNames, names.DNSNames) &&
-		slices.EqualFunc(leaf.IPAddresses, names.IPs, net.IP.Equal)
+func hasNames(leaf *x509.Certificate, names cert.AltNames) bool {
+	return slices.Equal(leaf.DNSNames, names.DNSNames) && slices.EqualFunc(leaf.IPAddresses, names.IPs, net.IP.Equal)
 }
 
 // issue returns a new key and its certificate. They share one file so that no
 // crash can leave them mismatched.
-func (d Dir) issue(names cert.AltNames, now time.Time) ([]byte, error) {
-	authority, err := d.authority()
-	if err != nil {
-		return nil, err
-	}
+func issue(authority tls.Certificate, names cert.AltNames, now time.Time) ([]byte, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, fmt.Errorf("generate a key: %w", err)

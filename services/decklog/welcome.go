@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/decklog/decklog/services/decklog/credentials"
+)
+
+const readinessPoll = 25 * time.Millisecond
+
+// welcome prints what to type next, once typing it would work.
+func welcome(o *options, url string, out io.Writer) service {
+	return service{"welcome", func(ctx context.Context) error {
+		trust, err := o.dataDir.Trust()
+		if err != nil {
+			return err
+		}
+		absolute, err := filepath.Abs(string(o.dataDir))
+		if err != nil {
+			return fmt.Errorf("locate the data directory: %w", err)
+		}
+		files := credentials.Dir(absolute)
+		login, err := loginArguments(o.ownCertificate, files, url, trust)
+		if err != nil {
+			return err
+		}
+		for probe(ctx, url+"/readyz", trust.TLS()) != nil {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(readinessPoll):
+			}
+		}
+		fmt.Fprintf(out, welcomeText, url, shellQuote(files.KubeconfigPath()), shellQuote(os.Args[0]),
+			files.PasswordPath(), login)
+		<-ctx.Done()
+		return nil
+	}}
+}
+
+// loginArguments gives a URL that the certificate names, and the file that verifies it unless the system does.
+func loginArguments(own credentials.OwnFiles, dir credentials.Dir, url string, trust credentials.Trust) (string, error) {
+	if trust.ServerName != "" {
+		url = "https://" + net.JoinHostPort(trust.ServerName, url[strings.LastIndex(url, ":")+1:])
+	}
+	if len(trust.Authorities) == 0 {
+		return url, nil
+	}
+	authority, err := filepath.Abs(cmp.Or(own.Authority, own.Certificate, dir.AuthorityPath()))
+	if err != nil {
+		return "", fmt.Errorf("locate the authority: %w", err)
+	}
+	return url + " --certificate-authority " + shellQuote(authority), nil
+}
+
+const welcomeText = `
+decklog is ready at %s. In another terminal:
+
+    export KUBECONFIG=%s
+    kubectl create configmap hello --from-literal=greeting=ahoy
+    kubectl get configmaps
+    %s replay
+
+Or log in with the password in %s:
+
+    oc login -u admin %s
+
+Ctrl-C stops it. The data is kept.
+
+`
+
+var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
+
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
