@@ -26,7 +26,7 @@ const (
 	Collect Action = "collect"
 	// Reconcile takes the next step that the target's kind has for it, if any.
 	Reconcile Action = "reconcile"
-	// Bootstrap creates the objects that exist from the start. It has no target.
+	// Bootstrap creates the objects that exist from the start, or brings them up to date. It has no target.
 	Bootstrap Action = "bootstrap"
 	// Restore puts objects back as they once stood. It has no target: its payload names them.
 	Restore Action = "restore"

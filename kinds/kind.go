@@ -117,7 +117,7 @@ type Kind struct {
 	// DeleteReturnsObject answers a completed delete with the object rather than a Status.
 	DeleteReturnsObject bool
 
-	// Initial returns the objects that exist from the start.
+	// Initial returns the objects that exist from the start. An upgrade brings what is new among them: see package initial.
 	Initial func() []*Object
 	// Container is set for a kind whose objects hold others.
 	Container *Container

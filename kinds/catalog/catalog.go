@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/kinds/custom"
 	"github.com/decklog/decklog/kinds/erasure"
 	"github.com/decklog/decklog/kinds/harness"
+	"github.com/decklog/decklog/kinds/initial"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
 	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/kinds/openshift/config"
@@ -31,7 +32,7 @@ import (
 func New() *kinds.Registry {
 	builtIn := slices.Concat(
 		core.Kinds(argocd.IndexSecret), apps.Kinds(), custom.Kinds(), harness.ServeApplications(argocd.Kinds()),
-		rbac.Kinds(), review.Kinds(), erasure.Kinds(),
+		rbac.Kinds(), review.Kinds(), erasure.Kinds(), initial.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),

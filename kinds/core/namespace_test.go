@@ -9,13 +9,14 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/core"
+	"github.com/decklog/decklog/kinds/initial"
 	"github.com/decklog/decklog/projections/enginetest"
 )
 
 func newWorld(t *testing.T) *enginetest.World {
 	t.Helper()
 
-	return enginetest.New(t, kinds.NewRegistry(core.Kinds(nil)...))
+	return enginetest.New(t, kinds.NewRegistry(append(core.Kinds(nil), initial.Kinds()...)...))
 }
 
 func namespaceKey(name string) events.Key { return events.Key{Resource: "namespaces", Name: name} }
@@ -24,7 +25,7 @@ func TestInitialNamespaces(t *testing.T) {
 	world := newWorld(t)
 
 	phases := map[string]string{}
-	for record := range world.Scan(kinds.Query{}) {
+	for record := range world.Scan(kinds.Query{Scope: events.Scope{Resource: "namespaces"}}) {
 		phases[record.Key.Name] = record.Get("status.phase").Str
 	}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/initial"
 )
 
 // Decision is what a command comes to in one view. It stands in any other view for which it [Decision.Holds].
@@ -60,7 +61,7 @@ func (t *transaction) run() error {
 
 	switch {
 	case t.command.Action == events.Bootstrap && t.subject.System:
-		return t.bootstrap()
+		return initial.Offer(t)
 	case t.command.Action == events.Collect && t.subject.System:
 		return t.collect(t.command.Target)
 	case t.command.Action == events.Reconcile && t.subject.System:
@@ -111,25 +112,4 @@ func (t *transaction) reconcile(key events.Key) error {
 	t.sealed = kind.Secrecy() != nil
 
 	return kind.Reconciler.Step(t, record)
-}
-
-// bootstrap creates whichever initial objects are missing.
-func (t *transaction) bootstrap() error {
-	for _, kind := range t.registry.BuiltIn() {
-		if kind.Initial == nil {
-			continue
-		}
-
-		for _, object := range kind.Initial() {
-			if t.Get(kind.Key(object.Namespace, object.Name)) != nil {
-				continue
-			}
-
-			if err := t.Create(kind, object); err != nil {
-				return err
-			}
-		}
-	}
-
-	return nil
 }

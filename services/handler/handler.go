@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/projections/state"
@@ -25,10 +24,7 @@ type Config struct {
 	Bus   *bus.Bus
 }
 
-const (
-	pruneInterval = 30 * time.Second
-	retryInterval = time.Second
-)
+const pruneInterval = 30 * time.Second
 
 // Run handles commands until ctx ends, and then finishes those that it has taken.
 func Run(ctx context.Context, config Config) error {
@@ -72,32 +68,6 @@ func decide(ctx context.Context, deliveries <-chan *bus.Delivery, jobs *backlog,
 			if len(deliveries) == 0 {
 				return
 			}
-		}
-	}
-}
-
-// bootstrap gives an empty log its first objects, by the same path as any other write.
-func bootstrap(ctx context.Context, config Config) {
-	command := events.Command{
-		Action:  events.Bootstrap,
-		Actor:   events.Actor{Name: "system:bootstrap"},
-		Options: events.Options{FieldManager: "decklog"},
-	}
-
-	for config.Store.Current().Position == 0 {
-		outcome, err := config.Bus.Submit(ctx, command.Issued(time.Now()))
-		if err == nil && outcome.Refusal == nil {
-			return
-		}
-
-		if err == nil {
-			slog.ErrorContext(ctx, "cannot create the initial objects", "refusal", outcome.Refusal.Message)
-		}
-
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryInterval):
 		}
 	}
 }
