@@ -7,6 +7,7 @@
 //	decklog.resends       the same again, to every handler, if the queue has not got it answered
 //	decklog.outcomes.NAME the sealed outcomes of one batch, for one sender
 //	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
+//	decklog.handlers      nothing; a roll call, which each handler that could take a command answers
 //	decklog.artifacts.UID nothing; only a hint that an artifact of that object has grown
 //	decklog.feed.>        if a feed runs, a copy of the log for outsiders, less what is sealed
 //
@@ -80,6 +81,7 @@ type Bus struct {
 type letter struct {
 	Command *events.Command
 	Sender  string
+	Trace   string `cbor:",omitempty"`
 }
 
 // Connect returns at once, whether or not NATS is up, and keeps reconnecting for as long as it is open.

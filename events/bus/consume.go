@@ -29,6 +29,8 @@ const (
 // Delivery is one copy of a command, taken from the queue. There may be others, here or at another handler.
 type Delivery struct {
 	Command *events.Command
+	// Trace is the sender's span as a W3C traceparent, if it has one.
+	Trace string
 
 	sender string
 	// message is nil for a copy that came past the queue.
@@ -166,7 +168,7 @@ func (b *Bus) open(message []byte) *Delivery {
 		return nil
 	}
 
-	return &Delivery{Command: opened.Command, sender: opened.Sender}
+	return &Delivery{Command: opened.Command, Trace: opened.Trace, sender: opened.Sender}
 }
 
 // Reply sends each sender its outcomes together, and takes the commands off the queue. It reports no failure:

@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/seal"
+	"github.com/decklog/decklog/events/telemetry"
 )
 
 var (
@@ -28,15 +29,15 @@ const (
 	maxBytesInFlight    = 64 << 20
 )
 
-// Submit sends a command and waits for its outcome, at most until its deadline.
-func (b *Bus) Submit(ctx context.Context, command *events.Command) (*events.Outcome, error) {
+// submit sends the command again and again, until it is answered or its deadline has come.
+func (b *Bus) submit(ctx context.Context, command *events.Command) (*events.Outcome, error) {
 	answer, err := b.waiting.enter(command)
 	if err != nil {
 		return nil, err
 	}
 	defer b.waiting.leave(command)
 
-	message, err := seal.Marshal(b.key, letter{Command: command, Sender: b.name}, commandContext)
+	message, err := seal.Marshal(b.key, letter{Command: command, Sender: b.name, Trace: telemetry.Parent(ctx)}, commandContext)
 	if err != nil {
 		return nil, err
 	}

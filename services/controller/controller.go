@@ -19,6 +19,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/telemetry"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/state"
@@ -165,7 +166,7 @@ func (c *controller) work(ctx context.Context) {
 			return
 		}
 
-		cause := c.takeCause(job)
+		ctx, cause := new(telemetry.Errand).Follow(ctx), c.takeCause(job)
 
 		if err := c.finish(ctx, job, cause); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "cannot take a step; will try again", "action", job.action, "object", job.key, "error", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/health"
 )
 
 const (
@@ -26,6 +27,8 @@ type backend struct {
 	key *seal.Key
 	// store is nil until loadState. A projector on its own does without.
 	store *state.Store
+	// probes is started by whichever service speaks for the process.
+	probes *health.Probes
 }
 
 // connect waits for Postgres. It need not wait for NATS, which the bus keeps dialing.
@@ -66,16 +69,12 @@ func (b *backend) loadState(ctx context.Context) (service, error) {
 	}}, err
 }
 
-// ready reports why the process cannot do its work just now.
-func (b *backend) ready(ctx context.Context) error {
-	if err := b.bus.Ready(ctx); err != nil {
-		return err
-	}
+// database is the check of Postgres that suits the process.
+func (b *backend) database() health.Check {
 	if b.store == nil {
-		return b.log.Ping(ctx)
+		return health.Database(b.log)
 	}
-	_, err := b.store.Latest(ctx)
-	return err
+	return health.State(b.store)
 }
 
 func (b *backend) close() {

@@ -8,45 +8,98 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"sync/atomic"
+	"net/url"
+	"slices"
 	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/decklog/decklog/events/telemetry"
+	"github.com/decklog/decklog/services/health"
 )
 
 const (
-	readinessTimeout = 2 * time.Second
-	headerTimeout    = 10 * time.Second
+	headerTimeout = 10 * time.Second
+	// flushTimeout is how long a process that is ending waits for a collector to take its last spans.
+	flushTimeout = 3 * time.Second
 )
 
-// health answers probes from the moment that the process starts, so that one
-// that is waiting for Postgres is seen as alive and not ready.
-type health struct {
-	// backend is nil until the service has started.
-	backend atomic.Pointer[backend]
+// diagnostics is how a server is observed. All but the log is off unless it is asked for.
+type diagnostics struct {
+	logging
+
+	healthListen, metricsListen, profileListen string
+	tracing                                    telemetry.Tracing
+
+	probes health.Probes
+	stops  []func()
 }
 
-func (h *health) routes() http.Handler {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintln(w, "ok")
-	})
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := h.ready(r.Context()); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	return routes
+func (d *diagnostics) add(flags *pflag.FlagSet) {
+	const open = " over HTTP, with no authentication; off if unset"
+
+	d.logging.add(flags)
+	flags.StringVar(&d.healthListen, "health-listen", "", "`address` for /livez and /readyz"+open)
+	flags.StringVar(&d.metricsListen, "metrics-listen", "", "`address` for /metrics"+open)
+	flags.StringVar(&d.profileListen, "profile-listen", "", "`address` for /debug/pprof/"+open)
+	flags.StringVar(&d.tracing.Endpoint, "otlp-endpoint", "", "`URL` of a collector of traces, over gRPC; off if unset")
+	flags.Float64Var(&d.tracing.Ratio, "trace-ratio", 1, "`share` of requests to trace, unless the client has chosen")
 }
 
-func (h *health) ready(ctx context.Context) error {
-	b := h.backend.Load()
-	if b == nil {
-		return errors.New("starting")
+// start comes before all else, so that a process that waits for Postgres is seen as alive and not ready.
+// Call stop whether or not it succeeds.
+func (d *diagnostics) start(ctx context.Context, service string) error {
+	if err := d.logging.start(); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
-	defer cancel()
-	return b.ready(ctx)
+	if err := d.startTracing(ctx, service); err != nil {
+		return err
+	}
+	reportProcess(service, &d.probes)
+
+	probes, metrics := http.NewServeMux(), http.NewServeMux()
+	for path, answer := range d.probes.Routes() {
+		probes.Handle("GET "+path, answer)
+	}
+	metrics.Handle("GET /metrics", telemetry.MetricsHandler())
+	return errors.Join(
+		d.serve(ctx, "health", d.healthListen, probes),
+		d.serve(ctx, "metrics", d.metricsListen, metrics),
+		d.serve(ctx, "profile", d.profileListen, profileRoutes()),
+	)
+}
+
+func (d *diagnostics) stop() {
+	for _, stop := range slices.Backward(d.stops) {
+		stop()
+	}
+}
+
+func (d *diagnostics) startTracing(ctx context.Context, service string) error {
+	if ratio := d.tracing.Ratio; !(ratio >= 0 && ratio <= 1) {
+		return fmt.Errorf("--trace-ratio takes a number from 0 to 1, not %v", ratio)
+	}
+	if d.tracing.Endpoint == "" {
+		return nil
+	}
+	// The exporter would fall back on an address of its own.
+	if to, err := url.Parse(d.tracing.Endpoint); err != nil || to.Port() == "" || to.Scheme != "http" && to.Scheme != "https" {
+		return errors.New("--otlp-endpoint takes https://HOST:PORT, or http://HOST:PORT for no TLS")
+	}
+
+	d.tracing.Service, d.tracing.Version = "decklog-"+service, version()
+	flush, err := telemetry.StartTracing(ctx, d.tracing)
+	if err != nil {
+		return err
+	}
+	d.stops = append(d.stops, func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := flush(ctx); err != nil {
+			slog.Warn("the last spans were not exported", "error", err)
+		}
+	})
+	return nil
 }
 
 // profileRoutes leaves out /debug/pprof/cmdline, since arguments may hold passwords.
@@ -59,14 +112,14 @@ func profileRoutes() http.Handler {
 	return routes
 }
 
-// serveHTTP serves in the background until stop. With no address it does nothing.
-func serveHTTP(ctx context.Context, purpose, address string, routes http.Handler) (stop func(), err error) {
+// serve serves in the background until stop. With no address it does nothing.
+func (d *diagnostics) serve(ctx context.Context, purpose, address string, routes http.Handler) error {
 	if address == "" {
-		return func() {}, nil
+		return nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("--%s-listen: %w", purpose, err)
+		return fmt.Errorf("--%s-listen: %w", purpose, err)
 	}
 	slog.Info("listening", "for", purpose, "address", listener.Addr().String())
 
@@ -76,5 +129,6 @@ func serveHTTP(ctx context.Context, purpose, address string, routes http.Handler
 			slog.Error("stopped listening", "for", purpose, "error", err)
 		}
 	}()
-	return func() { _ = server.Close() }, nil
+	d.stops = append(d.stops, func() { _ = server.Close() })
+	return nil
 }

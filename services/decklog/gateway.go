@@ -51,6 +51,8 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 			Login:         logins,
 			Key:           b.key,
 			Version:       version(),
+			Probes:        b.probes,
+			DrainDelay:    o.drainDelay,
 			Log:           b.log,
 			Store:         b.store,
 			Bus:           b.bus,

@@ -11,13 +11,19 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	var o options
+	var (
+		o    options
+		logs logging
+	)
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Migrate the database and create the keys",
 		Long: "Migrate the database and create the keys, for services that run as separate processes.\n" +
 			"It is safe to repeat: run it again after each upgrade.",
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := logs.start(); err != nil {
+				return err
+			}
 			if err := runInit(command.Context(), &o); err != nil {
 				return err
 			}
@@ -29,6 +35,7 @@ func initCommand() *cobra.Command {
 	o.addDataDir(command.Flags())
 	o.addDatabase(command.Flags(), "required")
 	o.addListen(command.Flags())
+	logs.add(command.Flags())
 	return command
 }
 

@@ -27,9 +27,8 @@ func main() {
 	// The first signal drains. Once it is no longer caught, a second one kills.
 	context.AfterFunc(ctx, stop)
 
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		// Libraries quote the arguments that they reject.
-		fmt.Fprintln(os.Stderr, "decklog:", userInfo.ReplaceAllString(err.Error(), "://***@"))
+	if command, err := rootCommand().ExecuteContextC(ctx); err != nil {
+		reportFailure(os.Stderr, command, err)
 		os.Exit(1)
 	}
 }

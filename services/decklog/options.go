@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -18,15 +19,14 @@ const defaultListen = "127.0.0.1:8443"
 // options holds the flags that several commands share. Each command registers
 // the ones that it uses.
 type options struct {
-	dataDir       credentials.Dir
-	databaseURL   string
-	natsURL       string
-	listen        string
-	tlsSANs       []string
-	healthListen  string
-	profileListen string
-	oidc          login.OIDC
-	oidcCAFile    string
+	dataDir     credentials.Dir
+	databaseURL string
+	natsURL     string
+	listen      string
+	tlsSANs     []string
+	drainDelay  time.Duration
+	oidc        login.OIDC
+	oidcCAFile  string
 
 	natsFiles      natsFiles
 	ownCertificate credentials.OwnFiles
@@ -43,13 +43,8 @@ func (o *options) addDatabase(flags *pflag.FlagSet, otherwise string) {
 	flags.StringVar(&o.databaseURL, "database-url", "", "`URL` of Postgres 15 or later; "+otherwise)
 }
 
-func (o *options) addHealth(flags *pflag.FlagSet) {
-	flags.StringVar(&o.healthListen, "health-listen", "", "`address` for /healthz and /readyz over HTTP; off if unset")
-}
-
-func (o *options) addProfile(flags *pflag.FlagSet) {
-	flags.StringVar(&o.profileListen, "profile-listen", "",
-		"`address` for /debug/pprof/ over HTTP, with no authentication; off if unset")
+func (o *options) addDrainDelay(flags *pflag.FlagSet) {
+	flags.DurationVar(&o.drainDelay, "drain-delay", 0, "`time` to go on serving after SIGTERM, while /readyz fails")
 }
 
 // addService registers what every service needs when it has a process to itself.
@@ -57,7 +52,6 @@ func (o *options) addService(flags *pflag.FlagSet) {
 	o.addDataDir(flags)
 	o.addDatabase(flags, "required")
 	o.addNATS(flags, "required")
-	o.addProfile(flags)
 }
 
 // privatePostgres addresses the Postgres of `decklog up`, whether or not that is running.

@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/services/controller"
 	"github.com/decklog/decklog/services/feed"
 	"github.com/decklog/decklog/services/handler"
+	"github.com/decklog/decklog/services/health"
 	"github.com/decklog/decklog/services/projector"
 )
 
@@ -49,6 +50,7 @@ func gatewayCommand() *cobra.Command {
 		return []stage{{api}, {follower}}, err
 	})
 	o.addListen(command.Flags())
+	o.addDrainDelay(command.Flags())
 	o.addOIDC(command.Flags())
 	return command
 }
@@ -82,29 +84,39 @@ func feedCommand() *cobra.Command {
 // plan prepares what a process runs, in the order in which it drains.
 type plan func(context.Context, *backend) ([]stage, error)
 
-// workerCommand is for a service that has no port of its own on which to report its health.
+// workerCommand is for a service that is ready whenever it can reach Postgres and NATS.
 func workerCommand(name, short string, prepare plan) *cobra.Command {
-	var o options
-	command := serviceCommand(name, short, &o, prepare)
-	o.addHealth(command.Flags())
-	return command
+	return serviceCommand(name, short, &options{}, func(ctx context.Context, b *backend) ([]stage, error) {
+		stages, err := prepare(ctx, b)
+		if err == nil {
+			b.probes.Start(ctx, b.database(), health.Bus(b.bus))
+		}
+		return stages, err
+	})
 }
 
 // serviceCommand gives a service a process to itself.
 func serviceCommand(name, short string, o *options, prepare plan) *cobra.Command {
+	var observed diagnostics
 	command := &cobra.Command{
 		Use:   name,
 		Short: short,
 		Long:  short + ". Any number may run side by side, once `decklog init` has prepared the database.",
 		RunE: func(command *cobra.Command, _ []string) error {
-			return unlessInterrupted(command.Context(), runService(command.Context(), name, o, prepare))
+			ctx := command.Context()
+			defer observed.stop()
+			if err := observed.start(ctx, name); err != nil {
+				return err
+			}
+			return unlessInterrupted(ctx, runService(ctx, name, o, &observed.probes, prepare))
 		},
 	}
 	o.addService(command.Flags())
+	observed.add(command.Flags())
 	return command
 }
 
-func runService(ctx context.Context, name string, o *options, prepare plan) error {
+func runService(ctx context.Context, name string, o *options, probes *health.Probes, prepare plan) error {
 	if err := errors.Join(o.requireDatabase(), o.requireNATS()); err != nil {
 		return err
 	}
@@ -113,28 +125,17 @@ func runService(ctx context.Context, name string, o *options, prepare plan) erro
 		return err
 	}
 
-	var status health
-	stopHealth, err := serveHTTP(ctx, "health", o.healthListen, status.routes())
-	if err != nil {
-		return err
-	}
-	defer stopHealth()
-	stopProfile, err := serveHTTP(ctx, "profile", o.profileListen, profileRoutes())
-	if err != nil {
-		return err
-	}
-	defer stopProfile()
-
 	b, err := connect(ctx, o, key)
 	if err != nil {
 		return err
 	}
 	defer b.close()
+	b.probes = probes
 	stages, err := prepare(ctx, b)
 	if err != nil {
 		return err
 	}
-	status.backend.Store(b)
+	b.reportLog()
 	slog.Info("started", "service", name, "version", version())
 	return runStages(ctx, stages...)
 }

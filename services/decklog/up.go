@@ -19,6 +19,7 @@ const (
 type upOptions struct {
 	options
 
+	observed       diagnostics
 	postgresMirror string
 	feed           bool
 }
@@ -29,6 +30,10 @@ func upCommand() *cobra.Command {
 		Use:   "up",
 		Short: "Run everything in one process, with its own Postgres and NATS",
 		RunE: func(command *cobra.Command, _ []string) error {
+			defer o.observed.stop()
+			if err := o.observed.start(command.Context(), "up"); err != nil {
+				return err
+			}
 			return unlessInterrupted(command.Context(), runUp(command.Context(), &o, command.OutOrStdout()))
 		},
 	}
@@ -37,7 +42,8 @@ func upCommand() *cobra.Command {
 	o.addListen(flags)
 	o.addDatabase(flags, "a private one if unset")
 	o.addNATS(flags, "an embedded one if unset")
-	o.addProfile(flags)
+	o.addDrainDelay(flags)
+	o.observed.add(flags)
 	o.addOIDC(flags)
 	flags.StringVar(&o.postgresMirror, "postgres-mirror", "", "base `URL` to download Postgres from, if none is installed")
 	flags.BoolVar(&o.feed, "feed", false, "publish the log to a JetStream stream; needs --nats-url")
@@ -70,12 +76,6 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 		return err
 	}
 	defer lock.Close()
-
-	stopProfile, err := serveHTTP(ctx, "profile", o.profileListen, profileRoutes())
-	if err != nil {
-		return err
-	}
-	defer stopProfile()
 
 	if o.databaseURL == "" {
 		var postgres *local.Postgres
@@ -115,6 +115,8 @@ func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, o
 	if err != nil {
 		return err
 	}
+	b.probes = &o.observed.probes
+	b.reportLog()
 	api, url, err := b.gateway(ctx, &o.options)
 	if err != nil {
 		return err

@@ -20,9 +20,9 @@ func TestOnlyProbesAnswerWithoutAToken(t *testing.T) {
 
 	var (
 		methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "PROPFIND", "BREW", "get"}
-		probes  = []string{"/healthz", "/readyz", "/version", "/version/", "/healthz?verbose"}
+		probes  = []string{"/livez", "/healthz", "/readyz", "/version", "/version/", "/healthz?verbose"}
 		others  = []string{
-			"/", "//", "/api", "/apis", "/api/v1", "/openapi/v2", "/openapi/v3", "/metrics", "/debug/pprof/", "/livez",
+			"/", "//", "/api", "/apis", "/api/v1", "/openapi/v2", "/openapi/v3", "/metrics", "/debug/pprof/",
 			configMaps, configMaps + "/x", secrets + "?watch=true", "/api/v1/watch/secrets", "/api/v1/namespaces/default",
 			applications, applications + "/", applications + "/x", applications + "/x/sync", replay, replay + "/", "/history",
 			"/healthzz", "/healthz/x", "/HEALTHZ", "//healthz", "/healthz/../api/v1/secrets", "/healthz%2f..%2fapi",

@@ -30,6 +30,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/oapi"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 	"github.com/decklog/decklog/services/gateway/webhook"
+	"github.com/decklog/decklog/services/health"
 )
 
 // Config is what a gateway works with.
@@ -44,6 +45,10 @@ type Config struct {
 	Key *seal.Key
 	// Version is decklog's own.
 	Version string
+	// Probes is started with the gateway's checks.
+	Probes *health.Probes
+	// DrainDelay is how long the gateway goes on serving once it is unready, for load balancers to notice.
+	DrainDelay time.Duration
 
 	Log   *log.Log
 	Store *state.Store
@@ -57,13 +62,14 @@ const (
 	drainTimeout = events.Lifetime + time.Second
 )
 
-// Run serves until ctx ends. Then it ends the watches, and waits for other requests.
+// Run serves until ctx has ended and the drain delay has passed. Then it ends the watches, and waits for other requests.
 func Run(ctx context.Context, config Config) error {
 	if err := config.Login.Validate(); err != nil {
 		return err
 	}
 
-	started := make(chan struct{})
+	started, stopping := make(chan struct{}), make(chan struct{})
+	config.Probes.Start(ctx, checks(config, started)...)
 
 	go func() {
 		if login.AwaitEnrolment(ctx, config.Store, config.Bus, config.Administrator) == nil {
@@ -72,7 +78,7 @@ func Run(ctx context.Context, config Config) error {
 	}()
 
 	server := &http.Server{
-		Handler:           routes(config, started, ctx.Done()), //nolint:contextcheck // each request brings its own
+		Handler:           routes(config, started, stopping), //nolint:contextcheck // each request brings its own
 		TLSConfig:         &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
@@ -92,6 +98,9 @@ func Run(ctx context.Context, config Config) error {
 	case <-ctx.Done():
 	}
 
+	time.Sleep(config.DrainDelay)
+	close(stopping)
+
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 
@@ -105,12 +114,13 @@ func Run(ctx context.Context, config Config) error {
 func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 	router := echo.New()
 	router.HTTPErrorHandler = sendError
-	router.Pre(rootPaths, pipeline.Travel)
+	router.Pre(observe(), rootPaths, pipeline.Travel)
 	router.Use(recoverPanics)
 
 	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}
 
-	registerProbes(router, front, config.Version)
+	registerProbes(router, config.Probes, config.Version)
+	registerMetrics(router, front)
 	logins := login.Register(router, front, config.Key, config.Login)
 	argocd.Register(router, front, argocd.Config{
 		Log: config.Log, Logins: logins, Build: build(config.Version), Stopping: stopping,

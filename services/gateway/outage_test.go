@@ -34,6 +34,14 @@ func (s *server) expectUnavailable(t *testing.T, line, body string, mayRetry boo
 	}
 }
 
+func (s *server) expectUnready(t *testing.T, cause string) {
+	t.Helper()
+
+	if got := s.Expect(t, http.StatusServiceUnavailable, "GET /readyz", "", anonymously); !strings.Contains(got.Body, cause) {
+		t.Errorf("/readyz does not say %q:\n%s", cause, got.Body)
+	}
+}
+
 // awaitRecovery creates the object "after" as soon as that is possible.
 func (s *server) awaitRecovery(t *testing.T) {
 	t.Helper()
@@ -62,8 +70,9 @@ func TestServiceResumesAfterPostgresCrashes(t *testing.T) {
 	s.create(t, configMaps, servicetest.Named("before"))
 
 	postgres.Stop()
+	s.expectUnready(t, "database failed: the database is unavailable")
 
-	for _, path := range []string{"/readyz", configMaps, configMaps + "?resourceVersion=0", applications, replay} {
+	for _, path := range []string{configMaps, configMaps + "?resourceVersion=0", applications, replay} {
 		s.expectUnavailable(t, "GET "+path, "", true, "the database is unavailable")
 	}
 
@@ -132,7 +141,7 @@ func TestReadsGoOnAndWritesResumeWhenNATSIsWiped(t *testing.T) {
 
 	s.stopNATS(t)
 	s.expectUnavailable(t, "POST "+configMaps, servicetest.Named("during"), true, "nothing was written")
-	s.expectUnavailable(t, "GET /readyz", "", true, "the message bus is unavailable")
+	s.expectUnready(t, "bus failed: the message bus is unavailable")
 	s.get(t, configMaps+"/before")
 
 	s.cluster.NATS.Start()
@@ -245,7 +254,7 @@ func TestGatewayIsUnreadyUntilAHandlerHasStarted(t *testing.T) {
 	s := &server{cluster.StartingGateway(), cluster}
 
 	s.get(t, "/healthz")
-	s.expectUnavailable(t, "GET /readyz", "", true, "starting")
+	s.expectUnready(t, "started failed")
 	s.expectUnavailable(t, "POST /api/v1/namespaces", servicetest.Named("early"), true, "starting")
 
 	cluster.Handler()
@@ -261,7 +270,7 @@ func TestUnknownEncodingMakesAGatewayUnready(t *testing.T) {
 			impersonator, reason, size, 'delta', body
 		from events order by position desc limit 1`)
 
-	s.expectUnavailable(t, "GET /readyz", "", true, "upgrade decklog")
+	s.expectUnready(t, "upgrade decklog")
 	s.expectUnavailable(t, "GET "+configMaps, "", true, "upgrade decklog")
 	s.get(t, "/healthz")
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"net/http"
 	"runtime"
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/decklog/decklog/services/gateway/pipeline"
+	"github.com/decklog/decklog/services/health"
 )
 
 // The Kubernetes release whose libraries, and so whose API, decklog has.
@@ -29,26 +30,30 @@ func build(own string) string {
 	return strings.Join(append([]string{"decklog"}, parts...), ".")
 }
 
+// checks are what a gateway needs in order to serve writes. It serves reads without the bus and the handlers.
+func checks(config Config, started <-chan struct{}) []health.Check {
+	enrolled := health.Check{Name: "started", Run: func(context.Context) error {
+		select {
+		case <-started:
+			return nil
+		default:
+			return health.ErrStarting
+		}
+	}}
+
+	return []health.Check{enrolled, health.State(config.Store), health.Bus(config.Bus), health.Handlers(config.Bus)}
+}
+
 // registerProbes adds routes that need no token.
-func registerProbes(router *echo.Echo, front *pipeline.Pipeline, ownVersion string) {
+func registerProbes(router *echo.Echo, probes *health.Probes, ownVersion string) {
 	probe := func(path string, handle echo.HandlerFunc) {
 		router.Match([]string{http.MethodGet, http.MethodHead}, path, handle)
 		router.Match([]string{http.MethodGet, http.MethodHead}, path+"/", handle)
 	}
 
-	probe("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok") })
-
-	probe("/readyz", func(c echo.Context) error {
-		if _, err := front.Latest(c.Request().Context()); err != nil {
-			return err
-		}
-
-		if err := front.Bus.Ready(c.Request().Context()); err != nil {
-			return err
-		}
-
-		return c.String(http.StatusOK, "ok")
-	})
+	for path, answer := range probes.Routes() {
+		probe(path, echo.WrapHandler(answer))
+	}
 
 	probe("/version", func(c echo.Context) error {
 		return c.JSON(http.StatusOK, version.Info{

@@ -60,7 +60,7 @@ func (b *backlog) add(ctx context.Context, delivery *bus.Delivery) {
 	added := &job{Delivery: delivery, held: len(command.Payload), written: len(command.Payload)}
 
 	if b.count(command.Target, 1) <= 1 {
-		added.decision = engine.Decide(b.store.Registry(), command, snapshot)
+		added.decide(ctx, b.store.Registry(), snapshot)
 		added.written = len(added.decision.Outcome.Preview)
 
 		for i := range added.decision.Events {

@@ -47,7 +47,9 @@ func (c *committer) run(ctx context.Context, jobs *backlog) {
 // settle answers every job of a batch.
 func (c *committer) settle(ctx context.Context, batch []*job) {
 	for retried := false; len(batch) > 0; {
+		began := time.Now()
 		answers, err := c.commit(ctx, batch)
+		observeTurn(ctx, began, batch, answers, err)
 
 		switch {
 		case err == nil:
@@ -144,7 +146,7 @@ func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now
 	case late > -commitMargin:
 		job.decision = engine.Refuse(job.Command, errExpired)
 	case job.decision == nil || !job.decision.Holds(draft):
-		job.decision = engine.Decide(c.Store.Registry(), job.Command, draft)
+		job.decide(ctx, c.Store.Registry(), draft)
 	}
 
 	decision := job.decision

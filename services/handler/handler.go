@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/health"
 )
 
 // Config is what a handler works with.
@@ -44,6 +45,7 @@ func Run(ctx context.Context, config Config) error {
 	background.Go(func() { bootstrap(ctx, config) })
 	background.Go(func() { pruneOutcomes(ctx, config.Log) })
 
+	config.Bus.Attend(ctx, func() error { return health.State(config.Store).Run(ctx) })
 	config.Bus.Consume(ctx, func(delivery *bus.Delivery) {
 		select {
 		case deliveries <- delivery:

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/services/gateway"
+	"github.com/decklog/decklog/services/health"
 )
 
 // Gateway is a running gateway, and a client of it.
@@ -56,7 +57,7 @@ func (c *Cluster) StartingGateway() *Gateway {
 	started.Process = c.Start(func(ctx context.Context, p *Process) error {
 		return gateway.Run(ctx, gateway.Config{
 			Listener: listener, Certificate: certificate.Certificate, Administrator: administrator, Version: "v0.0.0-test",
-			Login: c.Login, Key: c.key,
+			Login: c.Login, Key: c.key, Probes: &health.Probes{},
 			Log: p.Log, Store: p.Store, Bus: p.Bus,
 		})
 	})

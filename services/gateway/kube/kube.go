@@ -197,6 +197,8 @@ func (r *request) authorizeRead(verb, name string) error {
 		return apierrors.NewMethodNotSupported(r.kind.GroupResource(), verb)
 	}
 
+	pipeline.CountAs(r, verb)
+
 	r.access = r.kind.Access(verb, r.key, r.subresource)
 	r.access.Name = name
 

@@ -116,7 +116,7 @@ func (c *Call) Audit(message string, details ...any) {
 		line = append(line, "at", *c.at)
 	}
 
-	slog.Info(message, append(line, details...)...)
+	slog.InfoContext(request.Context(), message, append(line, details...)...)
 }
 
 // tokenShaped also matches a token's name, which cannot be told from a token that was sent in its place.

@@ -74,6 +74,8 @@ func classify(c echo.Context, err error) failure {
 		classified.Message = "invalid session: the token is unknown, expired or revoked"
 	}
 
+	pipeline.CountFailure(c, classified.HTTPCode)
+
 	return classified
 }
 

@@ -5,6 +5,7 @@ package rpc
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -48,6 +49,8 @@ type method struct {
 	streams        bool
 	// open methods are served without a token too.
 	open bool
+	// verb is what metrics count the method as, whichever way it is called.
+	verb string
 	run  func(c echo.Context, call *pipeline.Call, request []byte, send sender) error
 }
 
@@ -111,6 +114,7 @@ func replying[Request, Reply any](
 
 func add[Request, Reply any](s *Server, name string, bindings []string, m *method, handle handler[Request]) {
 	m.request, m.reply = wire.Of[Request](), wire.Of[Reply]()
+	m.verb = verbOf(name, m.streams, bindings)
 	m.run = func(c echo.Context, call *pipeline.Call, encoded []byte, send sender) error {
 		request := new(Request)
 
@@ -141,6 +145,21 @@ func add[Request, Reply any](s *Server, name string, bindings []string, m *metho
 	}
 }
 
+func verbOf(name string, streams bool, bindings []string) string {
+	switch {
+	case streams:
+		return "watch"
+	case strings.Contains(name, "/List"):
+		return "list"
+	case len(bindings) == 0:
+		return pipeline.VerbOf(http.MethodPost)
+	default:
+		method, _, _ := strings.Cut(bindings[0], " ")
+
+		return pipeline.VerbOf(method)
+	}
+}
+
 func unreadable(err error) error {
 	return apierrors.NewBadRequest("cannot read the request: " + err.Error())
 }
@@ -148,6 +167,10 @@ func unreadable(err error) error {
 // admit identifies the caller before the body is read.
 func (s *Server) admit(m *method, carry transport) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		if m.verb != "" {
+			pipeline.CountAs(c, m.verb)
+		}
+
 		identified := false
 
 		if findToken(c.Request()) || !m.open {

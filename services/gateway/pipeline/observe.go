@@ -1,0 +1,141 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/decklog/decklog/events/telemetry"
+)
+
+// CommandHeader names, in a reply, the last command that was issued for the request. Its events have the same id.
+const CommandHeader = "Decklog-Command"
+
+const watchVerb = "watch"
+
+var (
+	requestTimes = telemetry.Metrics.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "decklog_request_duration_seconds", Help: "Time from a request's arrival to the end of its reply.",
+		Buckets: telemetry.LatencyBuckets,
+	}, []string{"dialect", "verb", "code"})
+	watchers = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
+		Name: "decklog_watchers", Help: "Open watches and other streams, in every dialect.",
+	})
+
+	// A client may make up any method, and a label must not follow it.
+	verbOfMethod = map[string]string{
+		http.MethodGet: "get", http.MethodHead: "get", http.MethodPost: "post", http.MethodPut: "put",
+		http.MethodPatch: "patch", http.MethodDelete: "delete",
+	}
+)
+
+// observation is what is learned of a request on its way. Only the request's own goroutine writes to it.
+type observation struct {
+	telemetry.Errand
+
+	began time.Time
+	verb  string
+	// code stands for that of the response, if the failure travels in some other way.
+	code     int
+	watching bool
+	// span is nil unless the request is traced.
+	span trace.Span
+}
+
+type observationKey struct{}
+
+// Observe measures, traces and logs each request. It must come before all other middleware, and dialectOf is asked
+// once the request has been routed.
+func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) bool) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			request := c.Request()
+			seen := &observation{began: time.Now(), verb: VerbOf(request.Method)}
+			ctx := context.WithValue(seen.Follow(request.Context()), observationKey{}, seen)
+
+			if tracer := telemetry.Tracer(); tracer != nil && traced(request) {
+				ctx = telemetry.Under(ctx, request.Header.Get(telemetry.ParentHeader))
+				ctx, seen.span = tracer.Start(ctx, "request", trace.WithSpanKind(trace.SpanKindServer))
+			}
+
+			c.SetRequest(request.WithContext(ctx))
+			c.Response().Before(func() {
+				if command := seen.Command(); command != "" {
+					c.Response().Header().Set(CommandHeader, command)
+				}
+			})
+
+			// A reply that is cut short ends in a panic.
+			defer func() { seen.end(ctx, c, dialectOf(c)) }()
+
+			if err := next(c); err != nil {
+				c.Error(err)
+			}
+
+			return nil
+		}
+	}
+}
+
+// VerbOf returns the verb that an HTTP method is counted under.
+func VerbOf(method string) string { return cmp.Or(verbOfMethod[method], "other") }
+
+// CountAs has a request counted under another verb than that of its method: "list", "watch", or what [VerbOf] returns.
+func CountAs(c echo.Context, verb string) { observed(c).verb = verb }
+
+// CountFailure has a request counted under a status code that its response does not show, as over gRPC.
+func CountFailure(c echo.Context, code int) { observed(c).code = code }
+
+// countWatcher has a request counted as a watch, for as long as it lasts.
+func countWatcher(c echo.Context) {
+	if seen := observed(c); !seen.watching && !seen.began.IsZero() {
+		seen.watching = true
+
+		watchers.Inc()
+	}
+}
+
+// observed returns an observation that nobody reads for a request that has not passed through [Observe].
+func observed(c echo.Context) *observation {
+	if seen, ok := c.Request().Context().Value(observationKey{}).(*observation); ok {
+		return seen
+	}
+
+	return &observation{}
+}
+
+func (o *observation) end(ctx context.Context, c echo.Context, dialect string) {
+	if o.watching {
+		o.verb = watchVerb
+
+		watchers.Dec()
+	}
+
+	took, code := time.Since(o.began), cmp.Or(o.code, c.Response().Status)
+	requestTimes.WithLabelValues(dialect, o.verb, strconv.Itoa(code)).Observe(took.Seconds())
+
+	if o.span != nil {
+		o.span.SetName(dialect + " " + o.verb)
+		o.span.SetAttributes(attribute.String("http.route", c.Path()), attribute.Int("http.response.status_code", code))
+
+		if code >= http.StatusInternalServerError {
+			o.span.SetStatus(codes.Error, "")
+		}
+
+		o.span.End()
+	}
+
+	if slog.Default().Enabled(ctx, slog.LevelDebug) {
+		slog.DebugContext(ctx, "answered a request", "dialect", dialect, "verb", o.verb, "path", redact(c.Request().URL.Path),
+			"code", code, "seconds", took.Seconds(), "from", c.Request().RemoteAddr)
+	}
+}
