@@ -103,7 +103,7 @@ var VerbOf = map[events.Action]string{
 
 // applicationActions are open, since who may send one depends on the application's project.
 func applicationActions() map[events.Action]*kinds.Action {
-	actions := map[events.Action]*kinds.Action{}
+	actions := map[events.Action]*kinds.Action{Reported: {Open: true, Decide: decideReport}}
 
 	for name := range applicationSteps {
 		actions[name] = &kinds.Action{Open: true, Decide: func(tx kinds.Transaction, kind *kinds.Kind) error {

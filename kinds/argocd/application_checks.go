@@ -112,8 +112,8 @@ func SourcesOf(spec *message.ApplicationSpec) []message.Source {
 	}
 }
 
-// hasSources reports whether sources is the field that counts, even if it lists only one.
-func hasSources(spec *message.ApplicationSpec) bool {
+// HasSources reports whether sources is the field that counts, even if it lists only one.
+func HasSources(spec *message.ApplicationSpec) bool {
 	return spec.SourceHydrator == nil && len(spec.Sources) > 0
 }
 
@@ -165,10 +165,10 @@ func incompleteSources(spec *message.ApplicationSpec) (problems []string) {
 
 	for i, source := range SourcesOf(spec) {
 		switch located := source.Path != "" || source.Chart != ""; {
-		case hasSources(spec) && (source.RepoURL == "" || !located && source.Ref == ""):
+		case HasSources(spec) && (source.RepoURL == "" || !located && source.Ref == ""):
 			problems = append(problems, fmt.Sprintf(
 				"spec.source.repoURL and either source.path, source.chart, or source.ref are required for source %d", i+1))
-		case !hasSources(spec) && (source.RepoURL == "" || !located):
+		case !HasSources(spec) && (source.RepoURL == "" || !located):
 			problems = append(problems, "spec.source.repoURL and either spec.source.path or spec.source.chart are required")
 		case source.Chart != "" && source.TargetRevision == "":
 			problems = append(problems, "spec.source.targetRevision is required if the manifest source is a helm chart")

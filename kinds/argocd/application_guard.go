@@ -72,7 +72,7 @@ func holdsSecret(manifest document.Value) bool {
 }
 
 func isTerminating(application *kinds.Object) bool {
-	return operationStateOf(application)["phase"] == phaseTerminating
+	return operationStateOf(application)["phase"] == PhaseTerminating
 }
 
 // Overrides is [overrides] for a stored application.

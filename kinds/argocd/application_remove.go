@@ -10,9 +10,25 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-// ResourcesFinalizer holds an application until its agent has deleted what it deployed. A slash and the propagation
-// policy may follow.
-const ResourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
+// The finalizers that an agent takes away, in the order of its work. A slash and a detail may follow each.
+const (
+	// PreDeleteFinalizer holds an application until its PreDelete hooks have run.
+	PreDeleteFinalizer = "pre-delete-finalizer.argocd.argoproj.io"
+	// ResourcesFinalizer holds it until what it deployed is gone. The detail is the propagation policy.
+	ResourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
+	// PostDeleteFinalizer holds it until its PostDelete hooks have run.
+	PostDeleteFinalizer = "post-delete-finalizer.argocd.argoproj.io"
+)
+
+// FinalizerRank returns the place of a finalizer in the agent's work, or -1 if it is someone else's.
+func FinalizerRank(name string) int {
+	name, _, _ = strings.Cut(name, "/")
+
+	return slices.Index([]string{PreDeleteFinalizer, ResourcesFinalizer, PostDeleteFinalizer}, name)
+}
+
+// IsAgentFinalizer reports whether a finalizer is one of those.
+func IsAgentFinalizer(name string) bool { return FinalizerRank(name) >= 0 }
 
 func (c *applicationCommand) remove() error {
 	finalizer := ResourcesFinalizer
@@ -34,7 +50,7 @@ func (c *applicationCommand) remove() error {
 
 	switch {
 	case c.Orphan || !mayHaveDeployed(c.live):
-		marked.Finalizers = slices.DeleteFunc(marked.Finalizers, isResourcesFinalizer)
+		marked.Finalizers = slices.DeleteFunc(marked.Finalizers, IsAgentFinalizer)
 	case c.record.Deleting: // it can be given no new finalizer
 	case c.Propagation == "" && slices.ContainsFunc(marked.Finalizers, isResourcesFinalizer):
 	case !slices.Contains(marked.Finalizers, finalizer):
@@ -51,18 +67,16 @@ func (c *applicationCommand) remove() error {
 }
 
 func isResourcesFinalizer(name string) bool {
-	name, _, _ = strings.Cut(name, "/")
-
-	return name == ResourcesFinalizer
+	return FinalizerRank(name) == FinalizerRank(ResourcesFinalizer)
 }
 
 // AwaitsAgent reports whether an application has a finalizer that only its agent takes away.
 func AwaitsAgent(application *kinds.Record) bool {
-	return slices.ContainsFunc(kinds.Strings(application.Get("metadata.finalizers")), isResourcesFinalizer)
+	return slices.ContainsFunc(kinds.Strings(application.Get("metadata.finalizers")), IsAgentFinalizer)
 }
 
 func hasNothingToDelete(application *kinds.Object, finalizer string) bool {
-	return isResourcesFinalizer(finalizer) && !mayHaveDeployed(application)
+	return IsAgentFinalizer(finalizer) && !mayHaveDeployed(application)
 }
 
 // mayHaveDeployed is false if no agent has reported an object or begun a sync, so that a cascade has nothing to wait for.

@@ -15,10 +15,13 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-// The phases of an operation that the server itself sets.
+// The phases of an operation. Failed is the cluster's or a hook's doing, and Error means that it could not be tried.
 const (
-	phaseTerminating = "Terminating"
-	phaseFailed      = "Failed"
+	PhaseRunning     = "Running"
+	PhaseTerminating = "Terminating"
+	PhaseSucceeded   = "Succeeded"
+	PhaseFailed      = "Failed"
+	PhaseError       = "Error"
 )
 
 // sync records a request. Its revisions stay as they are named: resolving them takes git, and is the agent's to do.
@@ -32,13 +35,13 @@ func (c *applicationCommand) sync() error {
 
 	spec := &application.Spec
 	policy := cmp.Or(spec.SyncPolicy, &message.SyncPolicy{})
-	pinned := isAutomated(spec) && !request.DryRun
+	pinned := IsAutomated(spec) && !request.DryRun
 
 	if len(request.Manifests) > 0 && pinned {
 		return FailedPrecondition("cannot use local sync when Automatic Sync Policy is enabled unless for dry run")
 	}
 
-	if len(request.Manifests) > 0 && requiresSignatures(project, SourcesOf(spec)) {
+	if len(request.Manifests) > 0 && RequiresSignatures(project, SourcesOf(spec)) {
 		return FailedPrecondition("Cannot use local manifests when source integrity is enforced")
 	}
 
@@ -52,7 +55,7 @@ func (c *applicationCommand) sync() error {
 		Manifests: request.Manifests, SyncOptions: policy.SyncOptions,
 	}
 
-	if hasSources(spec) {
+	if HasSources(spec) {
 		sync.Sources, sync.Revisions = spec.Sources, revisions
 	} else {
 		sync.Source, sync.Revision = &SourcesOf(spec)[0], revisions[0]
@@ -95,7 +98,7 @@ func revisionsOf(request *message.ApplicationSyncRequest, spec *message.Applicat
 
 		if revisions[i] = cmp.Or(revisions[i], target); pinned && revisions[i] != target {
 			which := ""
-			if hasSources(spec) {
+			if HasSources(spec) {
 				which = "source " + source.RepoURL + " "
 			}
 
@@ -117,7 +120,7 @@ func (c *applicationCommand) rollback() error {
 		return err
 	case request.ID == nil:
 		return apierrors.NewBadRequest("a rollback needs the id of an entry in the application's history")
-	case isAutomated(&application.Spec):
+	case IsAutomated(&application.Spec):
 		return FailedPrecondition("rollback cannot be initiated when auto-sync is enabled")
 	}
 
@@ -175,7 +178,8 @@ func (c *applicationCommand) readyToSync(request any) (*message.Application, *me
 	return application, project, nil
 }
 
-func isAutomated(spec *message.ApplicationSpec) bool {
+// IsAutomated reports whether the agent syncs an application without being asked.
+func IsAutomated(spec *message.ApplicationSpec) bool {
 	if spec.SyncPolicy == nil || spec.SyncPolicy.Automated == nil {
 		return false
 	}
@@ -206,13 +210,13 @@ func (c *applicationCommand) terminate() error {
 	case operation == nil:
 		return apierrors.NewBadRequest("Unable to terminate operation. No operation is in progress")
 	case isRunning(c.live):
-		return c.Update(c.kind, withOperationState(c.live, document.Tree{"phase": phaseTerminating}), c.live, TerminationRequested)
+		return c.Update(c.kind, withOperationState(c.live, document.Tree{"phase": PhaseTerminating}), c.live, TerminationRequested)
 	}
 
 	// No agent has begun, so there is none to wait for. One that tries to now finds its version out of date.
 	now := c.Now().Format(time.RFC3339)
 	withdrawn := withOperationState(withOperationState(c.live, nil), document.Tree{
-		"operation": operation, "phase": phaseFailed, "message": "Operation terminated", "startedAt": now, "finishedAt": now,
+		"operation": operation, "phase": PhaseFailed, "message": "Operation terminated", "startedAt": now, "finishedAt": now,
 	})
 	delete(withdrawn.Content, "operation")
 

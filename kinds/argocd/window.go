@@ -23,16 +23,35 @@ const (
 func Windows(
 	project *message.Project, application *message.Application, now time.Time,
 ) (assigned, active []message.SyncWindow, canSyncManually bool) {
+	assigned = assignedWindows(project, application)
+	active, _ = ActiveWindows(assigned, now)
+
+	return assigned, active, windowsAllow(assigned, now, func(w message.SyncWindow) bool { return w.ManualSync })
+}
+
+// WindowsAllow reports whether they let an operation go on now. If one that has applied something began while they
+// did, a window with syncOverrun lets it finish.
+func WindowsAllow(project *message.Project, application *message.Application, automated bool, began, now time.Time) bool {
+	assigned := assignedWindows(project, application)
+	yields := func(window message.SyncWindow) bool { return window.ManualSync && !automated }
+
+	return windowsAllow(assigned, now, yields) || !began.IsZero() && windowsAllow(assigned, began, yields) &&
+		windowsAllow(assigned, now, func(window message.SyncWindow) bool { return window.SyncOverrun || yields(window) })
+}
+
+func assignedWindows(project *message.Project, application *message.Application) (assigned []message.SyncWindow) {
 	for _, window := range project.Spec.SyncWindows {
 		if covers(&window, application) {
 			assigned = append(assigned, window)
 		}
 	}
 
+	return assigned
+}
+
+// windowsAllow wants every window that is in the way to yield.
+func windowsAllow(assigned []message.SyncWindow, now time.Time, yields func(message.SyncWindow) bool) bool {
 	active, err := ActiveWindows(assigned, now)
-	if err != nil {
-		return assigned, active, false
-	}
 
 	// An open deny window is in the way, and so is every allow window while none of them is open.
 	obstacles := ofKind(active, denyWindow)
@@ -40,7 +59,7 @@ func Windows(
 		obstacles = ofKind(assigned, allowWindow)
 	}
 
-	return assigned, active, !slices.ContainsFunc(obstacles, func(w message.SyncWindow) bool { return !w.ManualSync })
+	return err == nil && len(slices.DeleteFunc(obstacles, yields)) == 0
 }
 
 // ActiveWindows returns the windows that are open at a time.
