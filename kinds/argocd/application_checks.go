@@ -15,6 +15,8 @@ import (
 // maxSources is because each is matched against every rule of the project.
 const maxSources = 100
 
+var errTooManySources = badRequestf("an application may have at most %d sources", maxSources)
+
 // SpecOf returns an application's spec, normalised.
 func SpecOf(application *kinds.Object) (*message.ApplicationSpec, error) {
 	normal := &kinds.Object{Content: kinds.Content{"spec": application.Content["spec"]}}
@@ -52,7 +54,7 @@ func (c *applicationCommand) checkSpec(application *kinds.Object) error {
 // Check makes every check of an application's spec that needs neither git nor a cluster, in Argo CD's order.
 func (o ApplicationOptions) Check(view kinds.View, application *kinds.Object, spec *message.ApplicationSpec) error {
 	if len(spec.Sources) > maxSources {
-		return badRequestf("an application may have at most %d sources", maxSources)
+		return errTooManySources
 	}
 
 	project, err := ProjectFor(view, application.Namespace, spec.Project)
@@ -91,6 +93,19 @@ func (o ApplicationOptions) Check(view kinds.View, application *kinds.Object, sp
 	if len(problems) > 0 {
 		return apierrors.NewBadRequest(fmt.Sprintf("application spec for %s is invalid: InvalidSpecError: %s",
 			name, strings.Join(problems, ";InvalidSpecError: ")))
+	}
+
+	return nil
+}
+
+// CheckSources is the part of that check which concerns the sources alone, for an application that came by another way.
+func CheckSources(spec *message.ApplicationSpec) error {
+	if len(spec.Sources) > maxSources {
+		return errTooManySources
+	}
+
+	if problems := incompleteSources(spec); len(problems) > 0 {
+		return apierrors.NewBadRequest(strings.Join(problems, "; "))
 	}
 
 	return nil

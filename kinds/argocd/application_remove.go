@@ -30,6 +30,9 @@ func FinalizerRank(name string) int {
 // IsAgentFinalizer reports whether a finalizer is one of those.
 func IsAgentFinalizer(name string) bool { return FinalizerRank(name) >= 0 }
 
+// IsHookFinalizer reports whether it is one that the agent adds by itself, when the manifests have delete hooks.
+func IsHookFinalizer(name string) bool { return IsAgentFinalizer(name) && !isResourcesFinalizer(name) }
+
 func (c *applicationCommand) remove() error {
 	finalizer := ResourcesFinalizer
 

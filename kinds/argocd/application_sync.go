@@ -187,6 +187,11 @@ func IsAutomated(spec *message.ApplicationSpec) bool {
 	return *cmp.Or(spec.SyncPolicy.Automated.Enabled, new(true))
 }
 
+// HasSyncOption reports whether an application's policy lists an option, such as "ServerSideApply=true".
+func HasSyncOption(spec *message.ApplicationSpec, option string) bool {
+	return spec.SyncPolicy != nil && slices.Contains(spec.SyncPolicy.SyncOptions, option)
+}
+
 // request writes an operation, and takes away the state of the last. [guardOperation] asks for the right to override.
 func (c *applicationCommand) request(operation message.Operation, intent events.Type) (err error) {
 	if c.live.Content["operation"] != nil {

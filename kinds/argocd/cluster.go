@@ -160,7 +160,7 @@ func shownConfig(config message.ClusterConfig) message.ClusterConfig {
 			Insecure: config.TLSClientConfig.Insecure, ServerName: config.TLSClientConfig.ServerName,
 		},
 		AWSAuthConfig: config.AWSAuthConfig, DisableCompression: config.DisableCompression,
-		ProxyURL: withoutPassword(config.ProxyURL),
+		ProxyURL: WithoutPassword(config.ProxyURL),
 	}
 }
 

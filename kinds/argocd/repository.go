@@ -80,7 +80,7 @@ func (s Store) findRepository(reader kinds.Reader, query *message.RepositoryQuer
 	case len(found) == 1 && query.AppProject == "":
 		return found[0], nil
 	default:
-		return nil, badRequestf("repository not found for url %q and project %q", withoutPassword(query.Repo), query.AppProject)
+		return nil, badRequestf("repository not found for url %q and project %q", WithoutPassword(query.Repo), query.AppProject)
 	}
 }
 
@@ -175,11 +175,11 @@ func hasSecrets(r *message.Repository) bool {
 // withoutCredentials lists what may be shown, so that a field that is added later is hidden.
 func withoutCredentials(r message.Repository) message.Repository {
 	return message.Repository{
-		Repo: withoutPassword(r.Repo), Type: typeOf(&r), Name: r.Name, Project: r.Project, Username: r.Username,
+		Repo: WithoutPassword(r.Repo), Type: typeOf(&r), Name: r.Name, Project: r.Project, Username: r.Username,
 		ConnectionState: cmp.Or(r.ConnectionState, notConnected), InheritedCreds: r.InheritedCreds,
 		Insecure: r.Insecure || r.InsecureIgnoreHostKey, InsecureOCIForceHTTP: r.InsecureOCIForceHTTP,
 		EnableLFS: r.EnableLFS, EnableOCI: r.EnableOCI, Depth: r.Depth, ForceHTTPBasicAuth: r.ForceHTTPBasicAuth,
-		Proxy: withoutPassword(r.Proxy), NoProxy: r.NoProxy,
+		Proxy: WithoutPassword(r.Proxy), NoProxy: r.NoProxy,
 		WebhookManifestCacheWarmDisabled: r.WebhookManifestCacheWarmDisabled,
 
 		GithubAppID: r.GithubAppID, GithubAppInstallationID: r.GithubAppInstallationID,

@@ -107,13 +107,13 @@ func (s Store) saveRepository(tx kinds.Transaction, secret *kinds.Record, wanted
 
 // repositorySecretName is not sealed, so it must not be a digest of a password.
 func (s Store) repositorySecretName(repository *message.Repository) string {
-	return generatedName(secretTypes[s.Type].prefix, withoutPassword(repository.Repo)+repository.Project)
+	return generatedName(secretTypes[s.Type].prefix, WithoutPassword(repository.Repo)+repository.Project)
 }
 
 func (s Store) unregisterRepository(tx kinds.Transaction, query *message.RepositoryQuery) (none message.Empty, err error) {
 	secret, err := s.findRepository(tx, query)
 	if err != nil && secretTypes[s.Type].isTemplate && s.Authorize(tx, "delete", "", query.Repo) == nil {
-		return none, notFoundf("repository credentials %q not found", withoutPassword(query.Repo))
+		return none, notFoundf("repository credentials %q not found", WithoutPassword(query.Repo))
 	} else if err != nil {
 		return none, err
 	}
@@ -127,7 +127,7 @@ func (s Store) unregisterRepository(tx kinds.Transaction, query *message.Reposit
 
 // receipt is all that Argo CD answers a write with.
 func receipt(repository *message.Repository) message.Repository {
-	return message.Repository{Repo: withoutPassword(repository.Repo), Type: repository.Type, Name: repository.Name}
+	return message.Repository{Repo: WithoutPassword(repository.Repo), Type: repository.Type, Name: repository.Name}
 }
 
 // intentOf makes the spellings of one registration equal.
@@ -135,7 +135,7 @@ func intentOf(repository message.Repository) message.Repository {
 	repository.Type, repository.InheritedCreds = typeOf(&repository), false
 	repository.ConnectionState = message.ConnectionState{}
 
-	if repository.Repo == withoutPassword(repository.Repo) {
+	if repository.Repo == WithoutPassword(repository.Repo) {
 		repository.Repo = NormalRepository(repository.Repo)
 	}
 

@@ -116,7 +116,7 @@ var shortSSH = regexp.MustCompile(`^[^/:]*@[^@]+$`)
 
 // NormalRepository returns the form in which the URLs of repositories, and patterns of them, are compared.
 func NormalRepository(url string) string {
-	url = withoutPassword(strings.ToLower(strings.TrimSpace(url)))
+	url = WithoutPassword(strings.ToLower(strings.TrimSpace(url)))
 	if strings.Contains(url, "@") && shortSSH.MatchString(url) {
 		url = strings.Replace(url, ":", "/", 1)
 	}
@@ -124,12 +124,12 @@ func NormalRepository(url string) string {
 	return strings.TrimPrefix(strings.TrimSuffix(url, ".git"), "ssh://")
 }
 
-func normalServer(url string) string { return withoutPassword(strings.TrimRight(url, "/")) }
+func normalServer(url string) string { return WithoutPassword(strings.TrimRight(url, "/")) }
 
 var urlPassword = regexp.MustCompile(`^((?:[\w+]+://)?[^/?#:@]*):[^/?#]*@`)
 
-// withoutPassword returns a URL that is fit to be shown.
-func withoutPassword(url string) string {
+// WithoutPassword returns a URL that is fit to be shown.
+func WithoutPassword(url string) string {
 	if !strings.Contains(url, "@") {
 		return url
 	}

@@ -22,9 +22,10 @@ type Key struct {
 
 // The kinds that are treated specially.
 var (
-	Secret     = schema.GroupKind{Kind: "Secret"}
-	Namespace  = schema.GroupKind{Kind: "Namespace"}
-	Definition = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Secret      = schema.GroupKind{Kind: "Secret"}
+	Namespace   = schema.GroupKind{Kind: "Namespace"}
+	Application = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
+	Definition  = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
 // KeyOf returns an object's key.
