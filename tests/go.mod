@@ -3,6 +3,7 @@ module github.com/decklog/decklog/tests
 go 1.26.8
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/dustin/go-humanize v1.1.0
 	github.com/evanphx/json-patch/v5 v5.9.11
 	github.com/go-logr/logr v1.4.4
@@ -13,6 +14,7 @@ require (
 	github.com/prometheus/procfs v0.23.0
 	github.com/tidwall/gjson v1.21.0
 	go.etcd.io/etcd/server/v3 v3.7.4
+	golang.org/x/mod v0.42.0
 	golang.org/x/net v0.62.0
 	golang.org/x/sync v0.25.0
 	google.golang.org/grpc v1.85.0

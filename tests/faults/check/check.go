@@ -21,6 +21,26 @@ type checker struct {
 var checkers = []checker{
 	{"durable", "G1", "an acknowledged write is in the log, with the content that was sent and shown", durable},
 	{"refused", "G2", "a write that was refused is not in the log", refused},
+	{"once", "G2", "a command takes effect at most once", once},
+	{"punctual", "G2", "no command is admitted after its deadline", punctual},
+	{"whole", "G3", "a command does all of its work at one point, and no reader sees a part of it", whole},
+	{"linearizable", "G4", "the calls to an object fit one order that respects real time", linearizable},
+	{"fresh", "G4", "a call comes after all that any client had been told before it began", fresh},
+	{"reads", "G4", "a get or a list shows exactly what the log holds at its version", reads},
+	{"revocation", "G4", "a token works on every gateway until it is revoked, and on none after", revocation},
+	{"watch-ordered", "G5", "a watch delivers changes in the order of the log", eachWatch(ordered)},
+	{"watch-once", "G5", "a watch delivers no change twice", eachWatch(unrepeated)},
+	{"watch-gapless", "G5", "a watch skips no change", eachWatch(gapless)},
+	{"watch-faithful", "G5", "a watch event is what the log's event means for the watch's selector", eachWatch(faithful)},
+	{"watch-bookmarks", "G5", "a bookmark comes after every change up to its version", eachWatch(bookmarked)},
+	{"watch-resumes", "G5", "a watch resumes on any gateway just after its version, and reaches the end", resumes},
+	{"gateways", "G6", "the state of each gateway is the fold of the log", gateways},
+	{"read-model", "G6", "the read model in Postgres is the fold of the log", readModel},
+	{"verify", "G7", "`decklog verify` accepts the log, given a checkpoint from during the run", verified},
+	{"checkpoints", "G7", "the ledger extends every checkpoint that it has served", extended},
+	{"secrets", "G8", "no usable secret is in Postgres, on the bus or in a log line", secretless},
+	{"controllers", "", "what has lost its owner is collected, and nothing else is", collected},
+	{"traffic", "", "a run does enough of everything for its passing to mean something", enough},
 }
 
 // Result is what one checker found.
@@ -70,8 +90,8 @@ func (r *Report) Err() error {
 	var broken []string
 	for _, result := range r.Results {
 		if result.Broken > 0 {
-			broken = append(broken, fmt.Sprintf("%s (%s): the promise that %s was broken, in %d of %d cases:\n\t%s",
-				result.Name, result.Guarantee, result.Promise, result.Broken, result.Checked,
+			broken = append(broken, fmt.Sprintf("%s: broken promise: %s. In %d of %d cases, such as:\n\t%s",
+				strings.TrimSpace(result.Guarantee+" "+result.Name), result.Promise, result.Broken, result.Checked,
 				strings.Join(result.Examples, "\n\t")))
 		}
 	}
@@ -85,8 +105,8 @@ func (r *Report) Err() error {
 func (r *Report) String() string {
 	var table strings.Builder
 	for _, result := range r.Results {
-		fmt.Fprintf(&table, "%-14s %-4s %9d checked %6d broken %8s\n",
-			result.Name, result.Guarantee, result.Checked, result.Broken, result.Took.Round(time.Millisecond))
+		fmt.Fprintf(&table, "%-2s %-15s %9d checked %6d broken %8s\n",
+			result.Guarantee, result.Name, result.Checked, result.Broken, result.Took.Round(time.Millisecond))
 	}
 	return table.String()
 }

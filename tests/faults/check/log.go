@@ -31,7 +31,20 @@ type entry struct {
 	call *traffic.Call
 }
 
-func (e *entry) String() string { return fmt.Sprintf("event %d (%s %s)", e.position, e.intent, e.key) }
+func (e *entry) String() string {
+	if e == nil {
+		return "no event"
+	}
+	return fmt.Sprintf("event %d (%s %s)", e.position, e.intent, e.key)
+}
+
+// version returns an entry's position, or zero for no entry.
+func (e *entry) version() int64 {
+	if e == nil {
+		return 0
+	}
+	return e.position
+}
 
 // left returns what an entry left under its key: the zero object after a deletion, or for no entry.
 func (e *entry) left() traffic.Object {
@@ -160,13 +173,13 @@ func (l *eventLog) list(collection traffic.Key, colour string, position int64) (
 	return objects
 }
 
-// fold returns the version of every object that existed at a position.
-func (l *eventLog) fold(position int64) map[traffic.Key]int64 {
-	versions := map[traffic.Key]int64{}
+// fold returns the last entry of every object that existed at a position.
+func (l *eventLog) fold(position int64) map[traffic.Key]*entry {
+	live := map[traffic.Key]*entry{}
 	for key := range l.byKey {
-		if version := l.latest(key, position).left().Version; version != 0 {
-			versions[key] = version
+		if last := l.latest(key, position); last.left().Version != 0 {
+			live[key] = last
 		}
 	}
-	return versions
+	return live
 }

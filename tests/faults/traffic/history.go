@@ -117,8 +117,12 @@ func (w *Watch) String() string {
 // History is all that the clients of one run saw.
 type History struct {
 	// Name begins the names of the run's namespaces and the reasons of its writes.
-	Name    string
-	Began   time.Time
+	Name  string
+	Began time.Time
+	// Lasted is how long calls were made for.
+	Lasted time.Duration
+	// Owned is the one collection in which controllers write too.
+	Owned   Key
 	Calls   []*Call
 	Watches []*Watch
 	// Stranded describes the watchers that never reached the end of the log, once the writes had stopped.

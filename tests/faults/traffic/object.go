@@ -89,7 +89,7 @@ func ParseObject(resource string, body gjson.Result) Object {
 		value, _ := base64.StdEncoding.DecodeString(object.Value) // What does not decode equals nothing that was sent.
 		object.Value = string(value)
 	case ConfigMaps:
-		_, rest, _ := bytes.Cut([]byte(body.Raw), []byte(`"metadata":{`))
+		_, rest, _ := bytes.Cut([]byte(strings.TrimSpace(body.Raw)), []byte(`"metadata":{`))
 		object.Digest = crc32.ChecksumIEEE(bytes.TrimPrefix(rest, fmt.Appendf(nil, `"resourceVersion":"%d",`, object.Version)))
 	}
 	return object

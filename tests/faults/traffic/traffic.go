@@ -26,6 +26,9 @@ const (
 	pulseInterval = 100 * time.Millisecond
 )
 
+// LedgerPath is where checkpoints and proofs are served.
+const LedgerPath = "/history/v1/ledger"
+
 // Config says where to send traffic, and how much.
 type Config struct {
 	Target
@@ -134,7 +137,7 @@ func (t *Traffic) startCallers(ctx context.Context) {
 	t.every(ctx, t.config.CheckpointInterval, func(beat int) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if signed, err := t.client.Read(ctx, beat%len(t.client.Gateways), "/history/v1/ledger/checkpoint"); err == nil {
+		if signed, err := t.client.Read(ctx, beat%len(t.client.Gateways), LedgerPath+"/checkpoint"); err == nil {
 			t.record(func(history *History) { history.Checkpoints = append(history.Checkpoints, string(signed)) })
 		}
 	})
@@ -215,6 +218,7 @@ func (t *Traffic) Stop(ctx context.Context) *History {
 
 	t.stopCalling()
 	t.calling.Wait()
+	t.history.Lasted, t.history.Owned = time.Since(t.history.Began), t.owned
 	for gateway := 0; t.last.Load() == 0 && ctx.Err() == nil; gateway = (gateway + 1) % len(t.client.Gateways) {
 		if list, err := t.client.Read(ctx, gateway, t.sets.Path()); err == nil {
 			t.last.Store(gjson.GetBytes(list, "metadata.resourceVersion").Int())
