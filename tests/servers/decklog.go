@@ -17,7 +17,7 @@ type Decklog struct {
 	DataDir string
 
 	dir     string
-	process *process
+	process *Process
 }
 
 // StartDecklog returns once a fresh decklog is ready.
@@ -43,7 +43,7 @@ func StartDecklog(ctx context.Context) (*Decklog, error) {
 
 // Kill is kill -9: decklog gets no chance to tidy up.
 func (d *Decklog) Kill() {
-	d.process.kill()
+	d.process.Kill()
 }
 
 // Restart starts decklog on the same data after Kill, and returns once it is ready.
@@ -58,16 +58,16 @@ func (d *Decklog) Restart(ctx context.Context) error {
 		return err
 	}
 	d.process = started
-	err = started.await(ctx, func(ctx context.Context) error {
-		endpoint, err := loadEndpoint(kubeconfig, filepath.Join(d.DataDir, "ca.crt"))
+	err = started.Await(ctx, func(ctx context.Context) error {
+		endpoint, err := LoadEndpoint(kubeconfig, filepath.Join(d.DataDir, "ca.crt"))
 		if err != nil {
 			return err
 		}
 		d.Endpoint, endpoint.memberToken = endpoint, endpoint.issueMemberToken
-		return endpoint.answers(ctx, "/readyz")
+		return endpoint.Answers(ctx, "/readyz")
 	})
 	if err != nil {
-		_ = started.stop() // its complaint would repeat err
+		_ = started.Stop() // its complaint would repeat err
 	}
 	return err
 }
@@ -79,11 +79,11 @@ func (d *Decklog) ProcessIDs() []int {
 
 // LogTail returns the last of what decklog has printed.
 func (d *Decklog) LogTail() string {
-	return d.process.logTail()
+	return d.process.LogTail()
 }
 
 // Stop drains decklog and deletes its data. An unclean exit is an error.
 func (d *Decklog) Stop() error {
 	d.client.CloseIdleConnections()
-	return errors.Join(d.process.stop(), os.RemoveAll(d.dir))
+	return errors.Join(d.process.Stop(), os.RemoveAll(d.dir))
 }

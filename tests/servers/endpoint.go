@@ -44,8 +44,8 @@ func (r Request) String() string {
 	return r.Method + " " + r.Path
 }
 
-// loadEndpoint reads the current context of a kubeconfig that embeds its token and CA.
-func loadEndpoint(kubeconfig, caFile string) (*Endpoint, error) {
+// LoadEndpoint reads the current context of a kubeconfig that embeds its token and CA.
+func LoadEndpoint(kubeconfig, caFile string) (*Endpoint, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", kubeconfig, err)
@@ -121,8 +121,8 @@ func (e *Endpoint) Expect(ctx context.Context, code int, r Request) ([]byte, err
 	return reply.Body, nil
 }
 
-// answers returns nil if a GET of path succeeds.
-func (e *Endpoint) answers(ctx context.Context, path string) error {
+// Answers returns nil if a GET of path succeeds.
+func (e *Endpoint) Answers(ctx context.Context, path string) error {
 	_, err := e.Expect(ctx, http.StatusOK, Request{Method: http.MethodGet, Path: path})
 	return err
 }

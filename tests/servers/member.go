@@ -38,7 +38,7 @@ func (e *Endpoint) Member(ctx context.Context, dir, role string, namespaces ...s
 		}
 		// kube-apiserver learns of a binding some time after it has stored it, and gives no signal.
 		err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, grantTimeout, true, func(ctx context.Context) (bool, error) {
-			return member.answers(ctx, "/api/v1/namespaces/"+namespace+"/configmaps") == nil, nil
+			return member.Answers(ctx, "/api/v1/namespaces/"+namespace+"/configmaps") == nil, nil
 		})
 		if err != nil {
 			return nil, fmt.Errorf("wait for the role %s to take effect in %s: %w", role, namespace, err)

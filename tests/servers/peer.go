@@ -29,7 +29,7 @@ type Peer struct {
 	*Endpoint
 
 	dir       string
-	processes []*process
+	processes []*Process
 }
 
 // StartPeer returns once a fresh peer is ready. It needs the CRDs of the reference folder,
@@ -69,7 +69,7 @@ func (p *Peer) ProcessIDs() []int {
 // Stop ends the peer and deletes its data. Nothing is kept, so nothing needs to drain.
 func (p *Peer) Stop() error {
 	for _, process := range slices.Backward(p.processes) {
-		process.kill()
+		process.Kill()
 	}
 	if err := os.RemoveAll(p.dir); err != nil {
 		return fmt.Errorf("delete the peer's data: %w", err)
@@ -100,7 +100,7 @@ func (p *Peer) start(ctx context.Context, definitions [][]byte) error {
 	return p.seed(ctx, apiServer, definitions)
 }
 
-func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*process, error) {
+func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*Process, error) {
 	token, memberToken := rand.Text(), rand.Text()
 	tokens := token + ",admin,admin,system:masters\n" + memberToken + "," + MemberName + "," + MemberName + "\n"
 	if err := os.WriteFile(p.path("tokens.csv"), []byte(tokens), 0o600); err != nil {
@@ -123,20 +123,20 @@ func (p *Peer) startAPIServer(ctx context.Context, etcdURL string, port int) (*p
 	if err != nil {
 		return nil, err
 	}
-	return apiServer, apiServer.await(ctx, func(ctx context.Context) error {
+	return apiServer, apiServer.Await(ctx, func(ctx context.Context) error {
 		kubeconfig, caFile := p.path("admin.kubeconfig"), p.path("apiserver.crt")
 		if err := writeKubeconfig(kubeconfig, url, caFile, token); err != nil {
 			return err
 		}
-		if p.Endpoint, err = loadEndpoint(kubeconfig, caFile); err != nil {
+		if p.Endpoint, err = LoadEndpoint(kubeconfig, caFile); err != nil {
 			return err
 		}
 		p.memberToken = func(context.Context) (string, error) { return memberToken, nil }
-		return p.answers(ctx, "/readyz")
+		return p.Answers(ctx, "/readyz")
 	})
 }
 
-func (p *Peer) seed(ctx context.Context, apiServer *process, definitions [][]byte) error {
+func (p *Peer) seed(ctx context.Context, apiServer *Process, definitions [][]byte) error {
 	create := func(path string, body []byte) error {
 		_, err := p.Expect(ctx, http.StatusCreated, Request{Method: http.MethodPost, Path: path, Body: body})
 		return err
@@ -150,8 +150,8 @@ func (p *Peer) seed(ctx context.Context, apiServer *process, definitions [][]byt
 		return err
 	}
 	const argocd = "/apis/argoproj.io/v1alpha1/namespaces/argocd/"
-	err := apiServer.await(ctx, func(ctx context.Context) error {
-		return errors.Join(p.answers(ctx, argocd+"applications"), p.answers(ctx, argocd+"appprojects"))
+	err := apiServer.Await(ctx, func(ctx context.Context) error {
+		return errors.Join(p.Answers(ctx, argocd+"applications"), p.Answers(ctx, argocd+"appprojects"))
 	})
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (p *Peer) seed(ctx context.Context, apiServer *process, definitions [][]byt
 		"metadata":{"name":"default"},"spec":{"sourceRepos":["*"],"destinations":[{"server":"*","namespace":"*"}]}}`))
 }
 
-func (p *Peer) run(ctx context.Context, tool string, args ...string) (*process, error) {
+func (p *Peer) run(ctx context.Context, tool string, args ...string) (*Process, error) {
 	program, err := Tool(tool)
 	if err != nil {
 		return nil, err

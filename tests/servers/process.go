@@ -2,7 +2,6 @@ package servers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -19,8 +18,8 @@ const (
 	logTailBytes = 4000
 )
 
-// process is a child whose output goes to a file, which errors quote.
-type process struct {
+// Process is a child whose output goes to a file, which errors quote.
+type Process struct {
 	command *exec.Cmd
 	logFile string
 	exited  chan struct{}
@@ -28,22 +27,28 @@ type process struct {
 }
 
 // startProcess runs program with this process's environment, logging to a file in dir.
-func startProcess(ctx context.Context, dir, program string, args ...string) (*process, error) {
-	logFile := filepath.Join(dir, filepath.Base(program)+".log")
+func startProcess(ctx context.Context, dir, program string, args ...string) (*Process, error) {
+	// Cancelling would kill the child, which has to outlive its start and then drain.
+	command := exec.CommandContext(context.WithoutCancel(ctx), program, args...) //nolint:gosec // A server under test.
+	command.SysProcAttr = endWithParent()
+	return Launch(command, filepath.Join(dir, filepath.Base(program)+".log"))
+}
+
+// Launch starts a command, and appends to a file whatever output is not already spoken for.
+func Launch(command *exec.Cmd, logFile string) (*Process, error) {
 	output, err := os.OpenFile(filepath.Clean(logFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("open a log for %s: %w", program, err)
+		return nil, fmt.Errorf("open a log for %s: %w", command.Path, err)
 	}
 	defer output.Close()
 
-	// Cancelling would kill the child, which has to outlive its start and then drain.
-	command := exec.CommandContext(context.WithoutCancel(ctx), program, args...) //nolint:gosec // A server under test.
-	command.Stdout, command.Stderr = output, output
-	command.SysProcAttr = endWithParent()
-	if err := command.Start(); err != nil {
-		return nil, fmt.Errorf("start %s: %w", program, err)
+	if command.Stderr = output; command.Stdout == nil {
+		command.Stdout = output
 	}
-	p := &process{command: command, logFile: logFile, exited: make(chan struct{})}
+	if err := command.Start(); err != nil {
+		return nil, fmt.Errorf("start %s: %w", command.Path, err)
+	}
+	p := &Process{command: command, logFile: logFile, exited: make(chan struct{})}
 	go func() {
 		p.outcome = command.Wait()
 		close(p.exited)
@@ -51,9 +56,9 @@ func startProcess(ctx context.Context, dir, program string, args ...string) (*pr
 	return p, nil
 }
 
-// await polls, since another program offers no signal, until ready returns nil.
+// Await polls, since another program offers no signal, until ready returns nil.
 // It gives up at once if the process ends.
-func (p *process) await(ctx context.Context, ready func(context.Context) error) error {
+func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	ticker := time.NewTicker(probeEvery)
@@ -73,11 +78,9 @@ func (p *process) await(ctx context.Context, ready func(context.Context) error) 
 	}
 }
 
-// stop asks the process to drain, and fails unless it ends cleanly and in time.
-func (p *process) stop() error {
-	if err := p.command.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("signal %s: %w", p.command.Path, err)
-	}
+// Stop asks the process to drain, and fails unless it ends cleanly and in time.
+func (p *Process) Stop() error {
+	p.Signal(syscall.SIGTERM)
 	select {
 	case <-p.exited:
 		if p.outcome != nil {
@@ -85,21 +88,33 @@ func (p *process) stop() error {
 		}
 		return nil
 	case <-time.After(stopTimeout):
-		p.kill()
+		p.Kill()
 		return p.failure(fmt.Errorf("still running %s after SIGTERM", stopTimeout))
 	}
 }
 
-func (p *process) kill() {
-	_ = p.command.Process.Kill() // fails only if the process has ended already
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(signal syscall.Signal) {
+	_ = p.command.Process.Signal(signal) // fails only if the process has ended already
+}
+
+// Exited is closed once the process has ended.
+func (p *Process) Exited() <-chan struct{} {
+	return p.exited
+}
+
+// Kill is kill -9. It returns once the process has ended.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
 	<-p.exited
 }
 
-func (p *process) failure(cause error) error {
-	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.command.Path), cause, p.logTail())
+func (p *Process) failure(cause error) error {
+	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.command.Path), cause, p.LogTail())
 }
 
-func (p *process) logTail() string {
+// LogTail returns the last of what the process has printed.
+func (p *Process) LogTail() string {
 	log, err := os.ReadFile(p.logFile)
 	if err != nil {
 		return err.Error()
