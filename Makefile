@@ -1,7 +1,7 @@
 LINT_VERSION := 2.12.2
 LINT := bin/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build run test lint conformance bench
+.PHONY: build run test lint conformance faults bench
 
 build:
 	go build -o bin/decklog ./services/decklog
@@ -22,6 +22,12 @@ $(LINT):
 conformance: build
 	tests/install-tools
 	go test -count=1 -timeout=15m -v ./tests/conformance/...
+
+faults:
+	go build -tags failpoints -o bin/decklog-failpoints ./services/decklog
+	go build -o bin/nats-server github.com/nats-io/nats-server/v2
+	go build -o bin/faults ./tests/faults
+	bin/faults $(FAULTS)
 
 bench: build
 	tests/install-tools

@@ -1,0 +1,65 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+)
+
+func (t *trial) pickNode() *node {
+	picked := t.nodes[t.random.IntN(len(t.nodes))]
+	t.victim = picked.name
+	return picked
+}
+
+func (t *trial) killNode(ctx context.Context) error {
+	victim := t.pickNode()
+	if err := t.measure(ctx, nil, surely(victim.Kill)); err != nil {
+		return err
+	}
+	return victim.start(ctx)
+}
+
+// killLeader keeps the node down until the queue works without it.
+func (t *trial) killLeader(ctx context.Context) error {
+	victim, err := awaitQueue(ctx, t.nodes)
+	if err != nil {
+		return err
+	}
+	t.victim = victim.name
+	if err := t.measure(ctx, nil, surely(victim.Kill)); err != nil {
+		return err
+	}
+	if _, err := awaitQueue(ctx, slices.DeleteFunc(slices.Clone(t.nodes), func(n *node) bool { return n == victim })); err != nil {
+		return err
+	}
+	return victim.start(ctx)
+}
+
+// pauseNode is a machine that vanishes: no connection to it is closed.
+func (t *trial) pauseNode(ctx context.Context) error {
+	victim := t.pickNode()
+	defer victim.Signal(syscall.SIGCONT)
+	return t.measure(ctx, nil, surely(func() { victim.Signal(syscall.SIGSTOP) }))
+}
+
+func (t *trial) wipeNATS(ctx context.Context) error {
+	return t.measure(ctx, nil, func() error {
+		for _, n := range t.nodes {
+			n.Kill()
+			if err := os.RemoveAll(n.dir); err != nil {
+				return fmt.Errorf("wipe %s: %w", n.name, err)
+			}
+		}
+		for _, n := range t.nodes {
+			if err := n.start(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
