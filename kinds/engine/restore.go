@@ -26,6 +26,8 @@ type Restoration struct {
 	// Reverts keeps what has changed since each object's After, where a restore overwrites it.
 	Reverts bool `cbor:",omitempty"`
 	Objects []Earlier
+	// Surveys cover whatever a restore is for that may be missing from Objects.
+	Surveys []Survey `cbor:",omitempty"`
 }
 
 // Earlier is one object of a [Restoration].
@@ -65,6 +67,10 @@ func (t *transaction) restore() error {
 	var restoration Restoration
 	if err := cbor.Unmarshal(t.command.Payload, &restoration); err != nil {
 		return fmt.Errorf("decode the restoration: %w", err)
+	}
+
+	if err := restoration.resurvey(t); err != nil {
+		return err
 	}
 
 	plan, err := t.plan(&restoration)

@@ -167,6 +167,8 @@ func (u *undoing) gatherNamespace(then remains, key events.Key) error {
 		if err := u.add(engine.Earlier{Key: key, Before: earlier.JSON}); err != nil {
 			return err
 		}
+	default:
+		u.restoration.Surveys = append(u.restoration.Surveys, engine.NewSurvey(u.Snapshot, key, u.restoration.At))
 	}
 
 	u.warnings = append(u.warnings, u.guard.omissions(u.restoration.At)...)
@@ -200,12 +202,14 @@ const helmRecord = "helm.sh/release.v1"
 
 func (u *undoing) gatherScope(then remains, scope events.Scope, prune bool) error {
 	existed := map[string]bool{}
+	survey := engine.NewSurvey(u.Snapshot, events.Key{Resource: scope.Resource, Namespace: scope.Namespace}, u.restoration.At)
 
 	for earlier := range then.Scan(kinds.Query{Scope: scope}) {
 		existed[earlier.Key.Name] = true
 
 		if live := u.Snapshot.Get(earlier.Key); earlier.Deleting && (live == nil || live.UID == earlier.UID) {
 			u.warnf("%s/%s is left out, since it was being deleted then", scope.Resource, earlier.Key.Name)
+			survey.LeftOut = append(survey.LeftOut, earlier.Key.Name)
 		} else if isWorthSending(earlier, live) {
 			if err := u.add(engine.Earlier{Key: earlier.Key, Before: earlier.JSON}); err != nil {
 				return err
@@ -215,8 +219,20 @@ func (u *undoing) gatherScope(then remains, scope events.Scope, prune bool) erro
 
 	for _, erased := range then.erasedIn(scope) {
 		existed[erased.Key.Name], u.lost = true, append(u.lost, erased)
+		survey.LeftOut = append(survey.LeftOut, erased.Key.Name)
 	}
 
+	survey.Prune = prune
+	u.restoration.Surveys = append(u.restoration.Surveys, survey)
+
+	if !prune {
+		u.warnOfNewer(scope, existed)
+	}
+
+	return nil
+}
+
+func (u *undoing) warnOfNewer(scope events.Scope, existed map[string]bool) {
 	newer := 0
 
 	for live := range u.Snapshot.Scan(kinds.Query{Scope: scope}) {
@@ -224,22 +240,16 @@ func (u *undoing) gatherScope(then remains, scope events.Scope, prune bool) erro
 			continue
 		}
 
-		if !prune {
-			newer++
+		newer++
 
-			if live.Get("type").Str == helmRecord {
-				u.warnf("%s is kept, so Helm will go on taking that later revision for the one deployed", live.Key.Name)
-			}
-		} else if err := u.add(engine.Earlier{Key: live.Key}); err != nil {
-			return err
+		if live.Get("type").Str == helmRecord {
+			u.warnf("%s is kept, so Helm will go on taking that later revision for the one deployed", live.Key.Name)
 		}
 	}
 
 	if newer > 0 {
 		u.warnf("newer %s are kept (%d); --prune removes them", scope.Resource, newer)
 	}
-
-	return nil
 }
 
 // isWorthSending is true of an unchanged dependent too, since its owner may be about to get a new uid.
