@@ -35,7 +35,7 @@ var lies = []struct {
 	{defect{"a write that took effect is refused", "refused", "wrote"}, updates.get(disowning)},
 	{defect{"a write is delivered again", "once", "in another command"}, updates.get(redelivering())},
 	{
-		defect{"a deletecollection spares an object", "whole", "work"},
+		defect{"a deletecollection spares an object", "whole", "(clear "},
 		matching(`^DELETE .*/configmaps\?`).get(addingQuery("fieldSelector=metadata.name!=member-0,metadata.name!=member-1")),
 	},
 	{defect{"gets are stale", "linearizable", "has no place"}, gets.get(lagging())},
@@ -157,8 +157,9 @@ func TestTamperingIsCaught(t *testing.T) {
 	must(t, err)
 	defer database.Close(t.Context())
 	// A replica's session skips the triggers that guard the log.
-	_, err = database.Exec(t.Context(), `set session_replication_role = replica; create temporary table hidden (like events)`)
+	_, err = database.Exec(t.Context(), `set session_replication_role = replica; create table hidden (like events)`)
 	must(t, err)
+	defer database.Exec(t.Context(), `drop table if exists hidden, leak`) //nolint:errcheck // Only a second run would notice.
 	var position int64
 	must(t, database.QueryRow(t.Context(),
 		`select min(position) from events where namespace = $1 and type = 'Patched'`, history.Name+"-keys").Scan(&position))
