@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,6 +16,10 @@ const (
 	harnessAgent = "/gitops/api/v1/agents/account.main"
 	// The references of a write, which has them resolved.
 	harnessReferences = "&clusterIdentifier=account.local&repoIdentifier=account.services"
+
+	harnessShop harnessProject = "shop"
+	// besideHarness begins the names of the Applications that both paths create.
+	besideHarness = "both-"
 
 	harnessPageSize = 20
 	harnessPages    = 2001
@@ -31,8 +36,8 @@ func (p harnessProject) scopeMembers() string {
 	return fmt.Sprintf(`"accountIdentifier":"bench","orgIdentifier":"acme","projectIdentifier":%q`, string(p))
 }
 
-// harnessRows compare creates and gets with the rows of those names, and a page among few applications with one among many.
-func harnessRows(objects int, getsRow string) []row {
+// harnessRows compare creates and gets with the Kubernetes path's, and a page among few applications with one among many.
+func harnessRows(objects int) []row {
 	page := func(count int) row {
 		return row{
 			name: fmt.Sprintf("Harness page of %d, among %s", harnessPageSize, humanize.Comma(int64(count))),
@@ -42,37 +47,41 @@ func harnessRows(objects int, getsRow string) []row {
 	few, many := page(objects/10), page(objects*10)
 	many.comparedWith = baseline{row: few.name, called: "among " + humanize.Comma(int64(objects/10))}
 
-	const called = "its Kubernetes path"
-	return []row{few, {
-		name: "Harness creates/s", unit: perSecond, measure: (*target).harnessCreateRate,
-		decklogOnly: true, comparedWith: baseline{row: createsRow, called: called},
-	}, {
-		name: "Harness gets/s", unit: perSecond, measure: (*target).harnessGetRate,
-		decklogOnly: true, comparedWith: baseline{row: getsRow, called: called},
-	}, many}
+	return slices.Concat([]row{few},
+		rowsInTurns("Harness", "creates/s", (*target).harnessCreates), rowsInTurns("Harness", "gets/s", (*target).harnessGets),
+		[]row{many})
 }
 
-func (t *target) harnessCreateRate(ctx context.Context) (float64, error) {
-	return rate(t.storeHarnessApplications(ctx, "shop", "", t.objects))
+func (t *target) harnessCreates(ctx context.Context) (turns, error) {
+	if err := t.setUpHarness(ctx, harnessShop); err != nil {
+		return turns{}, err
+	}
+	kubernetes := creates(t.objects, func(i int) servers.Request {
+		return post(applicationsPath, application(besideHarness+applicationName(i), i, "v1.0.0"))
+	})
+	return t.inTurns(ctx, "Harness creates", kubernetes, harnessShop.creates(besideHarness, t.objects))
 }
 
-func (t *target) harnessGetRate(ctx context.Context) (float64, error) {
-	const project harnessProject = "shop"
-	if _, err := t.storeHarnessApplications(ctx, project, "", t.objects); err != nil {
-		return 0, err
+func (t *target) harnessGets(ctx context.Context) (turns, error) {
+	if _, err := t.harnessCreates(ctx); err != nil {
+		return turns{}, err
 	}
-	gets := t.gets("", t.objects)
-	gets.request = func(i int) servers.Request {
-		return get(harnessAgent + "/applications/" + applicationName(i) + project.scope())
+	under := func(collection, query string) load {
+		gets := t.gets(collection, t.objects)
+		gets.request = func(i int) servers.Request { return get(collection + "/" + besideHarness + applicationName(i) + query) }
+		return gets
 	}
-	return rate(gets.drive(ctx, t.endpoint))
+	return t.inTurns(ctx, "Harness gets", under(applicationsPath, ""), under(harnessAgent+"/applications", harnessShop.scope()))
 }
 
 // harnessPageMedianAmong asks for the middle page of a project that has that many applications.
 func harnessPageMedianAmong(count int) func(*target, context.Context) (float64, error) {
 	return func(t *target, ctx context.Context) (float64, error) {
 		project := harnessProject(fmt.Sprint("of", count))
-		if _, err := t.storeHarnessApplications(ctx, project, string(project)+"-", count); err != nil {
+		if err := t.setUpHarness(ctx, project); err != nil {
+			return 0, err
+		}
+		if _, err := project.creates(string(project)+"-", count).drive(ctx, t.endpoint); err != nil {
 			return 0, err
 		}
 		index := count / harnessPageSize / 2
@@ -95,20 +104,15 @@ func harnessPageMedianAmong(count int) func(*target, context.Context) (float64, 
 	}
 }
 
-// storeHarnessApplications sends the same Applications as the Kubernetes path is sent, with a prefix to their names.
-func (t *target) storeHarnessApplications(
-	ctx context.Context, project harnessProject, prefix string, count int,
-) (timing, error) {
-	if err := t.setUpHarness(ctx, project); err != nil {
-		return timing{}, err
-	}
-	return t.once(ctx, "Harness applications of "+string(project), load{
+// creates sends the same Applications as the Kubernetes path is sent, with a prefix to their names.
+func (p harnessProject) creates(prefix string, count int) load {
+	return load{
 		count: count, want: http.StatusOK, clients: clients,
 		request: func(i int) servers.Request {
-			return post(harnessAgent+"/applications"+project.scope()+harnessReferences,
+			return post(harnessAgent+"/applications"+p.scope()+harnessReferences,
 				fmt.Appendf(nil, `{"application":%s}`, application(prefix+applicationName(i), i, "v1.0.0")))
 		},
-	})
+	}
 }
 
 // setUpHarness makes a project that the member edits, and the first time what all projects share.

@@ -69,7 +69,7 @@ func rows(objects int) []row {
 		// These add to the Applications, so they follow every row that counts them.
 		argo("REST creates/s", perSecond, (*target).argoCreateRate, createsRow),
 		argo("gRPC creates/s", perSecond, (*target).grpcCreateRate, createsRow),
-	}, legacyRows(), projectRows(objects), harnessRows(objects, gets), historyRows(objects))
+	}, legacyRows(), projectRows(objects), harnessRows(objects), historyRows(objects))
 }
 
 // projectRows measure the same two things among a few projects and then among many.

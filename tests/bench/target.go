@@ -23,10 +23,11 @@ type target struct {
 	objects       int
 	duration      time.Duration
 
-	finished  map[string]timing
-	revisions int
-	projects  int
-	trail     *auditTrail
+	finished   map[string]timing
+	alternated map[string]turns
+	revisions  int
+	projects   int
+	trail      *auditTrail
 }
 
 func newTarget(ctx context.Context, administrator *servers.Endpoint, processIDs []int, chosen settings) (*target, error) {
@@ -37,7 +38,7 @@ func newTarget(ctx context.Context, administrator *servers.Endpoint, processIDs 
 	}
 	return &target{
 		endpoint: member, administrator: administrator, processIDs: processIDs, objects: chosen.objects, duration: chosen.duration,
-		finished: map[string]timing{},
+		finished: map[string]timing{}, alternated: map[string]turns{},
 	}, nil
 }
 
