@@ -3,6 +3,7 @@ package argocd
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,11 +20,45 @@ var errTooManySources = badRequestf("an application may have at most %d sources"
 
 // SpecOf returns an application's spec, normalised.
 func SpecOf(application *kinds.Object) (*message.ApplicationSpec, error) {
+	return readSpec(normalSpec(application))
+}
+
+// OutlineOf is [SpecOf] for the little that [ApplicationOptions.Check] reads. It leaves out the policies and the options
+// of a source's tools, and so does not find a value of the wrong type among those.
+func OutlineOf(application *kinds.Object) (*message.ApplicationSpec, error) {
+	spec := normalSpec(application)
+	for _, name := range []string{"syncPolicy", "ignoreDifferences", "info"} {
+		delete(spec, name)
+	}
+
+	changeSources(spec, withoutOptions)
+
+	return readSpec(spec)
+}
+
+// normalSpec returns a copy, whose own members may be changed.
+func normalSpec(application *kinds.Object) document.Tree {
 	normal := &kinds.Object{Content: kinds.Content{"spec": application.Content["spec"]}}
 	normalise(normal)
 
-	tree, _ := normal.Content["spec"].(document.Tree)
+	spec, _ := normal.Content["spec"].(document.Tree)
 
+	return spec
+}
+
+func withoutOptions(source document.Tree) document.Tree {
+	source = maps.Clone(source)
+
+	for _, tool := range []string{"helm", "kustomize", "directory", "plugin"} {
+		if _, used := source[tool].(document.Tree); used {
+			source[tool] = document.Tree{}
+		}
+	}
+
+	return source
+}
+
+func readSpec(tree document.Tree) (*message.ApplicationSpec, error) {
 	var spec message.ApplicationSpec
 	if _, err := kinds.Unmarshal(tree, &spec); err != nil {
 		return nil, apierrors.NewBadRequest("cannot read the spec: " + err.Error())

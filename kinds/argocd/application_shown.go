@@ -73,6 +73,9 @@ func Shown(application *kinds.Record) message.JSON[message.Application] {
 	return kinds.Derived(application, spliced).parts
 }
 
+// ShownOnce is [Shown] for a caller that makes something else of it. Nothing is kept with the record.
+func ShownOnce(application *kinds.Record) []byte { return spliced(application).parts.Bytes() }
+
 // splice is a stored application being cut up, from front to back.
 type splice struct {
 	stored []byte

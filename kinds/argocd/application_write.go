@@ -163,18 +163,9 @@ func normalise(application *kinds.Object) (project string) {
 		spec["project"] = DefaultProject
 	}
 
-	if source, ok := spec["source"]; ok {
-		spec["source"] = normalSource(source)
-	}
-
-	if sources, ok := spec["sources"].([]document.Value); ok {
-		sources = slices.Clone(sources)
-		for i, source := range sources {
-			sources[i] = normalSource(source)
-		}
-
-		spec["sources"] = sources
-	}
+	changeSources(spec, func(source document.Tree) document.Tree {
+		return withoutEmpty(source, "helm", "kustomize", "directory")
+	})
 
 	application.Content["spec"] = spec
 	project, _ = spec["project"].(string)
@@ -182,12 +173,22 @@ func normalise(application *kinds.Object) (project string) {
 	return project
 }
 
-func normalSource(source document.Value) document.Value {
-	if tree, ok := source.(document.Tree); ok {
-		return withoutEmpty(tree, "helm", "kustomize", "directory")
+// changeSources puts what change returns in the place of each source. It writes to the spec, and to nothing below that.
+func changeSources(spec document.Tree, change func(document.Tree) document.Tree) {
+	if source, ok := spec["source"].(document.Tree); ok {
+		spec["source"] = change(source)
 	}
 
-	return source
+	if sources, ok := spec["sources"].([]document.Value); ok {
+		sources = slices.Clone(sources)
+		for i := range sources {
+			if source, ok := sources[i].(document.Tree); ok {
+				sources[i] = change(source)
+			}
+		}
+
+		spec["sources"] = sources
+	}
 }
 
 func withoutEmpty(tree document.Tree, names ...string) document.Tree {

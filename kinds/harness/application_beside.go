@@ -79,15 +79,16 @@ type ShownApplication struct {
 
 // ShowApplication copies the stored bytes, and decodes only a spec that it must add to.
 func ShowApplication(record *kinds.Record) *ShownApplication {
-	whole := gjson.ParseBytes(argocd.Shown(record).Bytes())
-	shown := &ShownApplication{*BesideOf(record), timesOf(record), make([]byte, 0, len(whole.Raw))}
+	whole := gjson.ParseBytes(argocd.ShownOnce(record))
+	shown := &ShownApplication{Beside: *BesideOf(record), JSON: make([]byte, 0, len(whole.Raw))}
 
 	shown.JSON = appendMembers(shown.JSON, whole, func(out []byte, name string, value gjson.Result) []byte {
 		switch {
 		case name == "metadata":
-			out = appendMembers(out, value, shown.appendMetadata)
+			created := value.Get("creationTimestamp")
+			shown.note(created.Time(), gjson.Result{})
 
-			return append(out, `,"creationTimestampTs":`+value.Get("creationTimestamp").Raw...)
+			return append(append(appendMembers(out, value, shown.appendMetadata), `,"creationTimestampTs":`...), created.Raw...)
 		case name == "spec" && (shown.Ksonnet.Source != nil || shown.Ksonnet.Sources != nil):
 			stored, _ := document.TreeOf(jsontext.Value(value.Raw)) // it is a stored object
 			spec, _ := document.Encode(shown.spec(stored))
@@ -118,6 +119,8 @@ func (s *ShownApplication) appendMetadata(out []byte, name string, value gjson.R
 
 		return out
 	case "managedFields":
+		s.note(s.Created, value)
+
 		return out
 	case "annotations":
 		own := appendMembers(out, value, func(out []byte, name string, text gjson.Result) []byte {

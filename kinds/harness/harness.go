@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -194,17 +195,21 @@ func treeOf(encoded []byte) (document.Tree, error) {
 func timesOf(records ...*kinds.Record) (times Times) {
 	for _, record := range records {
 		created := record.Get("metadata.creationTimestamp").Time()
-		managed := record.Get("metadata.managedFields.#.time").Array()
-		changes := append(make([]time.Time, 0, len(managed)+2), times.Modified, created)
-
-		for _, changed := range managed {
-			changes = append(changes, changed.Time())
-		}
-
-		times = Times{cmp.Or(times.Created, created), slices.MaxFunc(changes, time.Time.Compare)}
+		times.note(created, record.Get("metadata.managedFields"))
 	}
 
 	return times
+}
+
+// note takes in the times of one object.
+func (t *Times) note(created time.Time, managedFields gjson.Result) {
+	changes := append(make([]time.Time, 0, 8), t.Modified, created)
+
+	for _, entry := range managedFields.Array() {
+		changes = append(changes, entry.Get("time").Time())
+	}
+
+	*t = Times{cmp.Or(t.Created, created), slices.MaxFunc(changes, time.Time.Compare)}
 }
 
 var errUnreadable = errors.New("the payload of a command is not a request")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -19,9 +20,20 @@ import (
 )
 
 var (
-	readApplication = messageReader[message.ApplicationCreateRequest]()
+	readApplication = messageReader[wholeRequest]()
 	readSpec        = messageReader[message.ApplicationUpdateSpecRequest]()
 )
+
+// wholeRequest is a create or an update. Neither takes a status or an operation, so those are not read.
+type wholeRequest struct {
+	Application message.JSON[struct {
+		Metadata metav1.ObjectMeta       `json:"metadata" wire:"1"`
+		Spec     message.ApplicationSpec `json:"spec"     wire:"2"`
+	}] `json:"application,omitzero" wire:"1"`
+	// Harness's clients leave out a false, so that is what no value means.
+	Upsert   bool `json:"upsert,omitzero"   wire:"2"`
+	Validate bool `json:"validate,omitzero" wire:"3"`
+}
 
 // applicationWrite is a write that is being put together.
 type applicationWrite struct {
@@ -92,9 +104,7 @@ func (w *applicationWrite) readWhole() error {
 		return apierrors.NewBadRequest("the request holds no application")
 	}
 
-	// Harness's clients leave out a false, so that is what no value means.
-	w.Upsert, w.Validate = request.Upsert, request.Validate != nil && *request.Validate
-	w.payload = request.Application.Bytes()
+	w.Upsert, w.Validate, w.payload = request.Upsert, request.Validate, request.Application.Bytes()
 
 	query, beside := w.call.QueryParams(), &w.Beside
 	beside.Cluster, beside.Repository = query.Get("clusterIdentifier"), query.Get("repoIdentifier")

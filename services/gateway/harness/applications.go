@@ -57,7 +57,7 @@ type rendering struct {
 
 func render(record *kinds.Record) *rendering {
 	shown := harness.ShowApplication(record)
-	shown.JSON = applicationShape.AppendHarness(make([]byte, 0, len(shown.JSON)+len(shown.JSON)/8), shown.JSON)
+	shown.JSON = applicationShape.AppendHarness(nil, shown.JSON)
 
 	return &rendering{shown, record.Key.Name}
 }

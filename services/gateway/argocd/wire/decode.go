@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -39,13 +40,15 @@ type decoder struct {
 	err error
 	// keepsEmpty has a field written whenever it is present.
 	keepsEmpty bool
+	// open holds the fields of each message that is being written, the innermost last.
+	open []occurrence
 }
 
 // JSON returns the canonical JSON of a protobuf message.
 func (s *Shape) JSON(encoded []byte) ([]byte, error) { return new(decoder).decode(s, encoded) }
 
 func (d *decoder) decode(s *Shape, encoded []byte) ([]byte, error) {
-	d.out = make([]byte, 0, len(encoded)+len(encoded)/2+64)
+	d.out, d.open = make([]byte, 0, 2*len(encoded)+64), make([]occurrence, 0, 32)
 	d.value(s, occurrence{kind: protowire.BytesType, bytes: encoded})
 
 	return d.out, d.err
@@ -57,9 +60,9 @@ func (d *decoder) fail(err error) {
 	}
 }
 
-// split returns a message's fields, in order of number and then of arrival.
+// split returns a message's fields, in order of number and then of arrival. They last until they are released.
 func (d *decoder) split(encoded []byte) []occurrence {
-	all := make([]occurrence, 0, 8)
+	outer := len(d.open)
 
 	for len(encoded) > 0 && d.err == nil {
 		number, kind, size := protowire.ConsumeField(encoded)
@@ -69,7 +72,7 @@ func (d *decoder) split(encoded []byte) []occurrence {
 			break
 		}
 
-		if len(all) == maxOccurrences {
+		if len(d.open)-outer == maxOccurrences {
 			d.fail(fmt.Errorf("has more than %d fields and items", maxOccurrences))
 		}
 
@@ -84,13 +87,16 @@ func (d *decoder) split(encoded []byte) []occurrence {
 		default: // no message has a field of another type
 		}
 
-		all, encoded = append(all, found), encoded[size:]
+		d.open, encoded = append(d.open, found), encoded[size:]
 	}
 
+	all := d.open[outer:]
 	slices.SortStableFunc(all, func(a, b occurrence) int { return int(a.number - b.number) })
 
 	return all
 }
+
+func (d *decoder) release(outer int) { d.open = d.open[:outer] }
 
 func consumeInteger(encoded []byte) (int64, int) {
 	value, size := protowire.ConsumeVarint(encoded)
@@ -100,9 +106,7 @@ func consumeInteger(encoded []byte) (int64, int) {
 
 func numbered(all []occurrence, number protowire.Number) []occurrence {
 	search := func(number protowire.Number) int {
-		index, _ := slices.BinarySearchFunc(all, number, func(o occurrence, n protowire.Number) int { return int(o.number - n) })
-
-		return index
+		return sort.Search(len(all), func(i int) bool { return all[i].number >= number })
 	}
 
 	return all[search(number):search(number+1)]
@@ -128,6 +132,8 @@ func single(s *Shape, found []occurrence) occurrence {
 
 // members writes a message's fields, each followed by a comma, and reports whether any holds something.
 func (d *decoder) members(s *Shape, encoded []byte) (filled bool) {
+	defer d.release(len(d.open))
+
 	all := d.split(encoded)
 
 	for _, f := range s.fields {
@@ -186,8 +192,11 @@ func (d *decoder) entries(s *Shape, found []occurrence) {
 	key, values := &Shape{form: text}, map[string]occurrence{}
 
 	for _, entry := range found {
+		outer := len(d.open)
 		parts := d.split(entry.bytes)
 		values[string(single(key, numbered(parts, 1)).bytes)] = single(s, numbered(parts, 2))
+
+		d.release(outer)
 	}
 
 	d.out = append(d.out, '{')
@@ -269,6 +278,8 @@ func (d *decoder) value(s *Shape, found occurrence) (filled bool) {
 
 		return d.members(s, found.bytes)
 	case timestamp, microTimestamp, verbatim, integerOrText:
+		defer d.release(len(d.open))
+
 		return d.wrapped(s.form, d.split(found.bytes))
 	}
 
