@@ -140,7 +140,7 @@ func (s Store) shownCluster(reader kinds.Reader, cluster message.Cluster) messag
 	cluster = clusterWithoutCredentials(cluster)
 
 	if rbac.Allows(reader, accessTo(Applications, "list", events.Key{Namespace: s.Namespace})) {
-		cluster.Info.ApplicationsCount = s.deployedTo(reader, cluster.Server, cluster.Name)
+		cluster.Info.ApplicationsCount = count(s.deployedTo(reader, cluster.Server, cluster.Name))
 	}
 
 	return cluster

@@ -129,16 +129,21 @@ func (s Store) saveCluster(tx kinds.Transaction, old registeredCluster, wanted m
 		return s.shownCluster(tx, wanted), s.put(tx, old.secret.Key, fill)
 	}
 
-	return s.shownCluster(tx, wanted), s.create(tx, clusterSecretName(wanted.Server), fill)
+	return s.shownCluster(tx, wanted), s.create(tx, s.clusterSecretName(&wanted), fill)
 }
 
 // clusterSecretName leaves out a host that cannot be part of a name, such as one with an underscore.
-func clusterSecretName(server string) string {
-	parsed, _ := url.Parse(server) // it has been checked
+func (s Store) clusterSecretName(cluster *message.Cluster) string {
+	parsed, _ := url.Parse(cluster.Server) // it has been checked
 
-	name := generatedName("cluster-"+strings.ReplaceAll(strings.ToLower(parsed.Hostname()), ":", "-"), server)
+	identity := cluster.Server
+	if s.Apart != nil && cluster.Project != "" {
+		identity += " " + cluster.Project
+	}
+
+	name := generatedName("cluster-"+strings.ReplaceAll(strings.ToLower(parsed.Hostname()), ":", "-"), identity)
 	if validation.IsDNS1123Subdomain(name) != nil {
-		return generatedName("cluster", server)
+		return generatedName("cluster", identity)
 	}
 
 	return name
@@ -155,7 +160,7 @@ func (s Store) admitCluster(reader kinds.Reader, old, wanted *message.Cluster) e
 
 	// A second cluster of one name would take the first one's applications, or leave them with none.
 	if wanted.Name != old.Name && (wanted.Name == InClusterName && wanted.Server != InClusterServer ||
-		count(s.Type.with(reader, s.Namespace, nameKey, wanted.Name)) > 0) {
+		len(s.rivals(reader, nameKey, wanted.Name)) > 0) {
 		return badRequestf("another cluster is named %q", wanted.Name)
 	}
 

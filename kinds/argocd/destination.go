@@ -3,7 +3,6 @@ package argocd
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -40,9 +39,9 @@ func ResolveDestination(
 
 	if server == InClusterServer && configurationOf(view, controlNamespace).inClusterDisabled {
 		problem = "is disabled"
-	} else if found := preferring(project, ClusterSecret.with(view, controlNamespace, serverKey, server)); found != nil {
-		return server, valueOf(found[0], nameKey), nil
-	} else if server == InClusterServer {
+	} else if found := clustersFor(view, controlNamespace, project, serverKey, server); found != nil {
+		return server, placeOf(found[0]).name, nil
+	} else if server == InClusterServer && reachesInCluster(view, controlNamespace, project) {
 		return server, InClusterName, nil
 	}
 
@@ -61,11 +60,11 @@ func IsAt(destination message.Destination, server, name string) bool {
 
 func serverNamed(view kinds.View, controlNamespace, project, name string) (string, error) {
 	var servers []string
-	for _, secret := range preferring(project, ClusterSecret.with(view, controlNamespace, nameKey, name)) {
-		servers = append(servers, normalServer(valueOf(secret, serverKey)))
+	for _, secret := range clustersFor(view, controlNamespace, project, nameKey, name) {
+		servers = append(servers, placeOf(secret).server)
 	}
 
-	if servers == nil && name == InClusterName {
+	if servers == nil && name == InClusterName && reachesInCluster(view, controlNamespace, project) {
 		servers = []string{InClusterServer}
 	}
 
@@ -83,21 +82,49 @@ func serverNamed(view kinds.View, controlNamespace, project, name string) (strin
 	}
 }
 
-// preferring returns the Secrets that are scoped to a project, or all of them if none is.
-func preferring(project string, candidates iter.Seq[*kinds.Record]) (found []*kinds.Record) {
-	all := slices.Collect(candidates)
+// clusterPlace is what a cluster is found by. Every write of an application asks for it, so it is kept with the Secret.
+type clusterPlace struct{ server, name, project string }
 
-	for _, secret := range all {
-		if valueOf(secret, projectKey) == project {
-			found = append(found, secret)
+func placeOf(secret *kinds.Record) *clusterPlace {
+	return kinds.Derived(secret, func(secret *kinds.Record) *clusterPlace {
+		return &clusterPlace{normalServer(valueOf(secret, serverKey)), valueOf(secret, nameKey), valueOf(secret, projectKey)}
+	})
+}
+
+// clustersFor returns the Secrets that a server or a name means to a project: those of the nearest of its lenders that
+// has any. Failing that, a project may use another's, as in Argo CD, unless it has [AlsoUses] to say whose it uses.
+func clustersFor(view kinds.View, controlNamespace, project, key, value string) (found []*kinds.Record) {
+	all := slices.Collect(ClusterSecret.with(view, controlNamespace, key, value))
+
+	lenders, confined := lendersOf(view, controlNamespace, project)
+	if !confined && key == nameKey {
+		lenders = lenders[:1] // Argo CD refuses any other name that two clusters have
+	}
+
+	for _, lender := range lenders {
+		for _, secret := range all {
+			if placeOf(secret).project == lender {
+				found = append(found, secret)
+			}
+		}
+
+		if found != nil {
+			return found
 		}
 	}
 
-	if found == nil {
-		return all
+	// Of several ways to one server, the first might be through anyone's proxy.
+	if confined || key == serverKey && len(all) > 1 {
+		return nil
 	}
 
-	return found
+	return all
+}
+
+// reachesInCluster is false if the agent's own cluster has been registered, and for others alone.
+func reachesInCluster(view kinds.View, controlNamespace, project string) bool {
+	return count(ClusterSecret.with(view, controlNamespace, serverKey, InClusterServer)) == 0 ||
+		clustersFor(view, controlNamespace, project, serverKey, InClusterServer) != nil
 }
 
 // PermitsDestination reports whether a project's applications may deploy to a namespace of a resolved cluster.

@@ -51,6 +51,9 @@ type Store struct {
 	Type      SecretType
 	// Authority, if set, decides who may do what, in place of the namespace's bindings.
 	Authority func(kinds.Reader, kinds.Access) error
+	// Apart, if set, reports whether a cluster is for other projects than the one being written, which may then have the
+	// same server or name.
+	Apart func(secret *kinds.Record) bool
 }
 
 // Key returns the target of a command about the store.

@@ -14,7 +14,8 @@ import (
 
 // This file is for a dialect that has names of its own for repositories and clusters, and so finds their Secrets itself.
 
-// AlsoUses is the annotation of an AppProject that lists, with commas, the projects whose repositories it falls back on.
+// AlsoUses is the annotation of an AppProject that lists, with commas, the projects whose repositories and clusters it
+// falls back on. One that has it uses the clusters of no other project.
 const AlsoUses = "decklog.io/uses-repositories-of"
 
 // Holds reports whether a Secret, which may be nil, registers something in the store.
@@ -22,35 +23,57 @@ func (s Store) Holds(secret *kinds.Record) bool {
 	return secret != nil && slices.Contains(secret.Terms, kinds.LabelTerm(SecretTypeLabel, string(s.Type)))
 }
 
-// At returns the Secret that stands in the way of registering an address for a project, or nil. A cluster has one
-// Secret for all projects.
-func (s Store) At(view kinds.View, project, address string) *kinds.Record {
-	if s.Type != ClusterSecret {
-		return s.registered(view, project, address)
+// At returns a Secret that stands in the way of registering an address for a project, or nil. A Secret that is being
+// replaced does not.
+func (s Store) At(view kinds.View, project, address string, replaced *kinds.Record) *kinds.Record {
+	var found []*kinds.Record
+	if s.Type == ClusterSecret {
+		found = s.rivals(view, serverKey, address)
+	} else if secret := s.registered(view, project, address); secret != nil {
+		found = append(found, secret)
 	}
 
-	if found := preferring(project, s.Type.with(view, s.Namespace, serverKey, address)); found != nil {
-		return found[0]
-	}
-
-	return nil
-}
-
-// SecretFor returns the Secret by which a project's applications reach a repository, or nil.
-func (s Store) SecretFor(view kinds.View, project, url string) *kinds.Record {
-	projects := []string{project}
-
-	if record := view.Get(ProjectKey(s.Namespace, project)); record != nil {
-		projects = append(projects, splitList(kinds.Parsed[message.Project](record).Metadata.Annotations[AlsoUses])...)
-	}
-
-	for _, project := range append(projects, "") {
-		if secret := s.registered(view, project, url); secret != nil {
+	for _, secret := range found {
+		if replaced == nil || secret.Key != replaced.Key {
 			return secret
 		}
 	}
 
 	return nil
+}
+
+// rivals returns the clusters that keep another from having a server or a name.
+func (s Store) rivals(view kinds.View, key, value string) []*kinds.Record {
+	return slices.DeleteFunc(slices.Collect(s.Type.with(view, s.Namespace, key, value)), func(secret *kinds.Record) bool {
+		return s.Apart != nil && s.Apart(secret)
+	})
+}
+
+// SecretFor returns the Secret by which a project's applications reach a repository's URL or a cluster's server, or nil.
+// Several projects may have one address, so this is the only way to its credentials.
+func (s Store) SecretFor(view kinds.View, project, address string) *kinds.Record {
+	if s.Type == ClusterSecret {
+		return cmp.Or(clustersFor(view, s.Namespace, project, serverKey, address)...)
+	}
+
+	lenders, _ := lendersOf(view, s.Namespace, project)
+	for _, lender := range lenders {
+		if secret := s.registered(view, lender, address); secret != nil {
+			return secret
+		}
+	}
+
+	return nil
+}
+
+// lendersOf returns a project, those in its [AlsoUses], and the empty name under which things are registered for all.
+func lendersOf(view kinds.View, controlNamespace, project string) (lenders []string, listed bool) {
+	var others string
+	if record := view.Get(ProjectKey(controlNamespace, project)); record != nil {
+		others, listed = kinds.Parsed[message.Project](record).Metadata.Annotations[AlsoUses]
+	}
+
+	return slices.Concat([]string{project}, splitList(others), []string{""}), listed
 }
 
 // ScopedTo yields the Secrets that are scoped to a project.
@@ -83,7 +106,7 @@ func (s Store) PutCluster(tx kinds.Transaction, secret *kinds.Record, sent messa
 		old = registeredCluster{readCluster(secret), secret}
 	}
 
-	// A Secret is named after its server. Only the cluster's name is carried over, which no other can have.
+	// A Secret is named after its server. Only the cluster's name is carried over, which no rival can have.
 	if secret != nil && old.Server != wanted.Server {
 		if err := unregister(tx, secret); err != nil {
 			return nil, err
@@ -94,7 +117,7 @@ func (s Store) PutCluster(tx kinds.Transaction, secret *kinds.Record, sent messa
 
 	_, err := s.saveCluster(tx, old, wanted)
 
-	return s.written(tx, old.secret, clusterSecretName(wanted.Server)), err
+	return s.written(tx, old.secret, s.clusterSecretName(&wanted)), err
 }
 
 // PutRepository does likewise.
@@ -131,20 +154,24 @@ func (s Store) Remove(tx kinds.Transaction, secret *kinds.Record) error {
 
 // Dependents counts the applications of the control namespace that deploy to what a Secret holds, or from it.
 func (s Store) Dependents(view kinds.View, secret *kinds.Record) (total int64) {
-	if s.Type == ClusterSecret {
-		return s.deployedTo(view, valueOf(secret, serverKey), valueOf(secret, nameKey))
-	}
-
-	url := NormalRepository(valueOf(secret, urlKey))
-	isThere := func(source message.Source) bool { return NormalRepository(source.RepoURL) == url }
+	address := valueOf(secret, s.Type.addressKey())
 	relies := remembered(func(project string) bool {
-		used := s.SecretFor(view, project, valueOf(secret, urlKey))
+		used := s.SecretFor(view, project, address)
 
 		return used != nil && used.Key == secret.Key
 	})
 
-	for application := range view.Scan(kinds.Query{Scope: events.Scope{Resource: Applications, Namespace: s.Namespace}}) {
-		if relies(strings.Clone(ProjectNameOf(application))) && slices.ContainsFunc(SourcesOf(specIn(application)), isThere) {
+	applications := view.Scan(kinds.Query{Scope: events.Scope{Resource: Applications, Namespace: s.Namespace}})
+	url := NormalRepository(address)
+	isThere := func(source message.Source) bool { return NormalRepository(source.RepoURL) == url }
+
+	if s.Type == ClusterSecret {
+		applications = s.deployedTo(view, address, valueOf(secret, nameKey))
+	}
+
+	for application := range applications {
+		if relies(strings.Clone(ProjectNameOf(application))) &&
+			(s.Type == ClusterSecret || slices.ContainsFunc(SourcesOf(specIn(application)), isThere)) {
 			total++
 		}
 	}
@@ -152,14 +179,19 @@ func (s Store) Dependents(view kinds.View, secret *kinds.Record) (total int64) {
 	return total
 }
 
-func (s Store) deployedTo(view kinds.View, server, name string) (total int64) {
-	for _, destination := range []message.Destination{{Server: server}, {Name: name}} {
-		total += count(view.Scan(kinds.Query{
-			Scope: events.Scope{Resource: Applications, Namespace: s.Namespace}, Term: destinationTerm(destination),
-		}))
+// deployedTo yields the applications of any project whose destination has a server or a name.
+func (s Store) deployedTo(view kinds.View, server, name string) iter.Seq[*kinds.Record] {
+	return func(yield func(*kinds.Record) bool) {
+		for _, destination := range []message.Destination{{Server: server}, {Name: name}} {
+			for application := range view.Scan(kinds.Query{
+				Scope: events.Scope{Resource: Applications, Namespace: s.Namespace}, Term: destinationTerm(destination),
+			}) {
+				if !yield(application) {
+					return
+				}
+			}
+		}
 	}
-
-	return total
 }
 
 func specIn(application *kinds.Record) *message.ApplicationSpec {

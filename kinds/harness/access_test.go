@@ -78,7 +78,7 @@ func TestAProjectsAdministratorCannotReachBeyondIt(t *testing.T) {
 
 	w.refused(upsert(member, harness.Repositories, at(shop, "r"), scoped), 400, "not mapped")
 	w.refused(upsert(member, harness.Repositories, at(account, "acct"), repository(url, "p")), 403, "cannot create")
-	w.refused(upsert(member, harness.Clusters, at(shop, "blog"), cluster("https://blog.example", "t")), 409, "another cluster")
+	w.refused(upsert(member, harness.Clusters, at(shop, "web"), cluster("https://web.example", "t")), 409, "another cluster")
 	w.refused(update(member, harness.Clusters, at(shop, "shop"), cluster("https://acct.example", "t")), 409, "another cluster")
 	w.refused(update(member, harness.Clusters, at(shop, "account.acct"), cluster("https://acct.example", "t")), 404, "not found")
 	w.refused(remove(member, harness.Clusters, at(shop, "acct"), true), 404, "not found")
@@ -97,9 +97,11 @@ func TestAProjectsAdministratorCannotReachBeyondIt(t *testing.T) {
 
 	same(t, w.Position, before)
 
-	// The same URL as another project's is a repository of its own.
+	// The same URL as another project's is a repository, or a cluster, of its own.
 	w.ok(upsert(member, harness.Repositories, at(shop, "r"), repository("https://git.example/blog", "mine")))
 	same(t, sharedRepositories.RepositoryFor(w, "blog", "https://git.example/blog").Password, "blog")
+	w.ok(upsert(member, harness.Clusters, at(shop, "blog"), cluster("https://blog.example", "mine")))
+	same(t, w.tokenFor("blog", "https://blog.example")+"|"+w.tokenFor("shop", "https://blog.example"), "blog|mine")
 }
 
 func TestAGrantCoversTheScopesWithinIt(t *testing.T) {

@@ -256,7 +256,6 @@ func TestAnApplicationIsClosedToAnotherProject(t *testing.T) {
 		viewer.refused(viewer.app(step, appRequest{}, appPlain), http.StatusForbidden, "cannot")
 	}
 
-	other.refused(other.app(argocd.Upsert, inBlog, appPlain), http.StatusConflict, "not available under this agent")
 	w.refused(w.app(argocd.Amend, appRequest{}, `{"spec":{"project":"blog"}}`), http.StatusBadRequest, "is not mapped")
 	w.refused(w.app(argocd.Sync, appRequest{}, `{"manifests":["{}"]}`), http.StatusForbidden, "cannot override")
 	same(t, w.Get(appKey), first)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
@@ -27,8 +28,6 @@ func (c *applicationCommand) write() (err error) {
 		if live, err = c.kind.Decode(c.record); err != nil {
 			return err
 		}
-	} else if c.Get(c.Command().Target) != nil {
-		return c.taken("cannot be created: that name is not available under this agent")
 	}
 
 	wanted, err := c.wanted(live)
@@ -45,10 +44,21 @@ func (c *applicationCommand) write() (err error) {
 	}
 
 	if live == nil {
-		return c.Create(c.kind, wanted)
+		return c.create(wanted)
 	}
 
 	return c.replace(live, wanted)
+}
+
+// create is the one place where another project's application shows. So it comes after every check, and says the same
+// whoever has the name and whatever state that is in.
+func (c *applicationCommand) create(wanted *kinds.Object) error {
+	err := c.Create(c.kind, wanted)
+	if apierrors.IsAlreadyExists(err) {
+		return c.taken("cannot be created: that name is not available under this agent")
+	}
+
+	return err
 }
 
 func (c *applicationCommand) taken(problem string) error {
@@ -178,9 +188,15 @@ func (c *applicationCommand) settle(wanted *kinds.Object) (err error) {
 	return err
 }
 
-// check comes to Argo CD's checks last, since their refusals tell of every cluster of the agent's.
+// check comes to Argo CD's checks last, since their refusals may tell of every cluster of the agent's.
 func (c *applicationCommand) check(wanted, live *kinds.Object) error {
-	spec, err := argocd.SpecOf(wanted)
+	// The gateway has read any other payload by its types, and only here is it known what a patch comes to.
+	read := argocd.OutlineOf
+	if c.Step == argocd.Amend {
+		read = argocd.SpecOf
+	}
+
+	spec, err := read(wanted)
 	if err != nil {
 		return err
 	}
@@ -193,7 +209,7 @@ func (c *applicationCommand) check(wanted, live *kinds.Object) error {
 		if !c.Validate && len(Repositories.named(c.Beside.References)) > 0 {
 			vouchedFor = argocd.SourcesOf(spec)
 		}
-	} else if before, err := argocd.SpecOf(live); err == nil {
+	} else if before, err := argocd.OutlineOf(live); err == nil {
 		vouchedFor = argocd.SourcesOf(before)
 	}
 

@@ -63,7 +63,7 @@ type ConnectionState struct {
 	Message string `json:"message,omitzero"`
 }
 
-// Clusters are each at a server that no other of the agent's has.
+// Clusters each have a server and a name that no other has in their scope, in one above it or in one within it.
 var Clusters = &Registry[ClusterBody]{
 	plural: clusters, noun: "cluster", secretType: argocd.ClusterSecret, show: showCluster, put: putCluster,
 	place: func(body *ClusterBody) (*string, string) { return &body.Cluster.Project, body.Cluster.Server },
@@ -87,7 +87,7 @@ func (a Agent) CheckDestination(view kinds.View, scope Scope, argoProject string
 	}
 
 	server, _, err := argocd.ResolveDestination(view, a.Namespace, argoProject, destination)
-	if err == nil && a.lends(view, Clusters.store(a.Namespace).At(view, argoProject, server), scope) {
+	if err == nil && a.lends(view, Clusters.store(a.Namespace).SecretFor(view, argoProject, server), scope) {
 		return nil
 	}
 
@@ -101,14 +101,22 @@ func (a Agent) lends(view kinds.View, secret *kinds.Record, scope Scope) bool {
 		return true
 	}
 
+	holder, held := a.holderOf(view, secret)
+
+	return held && holder.Contains(scope)
+}
+
+// holderOf returns the scope that a cluster is for. One that was declared for an AppProject with no mapping is for none.
+func (a Agent) holderOf(view kinds.View, secret *kinds.Record) (Scope, bool) {
 	if link := Clusters.linkTo(view, secret); link != nil {
-		return specOf[Link](link).Contains(scope)
+		return specOf[Link](link).Scope, true
 	}
 
-	_, cluster := Clusters.store(a.Namespace).ClusterIn(secret)
-	owner, _ := a.ScopeOf(view, cluster.Project)
+	if _, cluster := Clusters.store(a.Namespace).ClusterIn(secret); cluster.Project != "" {
+		return a.ScopeOf(view, cluster.Project)
+	}
 
-	return cluster.Project == "" || owner == scope
+	return a.Scope, true
 }
 
 func showCluster(store argocd.Store, secret *kinds.Record, link *Link, mayUpdate bool) ClusterBody {

@@ -59,14 +59,23 @@ func (r *Registry[Body]) secretOf(view kinds.View, link *kinds.Record) *kinds.Re
 		return nil
 	}
 
-	owner := link.Get("metadata.ownerReferences.0")
-	secret := view.Get(events.Key{Resource: secrets, Namespace: link.Key.Namespace, Name: owner.Get("name").Str})
+	owner := kinds.Derived(link, firstOwner)
+	secret := view.Get(events.Key{Resource: secrets, Namespace: link.Key.Namespace, Name: owner.name})
 
-	if !r.store(link.Key.Namespace).Holds(secret) || secret.UID != owner.Get("uid").Str {
+	if !r.store(link.Key.Namespace).Holds(secret) || secret.UID != owner.uid {
 		return nil
 	}
 
 	return secret
+}
+
+// linkOwner is kept with a link, since every write of an application that names it asks.
+type linkOwner struct{ name, uid string }
+
+func firstOwner(link *kinds.Record) *linkOwner {
+	owner := link.Get("metadata.ownerReferences.0")
+
+	return &linkOwner{owner.Get("name").Str, owner.Get("uid").Str}
 }
 
 // linkTo returns the link that a Secret has, or nil.
@@ -211,13 +220,20 @@ func (r *Registry[Body]) save(
 		return Authorize(reader, access.Verb, secrets, agent.Scope)
 	}
 
+	// A cluster of a scope beside this one is not in its way, and so is not told of.
+	store.Apart = func(other *kinds.Record) bool {
+		holder, held := agent.holderOf(tx, other)
+
+		return held && !holder.Contains(request.Scope) && !request.Contains(holder)
+	}
+
 	project, address := r.place(&request.Body)
 	if *project, err = agent.confine(tx, request.Scope, *project); err != nil {
 		return none, err
 	}
 
 	// One that was declared as a Secret is taken over by an upsert from whoever could read that.
-	if taken := store.At(tx, *project, address); taken != nil && (secret == nil || taken.Key != secret.Key) {
+	if taken := store.At(tx, *project, address, secret); taken != nil {
 		if secret != nil || !request.Force || r.linkTo(tx, taken) != nil || Authorize(tx, "update", secrets, agent.Scope) != nil {
 			return none, duplicatef("this agent has another %s at that URL", r.noun)
 		}

@@ -58,13 +58,13 @@ func TestAClusterComesBackAsItWasSent(t *testing.T) {
 	same(t, config.BearerToken+config.Exec.Env["KEY"], harness.Mask+harness.Mask)
 
 	store := argocd.Store{Namespace: sharedNamespace, Type: argocd.ClusterSecret}
-	stored, _ := store.ClusterIn(store.At(w, "", "https://prod.example"))
+	stored, _ := store.ClusterIn(store.SecretFor(w, "", "https://prod.example"))
 	same(t, stored.Config.BearerToken+string(stored.Config.TLSClientConfig.KeyData)+stored.Config.ExecProviderConfig.Env["KEY"], "tokenkeyk")
 
 	shown.Cluster.Server = "https://other.example"
 	w.refused(update(w, harness.Clusters, at(account, "c"), shown), 400, "must be sent again")
 	w.ok(update(w, harness.Clusters, at(account, "c"), cluster("https://other.example", "t")))
-	same(t, store.At(w, "", "https://prod.example"), nil)
+	same(t, store.SecretFor(w, "", "https://prod.example"), nil)
 }
 
 func TestCredentialsAreLentDownwardsOnly(t *testing.T) {
@@ -102,7 +102,7 @@ func TestTheIdentifierOutlastsOtherDialectsWritesAndNotTheSecret(t *testing.T) {
 	w := newWorld(t)
 	w.ok(create(w, harness.Repositories, at(account, "r"), repository(url, "p")))
 
-	key := sharedRepositories.At(w, "", url).Key
+	key := sharedRepositories.SecretFor(w, "", url).Key
 	declared := `{metadata: {name: ` + key.Name + `, labels: {argocd.argoproj.io/secret-type: repository}},
 		stringData: {url: "` + url + `", name: declared}}`
 	declared = strings.ReplaceAll(declared, "\t", " ")

@@ -73,7 +73,9 @@ func TestARestoreHandsNothingToAnotherProject(t *testing.T) {
 	w.ok(remove(w, harness.Clusters, at(shop, "prod"), false))
 	w.refused(w.restore(link), http.StatusBadRequest, "the Secret of cluster")
 	w.ok(create(w, harness.Clusters, at(blog, "live"), cluster("https://prod.example", "blog's")))
-	w.refused(w.restore(link), http.StatusConflict, "is now that of acct-web-blog--live")
+	w.refused(w.restore(link), http.StatusBadRequest, "the Secret of cluster")
+	w.ok(create(w, harness.Clusters, at(shop, "live"), cluster("https://prod.example", "new")))
+	w.refused(w.restore(link), http.StatusConflict, "is now that of acct-web-shop--live")
 
 	w.ok(update(w, harness.Mappings, at(blog, identifiers(w, harness.Mappings, shop)), harness.Mapping{ArgoProject: "shop"}))
 	w.deploy("shop", "https://a", "https://a")
