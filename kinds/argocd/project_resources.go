@@ -42,17 +42,13 @@ func ClusterFor(view kinds.View, controlNamespace, project string, to message.De
 		return message.Cluster{}, err
 	}
 
-	candidates := ClusterSecret.with(view, controlNamespace, serverKey, server)
+	found := clustersFor(view, controlNamespace, project, serverKey, server)
 	if to.Name != "" {
-		candidates = ClusterSecret.with(view, controlNamespace, nameKey, name)
+		found = append(clustersFor(view, controlNamespace, project, nameKey, name), found...)
 	}
 
-	if found := preferring(project, candidates); found != nil {
+	if found != nil {
 		return readCluster(found[0]), nil
-	}
-
-	if registered := (Store{Namespace: controlNamespace, Type: ClusterSecret}).At(view, project, server); registered != nil {
-		return readCluster(registered), nil
 	}
 
 	return message.Cluster{Server: server, Name: name}, nil

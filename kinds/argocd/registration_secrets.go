@@ -50,7 +50,7 @@ func (s Store) rivals(view kinds.View, key, value string) []*kinds.Record {
 }
 
 // SecretFor returns the Secret by which a project's applications reach a repository's URL or a cluster's server, or nil.
-// Several projects may have one address, so this is the only way to its credentials.
+// Several projects may have one address, each with its own credentials.
 func (s Store) SecretFor(view kinds.View, project, address string) *kinds.Record {
 	if s.Type == ClusterSecret {
 		return cmp.Or(clustersFor(view, s.Namespace, project, serverKey, address)...)

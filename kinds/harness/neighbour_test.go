@@ -13,11 +13,7 @@ import (
 
 const prodServer = "https://prod.example"
 
-var (
-	sharedClusters = argocd.Store{Namespace: sharedNamespace, Type: argocd.ClusterSecret}
-
-	blogsApp = appRequest{Beside: harness.Beside{Scope: blog, References: harness.References{SkipRepoValidation: true}}}
-)
+var blogsApp = appRequest{Beside: harness.Beside{Scope: blog, References: harness.References{SkipRepoValidation: true}}}
 
 func namedCluster(name, server, token string) harness.ClusterBody {
 	body := cluster(server, token)
@@ -32,14 +28,9 @@ func appTo(destination string) string {
 
 // tokenFor returns what an AppProject's applications log in to a server with.
 func (w *world) tokenFor(argoProject, server string) string {
-	secret := sharedClusters.SecretFor(w, argoProject, server)
-	if secret == nil {
-		return ""
-	}
+	reached, _ := argocd.ClusterFor(w, sharedNamespace, argoProject, message.Destination{Server: server})
 
-	whole, _ := sharedClusters.ClusterIn(secret)
-
-	return whole.Config.BearerToken
+	return reached.Config.BearerToken
 }
 
 func TestAProjectGetsTheSameAnswersWhateverItsNeighbourHasRegistered(t *testing.T) {
