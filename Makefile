@@ -1,7 +1,7 @@
 LINT_VERSION := 2.12.2
 LINT := bin/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build run test lint conformance faults bench
+.PHONY: build run test lint conformance checkers faults bench
 
 build:
 	go build -o bin/decklog ./services/decklog
@@ -22,6 +22,9 @@ $(LINT):
 conformance: build
 	tests/install-tools
 	go test -count=1 -timeout=15m -v ./tests/conformance/...
+
+checkers: build
+	go test -count=1 ./tests/faults/check
 
 faults:
 	go build -tags failpoints -o bin/decklog-failpoints ./services/decklog

@@ -47,8 +47,8 @@ func enough(e *Evidence, r *Result) {
 			"it lacks %s", what)
 	}
 	for gateway := range e.gateways {
-		r.expect(slices.ContainsFunc(history.Calls, func(c *traffic.Call) bool { return c.Gateway == gateway && mustLeaveEvent(c) }),
-			"gateway %d acknowledged no write", gateway)
+		wroteThere := func(call *traffic.Call) bool { return call.Gateway == gateway && mustLeaveEvent(call) }
+		r.expect(slices.ContainsFunc(history.Calls, wroteThere), "gateway %d acknowledged no write", gateway)
 	}
 	for _, kind := range []traffic.Change{traffic.Added, traffic.Modified, traffic.Deleted, traffic.Bookmark} {
 		r.expect(slices.ContainsFunc(history.Watches, func(watch *traffic.Watch) bool {

@@ -147,7 +147,8 @@ func linearize(r *Result, key traffic.Key, initial register, stretch []porcupine
 		_, state = stretch[i].Input.(operation).step(state)
 		rest[i].Return = int64(never)
 	}
-	stuck := slices.MinFunc(rest, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) }).Input.(operation)
+	byEnd := func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) }
+	stuck := slices.MinFunc(rest, byEnd).Input.(operation)
 	r.expect(false, "%s has no place: it required version %d, showed version %d and wrote %s, when %s had come to %s",
 		stuck.call, stuck.call.At, stuck.call.Version, stuck.event, key, state.object)
 }

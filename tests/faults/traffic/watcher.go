@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 	"unique"
@@ -124,7 +125,7 @@ func (t *Traffic) connect(ctx context.Context, watch *Watch, how connection) (re
 		if err != nil {
 			break
 		}
-		change, body := gjson.Get(line, "type").Str, gjson.Get(line, "object")
+		change, body := Change(strings.Clone(gjson.Get(line, "type").Str)), gjson.Get(line, "object")
 		if change == "ERROR" {
 			watch.Code = int(body.Get("code").Int())
 			break
@@ -132,9 +133,9 @@ func (t *Traffic) connect(ctx context.Context, watch *Watch, how connection) (re
 		object := ParseObject(watch.Collection.Resource, body)
 		switch {
 		case state == nil:
-			watch.Events = append(watch.Events, Event{unique.Make(Change(change)).Value(), unique.Make(object)})
+			watch.Events = append(watch.Events, Event{change, unique.Make(object)})
 			reached = object.Version
-		case Change(change) == Bookmark:
+		case change == Bookmark:
 			state.End, state.Outcome, state.Code = time.Since(t.history.Began), Acknowledged, http.StatusOK
 			state.Version, watch.From, reached, state = object.Version, object.Version, object.Version, nil
 		default:
