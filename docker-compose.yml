@@ -16,6 +16,8 @@ x-environment: &environment
   DECKLOG_LISTEN: ":8443"
   DECKLOG_TLS_SAN: gateway
   DECKLOG_HEALTH_LISTEN: "127.0.0.1:8080"
+  DECKLOG_LOG_FORMAT: ${DECKLOG_LOG_FORMAT:-text}
+  DECKLOG_LOG_LEVEL: ${DECKLOG_LOG_LEVEL:-info}
   # The address in the kubeconfig that `decklog kubeconfig` prints.
   DECKLOG_SERVER: "https://127.0.0.1:${DECKLOG_PORT:-8443}"
 
@@ -98,6 +100,7 @@ services:
     image: ${NATS_IMAGE:-nats:2.15-alpine}
     user: "65534:65534"
     command: [nats-server, --config, /etc/nats/decklog.conf]
+    # For the feed, which is filled again from the log after a restart.
     tmpfs: [/tmp]
     volumes:
       - passwords:/etc/nats/passwords:ro
@@ -119,9 +122,6 @@ services:
     <<: *service
     command: [gateway]
     ports: ["127.0.0.1:${DECKLOG_PORT:-8443}:8443"]
-    healthcheck:
-      <<: *checks
-      test: [CMD, decklog, probe, "https://127.0.0.1:8443/readyz"]
 
   handler:
     <<: *service
@@ -134,6 +134,12 @@ services:
   controller:
     <<: *service
     command: [controller]
+
+  # docker compose --profile feed up -d
+  feed:
+    <<: *service
+    command: [feed]
+    profiles: [feed]
 
 volumes:
   # The log. Back it up together with seal.key, which is in keys.

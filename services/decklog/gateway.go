@@ -40,6 +40,7 @@ func (b *backend) gateway(ctx context.Context, o *options) (service, string, err
 	}
 	publish := func(trust credentials.Trust) { o.publishTrust(address, trust) }
 	publish(certificate.Trust())
+	reportCertificate(certificate)
 	slog.Info("listening", "for", "api", "address", listener.Addr().String())
 
 	return service{"gateway", func(ctx context.Context) error {

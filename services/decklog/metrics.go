@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/decklog/decklog/events/telemetry"
+	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/health"
 	"github.com/decklog/decklog/services/projector"
 )
@@ -17,6 +21,9 @@ const lagTimeout = 2 * time.Second
 var (
 	buildMetric = prometheus.NewDesc("decklog_build_info", "Always 1.", []string{"service", "version"}, nil)
 	readyMetric = prometheus.NewDesc("decklog_ready", "Whether a readiness check passes.", []string{"check"}, nil)
+
+	expiryMetric = prometheus.NewDesc("decklog_certificate_expiry_timestamp_seconds",
+		"When a certificate that clients rely on expires.", []string{"certificate"}, nil)
 
 	headMetric  = prometheus.NewDesc("decklog_log_head", "The position of the log's last event.", nil, nil)
 	stateMetric = prometheus.NewDesc("decklog_state_position", "The position that this process's state reflects.", nil, nil)
@@ -49,6 +56,19 @@ func reportProcess(service string, probes *health.Probes) {
 			} else {
 				set(readyMetric, 0, result.Name)
 			}
+		}
+	}))
+}
+
+// reportCertificate gives the last expiry among the authorities, since an old one is kept beside its successor.
+func reportCertificate(keeper *credentials.Keeper) {
+	telemetry.Registry.MustRegister(gauges(func(_ context.Context, set setGauge) {
+		if served, err := keeper.Certificate(nil); err == nil {
+			set(expiryMetric, float64(served.Leaf.NotAfter.Unix()), "serving")
+		}
+		if authorities, err := cert.ParseCertsPEM(keeper.Trust().Authorities); err == nil {
+			last := slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+			set(expiryMetric, float64(last.NotAfter.Unix()), "authority")
 		}
 	}))
 }

@@ -102,7 +102,7 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 
 // runTogether runs every service over one copy of the state.
 func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, out io.Writer) error {
-	key, err := initialise(ctx, &o.options)
+	key, err := initialise(ctx, &o.options, keptInPlace)
 	if err != nil {
 		return err
 	}

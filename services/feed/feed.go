@@ -12,10 +12,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/events/telemetry"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 )
@@ -35,6 +37,10 @@ const (
 // ErrDiverged means that the stream was filled from another history, such as the one before a restore from backup.
 var ErrDiverged = errors.New(
 	"the stream " + bus.FeedStream + " holds events that the log does not; delete it to have it filled again")
+
+var published = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
+	Name: "decklog_feed_position", Help: "The last event in the feed's stream, or 0 in a process that runs no feed.",
+})
 
 // Run keeps the stream close to the head until ctx ends. Any number may run at once.
 func Run(ctx context.Context, config Config) error {
@@ -76,6 +82,8 @@ func CatchUp(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+
+	defer func() { published.Set(float64(span.After)) }()
 
 	for span.After < span.Through {
 		page, err := record.Page(ctx, span)

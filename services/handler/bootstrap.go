@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/events/telemetry"
 	"github.com/decklog/decklog/kinds/initial"
 )
 
@@ -15,6 +16,7 @@ const retryInterval = time.Second
 // and not by the outcome, since a handler of an earlier version may take the command and find nothing to do.
 func bootstrap(ctx context.Context, config Config) {
 	for !initial.IsOffered(config.Store.Registry(), config.Store.Current()) {
+		ctx := new(telemetry.Errand).Follow(ctx)
 		if err := offer(ctx, config); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "cannot create the initial objects; will try again", "error", err)
 		}

@@ -30,7 +30,7 @@ const (
 // PostgresConfig describes a private Postgres.
 type PostgresConfig struct {
 	// Dir is the Postgres data directory. Its parent must exist, and the
-	// caller must be its only user: see [Lock]. The server logs to Dir + ".log".
+	// caller must be its only user: see [Lock]. The server logs to Dir + ".log", which is rotated.
 	Dir string
 	// Mirror replaces the base URL of the download that is made when no
 	// suitable Postgres is installed.
@@ -81,6 +81,7 @@ func StartPostgres(ctx context.Context, config PostgresConfig) (*Postgres, error
 	}
 
 	ctx, p.endSupervision = context.WithCancel(context.WithoutCancel(ctx))
+	go keepRotating(ctx, dir+".log", rotationInterval)
 	go func() { p.survivor <- p.supervise(ctx, server) }()
 	return p, nil
 }
