@@ -39,6 +39,15 @@ func StartPeer(ctx context.Context) (*Peer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return startPeer(ctx, definitions)
+}
+
+// StartKubernetes is [StartPeer] with nothing of Argo CD's, and so with no need of the reference folder.
+func StartKubernetes(ctx context.Context) (*Peer, error) {
+	return startPeer(ctx, nil)
+}
+
+func startPeer(ctx context.Context, definitions [][]byte) (*Peer, error) {
 	dir, err := os.MkdirTemp("", "decklog-peer-")
 	if err != nil {
 		return nil, fmt.Errorf("make a directory for the peer: %w", err)
@@ -94,7 +103,7 @@ func (p *Peer) start(ctx context.Context, definitions [][]byte) error {
 	if err != nil {
 		return err
 	}
-	if err := p.aggregateRoles(ctx); err != nil {
+	if err := p.aggregateRoles(ctx); err != nil || definitions == nil {
 		return err
 	}
 	return p.seed(ctx, apiServer, definitions)

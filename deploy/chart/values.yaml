@@ -1,0 +1,99 @@
+# docs/kubernetes.md explains each setting. None takes a secret: those are named, and mounted as files.
+
+# Built from deploy/Dockerfile. Required.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+database:
+  # A Secret with the URL of Postgres. Required. All of it is mounted in /etc/decklog/database.
+  secret: ""
+  urlKey: url
+
+nats:
+  # A Secret with the URL of NATS. Required.
+  secret: ""
+  urlKey: url
+  # Other keys of that Secret, if NATS needs them.
+  caKey: ""
+  certKey: ""
+  keyKey: ""
+  credentialsKey: ""
+  nkeyKey: ""
+
+keys:
+  # The Secret that holds the data directory; RELEASE-keys if empty. The init job makes it, and nothing deletes it.
+  secret: ""
+
+tls:
+  # More names for the certificate that decklog issues to itself. It has the Service's already.
+  hosts: []
+  # A Secret of the type kubernetes.io/tls, to serve instead, and the key in it of the authority, if it has one.
+  secret: ""
+  caKey: ""
+
+oidc:
+  issuer: ""
+  clientID: ""
+  # A Secret with the client's secret.
+  secret: ""
+  clientSecretKey: clientSecret
+  caKey: ""
+
+service:
+  type: ClusterIP
+  port: 443
+  annotations: {}
+
+log:
+  format: json
+  level: info
+
+metrics:
+  # Opens the port "metrics" of each pod, to anyone who can reach it.
+  enabled: false
+
+tracing:
+  endpoint: ""
+  ratio: 0.01
+
+gateway:
+  replicas: 2
+  port: 8443
+  drainDelaySeconds: 5
+  # All gateways lose these together, and still serve reads without them.
+  readyWithout: [bus, handlers]
+  resources: &holdsState
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
+handler:
+  replicas: 2
+  resources: *holdsState
+controller:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+projector:
+  replicas: 1
+  resources: &small
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+feed:
+  replicas: 0
+  resources: *small
+init:
+  deadlineSeconds: 600
+  resources: *small
+
+# For every pod.
+env: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+# Set each to null where the cluster assigns them, as OpenShift does.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
