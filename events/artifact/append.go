@@ -75,10 +75,15 @@ func (a *Artifact) unstored(ctx context.Context, database querier, offset int64,
 }
 
 // extend adds data at the end, all or nothing. Its caller must be the only writer.
-func (a *Artifact) extend(ctx context.Context, database querier, data []byte) error {
+func (a *Artifact) extend(ctx context.Context, tx pgx.Tx, data []byte) error {
 	const extend = `
 		with grown as (update artifacts set size = $2, chunks = $3 where id = $1)
 		insert into artifact_chunks (artifact, finish, body) select $1, * from unnest($4::bigint[], $5::bytea[])`
+
+	key, err := a.store.record.KeyFor(ctx, tx)
+	if err != nil {
+		return err
+	}
 
 	var (
 		size     = a.Size
@@ -88,7 +93,7 @@ func (a *Artifact) extend(ctx context.Context, database querier, data []byte) er
 
 	for piece := range slices.Chunk(data, chunkBytes) {
 		size += int64(len(piece))
-		finishes, bodies = append(finishes, size), append(bodies, a.seal(piece, size))
+		finishes, bodies = append(finishes, size), append(bodies, a.seal(key, piece, size))
 	}
 
 	chunks := a.chunks + len(bodies)
@@ -96,7 +101,7 @@ func (a *Artifact) extend(ctx context.Context, database querier, data []byte) er
 		return ErrTooManyChunks
 	}
 
-	if _, err := database.Exec(ctx, extend, a.id, size, chunks, finishes, bodies); err != nil {
+	if _, err := tx.Exec(ctx, extend, a.id, size, chunks, finishes, bodies); err != nil {
 		return log.Failure("append to an artifact", err)
 	}
 
@@ -118,7 +123,17 @@ func (s *Store) Stage(ctx context.Context, under Owner) (*Artifact, error) {
 
 // Extend adds data to a staged artifact.
 func (a *Artifact) Extend(ctx context.Context, data []byte) error {
-	return a.extend(ctx, a.store.pool, data)
+	tx, err := a.store.pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+	if err != nil {
+		return log.Failure("append to an artifact", err)
+	}
+	defer tx.Rollback(ctx) //nolint:errcheck // it fails once the transaction has committed
+
+	if err := a.extend(ctx, tx, data); err != nil {
+		return err
+	}
+
+	return log.Failure("append to an artifact", tx.Commit(ctx))
 }
 
 // Assign gives a staged artifact, whole, to an owner in the namespace in which it was staged.

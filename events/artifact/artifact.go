@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/klauspost/compress/s2"
 
@@ -33,13 +32,13 @@ const (
 
 // Store is every artifact. It is safe for concurrent use.
 type Store struct {
-	pool *pgxpool.Pool
-	key  *seal.Key
+	pool   *pgxpool.Pool
+	record *log.Log
 }
 
 // NewStore returns the artifacts in the log's database. They never queue in front of a commit.
 func NewStore(record *log.Log) *Store {
-	return &Store{pool: record.ForThePast().Pool(), key: record.Key()}
+	return &Store{pool: record.ForThePast().Pool(), record: record}
 }
 
 // Owner is the object that an artifact belongs to.
@@ -69,7 +68,6 @@ type Chunk struct {
 // querier is the pool, or a transaction.
 type querier interface {
 	Query(ctx context.Context, sql string, arguments ...any) (pgx.Rows, error)
-	Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error)
 }
 
 // Find returns an owner's artifact, or [ErrNotFound].
@@ -150,12 +148,12 @@ func (a *Artifact) page(ctx context.Context, database querier, from, to int64) (
 	return chunks, log.Failure("read an artifact", err)
 }
 
-func (a *Artifact) seal(data []byte, finish int64) []byte {
-	return a.store.key.Seal(s2.EncodeSnappy(nil, data), a.chunkContext(finish))
+func (a *Artifact) seal(key *seal.Key, data []byte, finish int64) []byte {
+	return key.Seal(s2.EncodeSnappy(nil, data), a.chunkContext(finish))
 }
 
 func (a *Artifact) open(chunk storedChunk) ([]byte, error) {
-	data, err := a.store.key.Open(chunk.Body, a.chunkContext(chunk.Finish))
+	data, err := a.store.record.Key().Open(chunk.Body, a.chunkContext(chunk.Finish))
 	if err == nil {
 		data, err = s2.Decode(nil, data)
 	}

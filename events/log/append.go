@@ -70,7 +70,7 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 	)
 
 	for i, entry := range entries {
-		sealed, err := seal.Marshal(t.log.key, entry.Outcome, outcomeContext(entry.Outcome.Command))
+		sealed, err := seal.Marshal(t.key, entry.Outcome, outcomeContext(entry.Outcome.Command))
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrRejected, err)
 		}
@@ -86,7 +86,7 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 				return fmt.Errorf("%w: a resource, namespace and name may take %d bytes together", ErrRejected, maxKeyBytes)
 			}
 
-			rows.add(t.log, &entry.Events[j])
+			rows.add(t.key, &entry.Events[j])
 		}
 	}
 
@@ -165,8 +165,8 @@ type eventRows struct {
 	erasures []*events.Erasure
 }
 
-func (r *eventRows) add(log *Log, event *events.Event) {
-	encoding, body, dataKey := log.encode(event)
+func (r *eventRows) add(key *seal.Key, event *events.Event) {
+	encoding, body, dataKey := encode(key, event)
 	if dataKey != nil {
 		r.sealed, r.dataKey = append(r.sealed, int64(event.Position)), append(r.dataKey, dataKey)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/seal"
 )
 
 // ErrUnknownEncoding means that a newer decklog wrote to the log. A reader stops there; it never skips.
@@ -25,10 +26,10 @@ const (
 	encodingErasedSealed = "erased+sealed"
 )
 
-func (l *Log) encode(event *events.Event) (encoding string, stored, dataKey []byte) {
+func encode(key *seal.Key, event *events.Event) (encoding string, stored, dataKey []byte) {
 	stored = s2.EncodeSnappy(nil, event.Body)
 	if event.Sealed {
-		stored, dataKey = l.key.SealForGood(stored, bodyContext(event))
+		stored, dataKey = key.SealForGood(stored, bodyContext(event))
 
 		return encodingSealed, stored, dataKey
 	}

@@ -26,6 +26,8 @@ type Turn struct {
 
 	log        *Log
 	connection *pgxpool.Conn
+	// key is the one that the database sealed with when the lock was granted.
+	key *seal.Key
 	// found lists the commands whose outcomes were on record.
 	found [][16]byte
 }
@@ -48,6 +50,8 @@ const (
 		where locktype = 'advisory' and classid = 1684366187 and objid = 7106407 and objsubid = 2 and granted
 		  and database = datid and datname = current_database()
 		  and wait_event_type = 'Client' and state_change < clock_timestamp() - interval '2.5 seconds'`
+
+	selectStart = selectHead + `, clock_timestamp(), (select fingerprint from sealing_key where only_row)`
 
 	selectOutcomes = `select command, outcome from outcomes where command = any($1)`
 
@@ -94,16 +98,24 @@ func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) erro
 		ids[i] = id
 	}
 
-	var batch pgx.Batch
+	var (
+		batch       pgx.Batch
+		fingerprint string
+	)
 
 	batch.Queue(`begin isolation level read committed`)
 	batch.Queue(configureTurn)
 	batch.Queue(takeLock)
-	batch.Queue(selectHead+`, clock_timestamp()`, known.Position, [16]byte(known.Command)).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&t.Head.Position, &t.Head.Rewound, &t.Now) })
+	batch.Queue(selectStart, known.Position, [16]byte(known.Command)).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&t.Head.Position, &t.Head.Rewound, &t.Now, &fingerprint) })
 	batch.Queue(selectOutcomes, ids).Query(t.collectSettled)
 
-	return t.connection.SendBatch(ctx, &batch).Close()
+	err := t.connection.SendBatch(ctx, &batch).Close()
+	if err == nil {
+		t.key, err = t.log.only(fingerprint)
+	}
+
+	return err
 }
 
 func (t *Turn) collectSettled(rows pgx.Rows) error {

@@ -72,10 +72,9 @@ func Open(ctx context.Context, url string, key *seal.Key) (*Log, error) {
 }
 
 func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(url)
+	config, err := parseURL(url)
 	if err != nil {
-		// pgx cannot promise to hide the password of a URL that it failed to parse.
-		return nil, errors.New("the database URL is malformed: expected postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		return nil, err
 	}
 
 	if !strings.Contains(url, "pool_max_conns") {
@@ -87,6 +86,7 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	}
 
 	config.ConnConfig.OnNotice = noteWarning
+	config.BeforeConnect = rereadFiles(url)
 
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
@@ -126,7 +126,7 @@ func Failure(doing string, err error) error {
 		return fmt.Errorf("%s: %w", doing, err)
 	}
 
-	return fmt.Errorf("%w: %s: %w", ErrUnavailable, doing, err)
+	return fmt.Errorf("%w: %s: %w", ErrUnavailable, doing, explainTLS(err))
 }
 
 // isPassing goes by SQLSTATE class: connection, transaction state (a read-only standby), rollback, resources,

@@ -16,12 +16,8 @@ import (
 	"github.com/decklog/decklog/migrations"
 )
 
-var (
-	// ErrSchema means that the database is older or newer than this program.
-	ErrSchema = errors.New("the database does not have the schema of this version")
-	// ErrWrongKey means that the database was initialised with another sealing key.
-	ErrWrongKey = errors.New("the sealing key is not the one that this database was initialised with")
-)
+// ErrSchema means that the database is older or newer than this program.
+var ErrSchema = errors.New("the database does not have the schema of this version")
 
 // Migrate brings the database to this version's schema, and ties it to key if it has none yet. It is safe to
 // repeat, and to run from several processes at once.
@@ -92,22 +88,6 @@ func checkSchema(ctx context.Context, pool *pgxpool.Pool) error {
 		return fmt.Errorf("%w: it is at %d of %d; run `decklog init`", ErrSchema, stored, len(files))
 	case stored > len(files):
 		return fmt.Errorf("%w: it is at %d, and this decklog knows only %d; upgrade decklog", ErrSchema, stored, len(files))
-	default:
-		return nil
-	}
-}
-
-func checkKey(ctx context.Context, pool *pgxpool.Pool, key *seal.Key) error {
-	stored, err := readOptional[string](ctx, pool, "sealing_key", `select fingerprint from sealing_key`)
-
-	switch {
-	case err != nil:
-		return err
-	case stored == "":
-		return fmt.Errorf("%w: it has no sealing key yet; run `decklog init`", ErrSchema)
-	case stored != key.Fingerprint():
-		return fmt.Errorf("%w (fingerprint %s, expected %s): restore the original seal.key",
-			ErrWrongKey, key.Fingerprint(), stored)
 	default:
 		return nil
 	}

@@ -15,7 +15,7 @@ func (k *Key) SealForGood(plaintext, context []byte) (sealed, dataKey []byte) {
 
 	aead, _ := chacha20poly1305.NewX(secret) // fails only for a key of another size
 
-	return (&Key{aead: aead}).Seal(plaintext, context), k.Seal(secret, context)
+	return member{aead: aead}.seal(plaintext, context), k.Seal(secret, context)
 }
 
 // OpenForGood reverses [Key.SealForGood].
@@ -30,5 +30,5 @@ func (k *Key) OpenForGood(sealed, dataKey, context []byte) ([]byte, error) {
 		return nil, ErrBroken
 	}
 
-	return (&Key{aead: aead}).Open(sealed, context)
+	return member{aead: aead}.open(sealed, context)
 }

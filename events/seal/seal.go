@@ -3,17 +3,22 @@
 // A sealed message is a random 24-byte nonce followed by the XChaCha20-Poly1305 ciphertext and tag. Nonces of
 // that size can be drawn at random for as long as the log lives. Each message is bound to a context, which is
 // authenticated but not stored, so that a ciphertext moved to another place does not open.
+//
+// A key file has a key on each line, the newest last, and more than one only during a rotation. A message does not
+// name its key: each is tried, starting with the one that seals.
 package seal
 
 import (
 	"bytes"
-	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -21,10 +26,13 @@ import (
 // ErrBroken means that a message was sealed under another key or context, or has been altered.
 var ErrBroken = errors.New("sealed data does not open: it was altered, or sealed under another key")
 
-// Key seals and opens messages. It is safe for concurrent use.
+// NonceSize is the length of what begins a sealed message, and tells it from every other.
+const NonceSize = chacha20poly1305.NonceSizeX
+
+// Key seals under one key of a file, and opens under any. It is safe for concurrent use, and takes no lock to do either.
 type Key struct {
-	aead        cipher.AEAD
-	fingerprint string
+	ring     atomic.Pointer[ring]
+	changing sync.Mutex
 }
 
 // Generate returns the content of a new key file.
@@ -35,44 +43,65 @@ func Generate() []byte {
 	return append(hex.AppendEncode(nil, secret), '\n')
 }
 
-// Parse reads the content of a key file.
+var errMalformed = fmt.Errorf("a sealing key is %d hexadecimal digits", 2*chacha20poly1305.KeySize)
+
+// Parse reads the content of a key file. Its last key seals.
 func Parse(file []byte) (*Key, error) {
-	secret, err := hex.AppendDecode(nil, bytes.TrimSpace(file))
-	if err != nil || len(secret) != chacha20poly1305.KeySize {
-		// The decoder's own error would quote part of the key.
-		return nil, fmt.Errorf("a sealing key is %d hexadecimal digits", 2*chacha20poly1305.KeySize)
+	var members ring
+
+	for _, line := range slices.Backward(bytes.Fields(file)) {
+		secret, err := hex.AppendDecode(nil, line)
+		if err != nil {
+			return nil, errMalformed // the decoder's own error would quote part of the key
+		}
+
+		aead, err := chacha20poly1305.NewX(secret)
+		if err != nil {
+			return nil, errMalformed
+		}
+
+		digest := hmac.New(sha256.New, secret)
+		digest.Write([]byte("decklog key fingerprint"))
+
+		if fingerprint := hex.EncodeToString(digest.Sum(nil)[:8]); members.index(fingerprint) < 0 {
+			members = append(members, member{aead: aead, fingerprint: fingerprint})
+		}
 	}
 
-	aead, err := chacha20poly1305.NewX(secret)
-	if err != nil {
-		return nil, fmt.Errorf("prepare the sealing key: %w", err)
+	if len(members) == 0 {
+		return nil, errMalformed
 	}
 
-	digest := hmac.New(sha256.New, secret)
-	digest.Write([]byte("decklog key fingerprint"))
-
-	return &Key{aead: aead, fingerprint: hex.EncodeToString(digest.Sum(nil)[:8])}, nil
+	return keyOf(members...), nil
 }
-
-// Fingerprint identifies the key and reveals nothing about it.
-func (k *Key) Fingerprint() string { return k.fingerprint }
 
 // Seal encrypts plaintext, bound to context.
-func (k *Key) Seal(plaintext, context []byte) []byte {
-	nonce := make([]byte, k.aead.NonceSize(), k.aead.NonceSize()+len(plaintext)+k.aead.Overhead())
-	_, _ = rand.Read(nonce)
-
-	return k.aead.Seal(nonce, nonce, plaintext, context)
-}
+func (k *Key) Seal(plaintext, context []byte) []byte { return k.members()[0].seal(plaintext, context) }
 
 // Open decrypts what [Key.Seal] made with the same context.
 func (k *Key) Open(sealed, context []byte) ([]byte, error) {
-	size := k.aead.NonceSize()
-	if len(sealed) < size {
+	for _, candidate := range k.members() {
+		if plaintext, err := candidate.open(sealed, context); err == nil {
+			return plaintext, nil
+		}
+	}
+
+	return nil, ErrBroken
+}
+
+func (m member) seal(plaintext, context []byte) []byte {
+	nonce := make([]byte, NonceSize, NonceSize+len(plaintext)+m.aead.Overhead())
+	_, _ = rand.Read(nonce)
+
+	return m.aead.Seal(nonce, nonce, plaintext, context)
+}
+
+func (m member) open(sealed, context []byte) ([]byte, error) {
+	if len(sealed) < NonceSize {
 		return nil, ErrBroken
 	}
 
-	plaintext, err := k.aead.Open(nil, sealed[:size], sealed[size:], context)
+	plaintext, err := m.aead.Open(nil, sealed[:NonceSize], sealed[NonceSize:], context)
 	if err != nil {
 		return nil, ErrBroken
 	}

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/events/seal"
 )
 
@@ -23,6 +25,20 @@ type secret struct {
 	Signing string   `cbor:"signing"`
 	Public  string   `cbor:"public"`
 	Salting [32]byte `cbor:"salting"`
+}
+
+// SealedColumn lets a rotation of the sealing key reach the secret.
+var SealedColumn = log.SealedColumn{
+	Name:  "ledger.secret",
+	Page:  `select secret from ledger where only_row > $1`,
+	Start: []any{false},
+	Scan: func(row pgx.CollectableRow) (log.Cell, error) {
+		cell := log.Cell{Row: []any{true}, Context: []byte(secretContext)}
+		err := row.Scan(&cell.Sealed)
+
+		return cell, err
+	},
+	Replace: `update ledger set secret = $1 where only_row = $3 and substr(secret, 1, length($2::bytea)) = $2`,
 }
 
 type keys struct {

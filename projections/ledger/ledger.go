@@ -114,12 +114,23 @@ func (l *Ledger) readHead(ctx context.Context) (*Head, error) {
 }
 
 func (l *Ledger) begin(ctx context.Context) error {
-	sealed, err := newSecret(l.record.Key())
+	tx, err := l.record.Pool().BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+	if err != nil {
+		return log.Failure("start the ledger", err)
+	}
+	defer tx.Rollback(ctx) //nolint:errcheck // it fails once the transaction has committed
+
+	key, err := l.record.KeyFor(ctx, tx)
 	if err != nil {
 		return err
 	}
 
-	drawn, err := openSecret(l.record.Key(), sealed)
+	sealed, err := newSecret(key)
+	if err != nil {
+		return err
+	}
+
+	drawn, err := openSecret(key, sealed)
 	if err != nil {
 		return err
 	}
@@ -134,7 +145,11 @@ func (l *Ledger) begin(ctx context.Context) error {
 	batch.Queue(log.CommitDurably)
 	batch.Queue(insertHead, sealed, empty.Signed)
 
-	return log.Failure("start the ledger", l.record.Pool().SendBatch(ctx, &batch).Close())
+	if err = tx.SendBatch(ctx, &batch).Close(); err == nil {
+		err = tx.Commit(ctx)
+	}
+
+	return log.Failure("start the ledger", err)
 }
 
 // Advance returns a head that covers every event up to a position, and adds to the tree if it has to.

@@ -33,7 +33,7 @@ func initCommand() *cobra.Command {
 				return err
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(),
-				"The database is ready, and the keys are in %s. Back up seal.key: it cannot be replaced.\n", where)
+				"The database is ready, and the keys are in %s. Back up seal.key: nothing opens without it.\n", where)
 			return err
 		},
 	}

@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 		upCommand(), initCommand(),
 		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(),
 		checkpointCommand(), verifyCommand(),
-		userCommand(), tokenCommand(), adminCommand(),
+		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),
 		logCommand(), blameCommand(), diffCommand(),
 		restoreCommand(), revertCommand(), eraseCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),

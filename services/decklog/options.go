@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/services/decklog/credentials"
 	"github.com/decklog/decklog/services/decklog/local"
 	"github.com/decklog/decklog/services/gateway/login"
@@ -61,6 +63,32 @@ func (o *options) privatePostgres() (*local.Socket, error) {
 		return nil, fmt.Errorf("%w; pass the --data-dir of `decklog up`, or --database-url", err)
 	}
 	return local.OpenSocket(dir)
+}
+
+// withLog is for a tool that works on Postgres directly: the one in --database-url, or else that of a running `up`.
+func (o *options) withLog(ctx context.Context, work func(*log.Log) error) error {
+	url := o.databaseURL
+	if url == "" {
+		socket, err := o.privatePostgres()
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+		url = socket.URL
+	}
+	key, err := o.dataDir.SealKey()
+	if err != nil {
+		return err
+	}
+	record, err := log.Open(ctx, url, key)
+	if errors.Is(err, log.ErrUnavailable) && o.databaseURL == "" && ctx.Err() == nil {
+		return fmt.Errorf("%w; `decklog up` must be running on %s", err, o.dataDir)
+	}
+	if err != nil {
+		return err
+	}
+	defer record.Close()
+	return work(record)
 }
 
 func (o *options) requireDatabase() error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -24,10 +23,11 @@ func rebuildCommand() *cobra.Command {
 		Use:   "rebuild",
 		Short: "Rebuild the read model and the ledger from the log, while the service keeps answering",
 		RunE: func(command *cobra.Command, _ []string) error {
-			if o.databaseURL == "" {
-				return rebuildBesideUp(command.Context(), &o, command.OutOrStdout())
-			}
-			return rebuild(command.Context(), &o, command.OutOrStdout())
+			return o.withLog(command.Context(), func(record *log.Log) error {
+				return o.followingKeys(command.Context(), record, "rebuild", func(ctx context.Context) error {
+					return rebuild(ctx, record, command.OutOrStdout())
+				})
+			})
 		},
 	}
 	o.addDataDir(command.Flags())
@@ -35,32 +35,7 @@ func rebuildCommand() *cobra.Command {
 	return command
 }
 
-func rebuildBesideUp(ctx context.Context, o *options, out io.Writer) error {
-	socket, err := o.privatePostgres()
-	if err != nil {
-		return err
-	}
-	defer socket.Close()
-
-	o.databaseURL = socket.URL
-	err = rebuild(ctx, o, out)
-	if errors.Is(err, log.ErrUnavailable) && ctx.Err() == nil {
-		return fmt.Errorf("%w; `decklog up` must be running on %s", err, o.dataDir)
-	}
-	return err
-}
-
-func rebuild(ctx context.Context, o *options, out io.Writer) error {
-	key, err := o.dataDir.SealKey()
-	if err != nil {
-		return err
-	}
-	record, err := log.Open(ctx, o.databaseURL, key)
-	if err != nil {
-		return err
-	}
-	defer record.Close()
-
+func rebuild(ctx context.Context, record *log.Log, out io.Writer) error {
 	var (
 		started  = time.Now()
 		reported time.Time
@@ -72,7 +47,7 @@ func rebuild(ctx context.Context, o *options, out io.Writer) error {
 			fmt.Fprintf(out, "%s: position %d of %d (%d%%)\n", doing, done, total, 100*done/max(total, 1))
 		}
 	}
-	err = projector.Rebuild(ctx, record, func(done, total events.Position) {
+	err := projector.Rebuild(ctx, record, func(done, total events.Position) {
 		reached = done
 		report("Rebuilding", done, total)
 	})

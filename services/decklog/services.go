@@ -131,13 +131,15 @@ func runService(ctx context.Context, name string, o *options, probes *health.Pro
 	}
 	defer b.close()
 	b.probes = probes
-	stages, err := prepare(ctx, b)
-	if err != nil {
-		return err
-	}
-	b.reportLog()
-	slog.Info("started", "service", name, "version", version())
-	return runStages(ctx, stages...)
+	return o.followingKeys(ctx, b.log, name, func(ctx context.Context) error {
+		stages, err := prepare(ctx, b)
+		if err != nil {
+			return err
+		}
+		b.reportLog()
+		slog.Info("started", "service", name, "version", version())
+		return runStages(ctx, stages...)
+	})
 }
 
 // unlessInterrupted hides the error of a start-up that a signal cut short: a

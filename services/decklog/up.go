@@ -111,6 +111,10 @@ func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, o
 		return err
 	}
 	defer b.close()
+	return o.followingKeys(ctx, b.log, "up", func(ctx context.Context) error { return b.runAll(ctx, o, out) })
+}
+
+func (b *backend) runAll(ctx context.Context, o *upOptions, out io.Writer) error {
 	follower, err := b.loadState(ctx)
 	if err != nil {
 		return err

@@ -1,6 +1,6 @@
 // Package credentials keeps the keys and certificates of a data directory.
 //
-//	seal.key          seals secrets in Postgres and on the bus; cannot be replaced
+//	seal.key          seals secrets in Postgres and on the bus; a key to a line
 //	ca.key, ca.crt    the authority that clients trust
 //	admin.token       the administrator's bearer token
 //	admin.password    the administrator's password, as first generated
@@ -8,7 +8,7 @@
 //	admin.kubeconfig  the address, ca.crt and admin.token, for clients
 //
 // The last two are derived, and rewritten when they go out of date. The others
-// are written once, even by processes that race, and only [Dir.ResetAdministrator]
+// are written once, even by processes that race, and only a reset or a rotation
 // replaces any of them. Every file appears whole or not at all, and only ca.crt
 // is readable by other users.
 package credentials
@@ -29,6 +29,7 @@ import (
 const (
 	sealKeyFile    = "seal.key"
 	caKeyFile      = "ca.key"
+	nextCAKeyFile  = "ca.next.key"
 	caFile         = "ca.crt"
 	tokenFile      = "admin.token"
 	passwordFile   = "admin.password"
