@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -109,17 +108,9 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 func (t *Turn) commit(ctx context.Context, batch *pgx.Batch) error {
 	batch.Queue(`commit`)
 
-	notes := t.connection.Conn().PgConn().CustomData()
-	delete(notes, warningNote)
-
-	err := t.connection.SendBatch(ctx, batch).Close()
+	err := sendCommit(ctx, t.connection, batch)
 	if rejection, ok := errors.AsType[*pgconn.PgError](err); ok && isAboutValues(rejection) {
 		return fmt.Errorf("%w: %s", ErrRejected, rejection.Message)
-	}
-
-	if warning, warned := notes[warningNote]; warned && err == nil {
-		// This is how Postgres reports a commit that stopped waiting for its synchronous standby.
-		return fmt.Errorf("%w: the commit drew a warning: %s", ErrUnavailable, warning)
 	}
 
 	return Failure("commit", err)
@@ -130,14 +121,6 @@ func isAboutValues(rejection *pgconn.PgError) bool {
 	class := rejection.Code[:2]
 
 	return class == "22" || class == "23" || class == "54"
-}
-
-const warningNote = "warning"
-
-func noteWarning(connection *pgconn.PgConn, notice *pgconn.Notice) {
-	if strings.EqualFold(notice.SeverityUnlocalized, "warning") && notice.Code == "01000" {
-		connection.CustomData()[warningNote] = notice.Message
-	}
 }
 
 // PruneOutcomes forgets the outcomes of commands that can no longer be admitted.

@@ -93,10 +93,9 @@ func (l *Log) Erase(ctx context.Context, position events.Position, digest func(*
 	// This commit waits for the disk, and so for the steps before it.
 	var batch pgx.Batch
 
-	batch.Queue(CommitDurably)
 	batch.Queue(deleteErasure, position)
 
-	return Failure("finish an erasure", l.pool.SendBatch(ctx, &batch).Close())
+	return Failure("finish an erasure", l.Persist(ctx, &batch))
 }
 
 func (l *Log) erasePage(

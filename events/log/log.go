@@ -87,6 +87,7 @@ func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 
 	config.ConnConfig.OnNotice = noteWarning
 	config.BeforeConnect = rereadFiles(url)
+	attach(config)
 
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {

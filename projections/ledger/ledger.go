@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/decklog/decklog/events"
@@ -60,6 +61,8 @@ const (
 	insertHead = `
 		insert into ledger (secret, checkpoint, position) select $1, $2, 0 where not exists (select from ledger_leaves)
 		on conflict do nothing`
+
+	rewriteHead = `update ledger set position = position where checkpoint = $1`
 
 	// One statement, which does nothing unless the checkpoint is the one that the step began with.
 	applyStep = `
@@ -171,7 +174,7 @@ func (l *Ledger) step(ctx context.Context, through events.Position) (*Head, erro
 		return nil, ctx.Err()
 	}
 
-	head, err := l.Head(ctx)
+	head, err := l.confirmedHead(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -193,6 +196,32 @@ func (l *Ledger) step(ctx context.Context, through events.Position) (*Head, erro
 	}
 
 	return l.extend(ctx, head, edge, page)
+}
+
+// confirmedHead returns a head that no failover can take back. One that is on record may be from a commit that
+// never reached the standby, so unless this process knows it already, it is written again, which waits for that.
+func (l *Ledger) confirmedHead(ctx context.Context) (*Head, error) {
+	for {
+		head, err := l.Head(ctx)
+		if err != nil || l.seen[head.PublicKey().Origin()] == head.Tree {
+			return head, err
+		}
+
+		var (
+			batch     pgx.Batch
+			confirmed bool
+		)
+
+		batch.Queue(rewriteHead, head.Signed).Exec(func(tag pgconn.CommandTag) error {
+			confirmed = tag.RowsAffected() > 0
+
+			return nil
+		})
+
+		if err := l.record.Persist(ctx, &batch); err != nil || confirmed {
+			return head, log.Failure("confirm the ledger's head", err)
+		}
+	}
 }
 
 // resume returns the frontier of a head. Neither the stored hashes nor the head's position are taken on trust:
@@ -261,11 +290,10 @@ func (l *Ledger) extend(ctx context.Context, head *Head, edge *frontier, page []
 		won   bool
 	)
 
-	batch.Queue(log.CommitDurably)
 	batch.Queue(applyStep, added.leaf, added.position, added.hashes, head.Signed, next.Signed, next.Position).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&won) })
 
-	if err := l.record.Pool().SendBatch(ctx, &batch).Close(); err != nil || !won {
+	if err := l.record.Persist(ctx, &batch); err != nil || !won {
 		return head, log.Failure("add to the ledger", err)
 	}
 

@@ -25,7 +25,7 @@ const (
 	// commitMargin is the least time that a command must have left. Postgres refuses a whole batch in which one
 	// has run out by the time of the commit.
 	commitMargin = 2 * maxDeciding
-	// turnTimeout gives up on a connection that has silently died. Nothing else cancels a commit.
+	// turnTimeout gives up on a connection that has silently died. Postgres goes on with a commit that it has.
 	turnTimeout = time.Minute
 )
 

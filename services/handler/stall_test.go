@@ -14,6 +14,8 @@ import (
 	"github.com/decklog/decklog/services/servicetest"
 )
 
+const isWaitingVisible = `exists (select from events where name = 'waiting')`
+
 // A commit whose wait for the standby is cancelled is on record locally. Finding it there is not enough.
 func TestAWriteIsNotAcknowledgedUntilTheStandbyHasIt(t *testing.T) {
 	t.Parallel()
@@ -21,48 +23,22 @@ func TestAWriteIsNotAcknowledgedUntilTheStandbyHasIt(t *testing.T) {
 	cluster := servicetest.NewOn(t, localtest.OwnPostgres(t).URL)
 	sender := cluster.Handler()
 
-	holds := func(condition string) func() bool {
-		return func() (is bool) {
-			servicetest.Check(t, sender.Log.Pool().QueryRow(t.Context(), `select `+condition).Scan(&is))
+	release, answered := sender.LoseStandby(t), make(chan *events.Outcome, 1)
 
-			return is
-		}
-	}
-	requireStandby := func(name string) {
-		// It must be a statement of its own.
-		_, err := sender.Log.Pool().Exec(t.Context(), `alter system set synchronous_standby_names = '`+name+`'`)
-		servicetest.Check(t, err)
-		sender.Exec(t, `select pg_reload_conf()`)
-	}
+	go func() { answered <- submit(t, sender, create(configMap("waiting"))) }()
 
-	requireStandby("absent")
-
-	answered, isWaiting := make(chan *events.Outcome, 1), holds(`exists (select from pg_stat_activity where wait_event = 'SyncRep')`)
-
-	// The setting reaches commits a moment later, so the first few writes may go straight through.
-	var key events.Key
-
-	for i := 0; !isWaiting(); i++ {
-		key = configMap(fmt.Sprint("write-", i))
-
-		go func() { answered <- submit(t, sender, create(key)) }()
-
-		servicetest.Poll(t, "an answer or a wait", func() bool { return len(answered) > 0 || isWaiting() })
-
-		if len(answered) > 0 {
-			<-answered
-		}
-	}
-
-	sender.Exec(t, `select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'`)
-	servicetest.Poll(t, "the commit to show", holds(`exists (select from events where name = '`+key.Name+`')`))
-	servicetest.Poll(t, "an answer or another wait", func() bool { return len(answered) > 0 || isWaiting() })
+	servicetest.Poll(t, "the commit to wait", func() bool { return sender.Holds(t, servicetest.AwaitsStandby) })
+	sender.CancelCommits(t)
+	servicetest.Poll(t, "the commit to show", func() bool { return sender.Holds(t, isWaitingVisible) })
+	servicetest.Poll(t, "an answer or another wait", func() bool {
+		return len(answered) > 0 || sender.Holds(t, servicetest.AwaitsStandby)
+	})
 
 	if len(answered) > 0 {
 		t.Fatalf("answered %+v with no standby", <-answered)
 	}
 
-	requireStandby("")
+	release()
 
 	if outcome := servicetest.Receive(t, answered); code(outcome) != http.StatusOK {
 		t.Errorf("once no standby is needed: %+v", outcome.Refusal)
