@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -46,15 +46,16 @@ func (t *trial) stallWatcher(ctx context.Context) error {
 	if err := t.measure(ctx, nil, surely(func() {})); err != nil {
 		return err
 	}
+	if _, err := flood(ctx, api, "drained"); err != nil {
+		return err
+	}
 	return catchUp(ctx, api, json.NewDecoder(stream.Body), seen, owed)
 }
 
 // catchUp reads the versions that a watch owes. A gateway may have given up on its reader, who then resumes.
 func catchUp(ctx context.Context, api *servers.Endpoint, events *json.Decoder, seen string, owed []string) error {
 	for _, version := range owed {
-		var event struct {
-			Object corev1.ConfigMap `json:"object"`
-		}
+		var event json.RawMessage
 		if events.Decode(&event) != nil {
 			resumed, err := watchFlood(ctx, api, seen)
 			if err != nil {
@@ -66,7 +67,7 @@ func catchUp(ctx context.Context, api *servers.Endpoint, events *json.Decoder, s
 				return fmt.Errorf("resume the watch from %s: %w", seen, err)
 			}
 		}
-		if seen = event.Object.ResourceVersion; seen != version {
+		if seen = gjson.GetBytes(event, "object.metadata.resourceVersion").Str; seen != version {
 			return fmt.Errorf("G5: the watch that had stalled gave version %q where %s was due", seen, version)
 		}
 	}
@@ -75,18 +76,13 @@ func catchUp(ctx context.Context, api *servers.Endpoint, events *json.Decoder, s
 
 // flood sets one object's value, which needs no escaping, and returns its version.
 func flood(ctx context.Context, api *servers.Endpoint, value string) (string, error) {
-	reply, err := api.Do(ctx, servers.Request{
-		Method: http.MethodPatch, Path: floodPath + "?fieldManager=faults", ContentType: "application/apply-patch+yaml",
-		Body: []byte(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"flood"},"data":{"value":"` + value + `"}}`),
+	body, err := api.Expect(ctx, http.StatusOK, servers.Request{
+		Method: http.MethodPut, Path: floodPath, Body: []byte(`{"metadata":{"name":"flood"},"data":{"value":"` + value + `"}}`),
 	})
 	if err != nil {
 		return "", err
 	}
-	var stored corev1.ConfigMap
-	if json.Unmarshal(reply.Body, &stored) != nil || stored.ResourceVersion == "" {
-		return "", fmt.Errorf("write beside a stalled watcher: got %d: %.1000s", reply.Code, reply.Body)
-	}
-	return stored.ResourceVersion, nil
+	return gjson.GetBytes(body, "metadata.resourceVersion").Str, nil
 }
 
 func watchFlood(ctx context.Context, api *servers.Endpoint, after string) (*http.Response, error) {

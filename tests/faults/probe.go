@@ -36,6 +36,11 @@ func (p *prober) prepare(ctx context.Context, api *servers.Endpoint) error {
 	_, err := api.Expect(ctx, http.StatusCreated, servers.Request{
 		Method: http.MethodPost, Path: "/api/v1/namespaces", Body: []byte(`{"metadata":{"name":"probes"}}`),
 	})
+	if err == nil {
+		_, err = api.Expect(ctx, http.StatusCreated, servers.Request{
+			Method: http.MethodPost, Path: probesPath, Body: []byte(`{"metadata":{"name":"flood"}}`),
+		})
+	}
 	return err
 }
 
