@@ -130,3 +130,15 @@ func TestATraceCrossesTheBusAndHoldsNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestACollectorThatNeverAnswersHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	defer silent.Close()
+
+	up, client := newSite(t).up(t, "--otlp-endpoint=http://"+silent.Addr().String())
+	check(t, client.create(t.Context(), "unheard"))
+	up.stop()
+	up.await("the last spans were not exported")
+}

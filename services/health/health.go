@@ -5,13 +5,13 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,7 +140,10 @@ func (p *Probes) ready(w http.ResponseWriter, r *http.Request) {
 		} else {
 			failed = true
 
-			fmt.Fprintf(&report, "[-]%s failed: %s\n", result.Name, reason(result.Err))
+			line := result.Name + " failed: " + reason(result.Err)
+			fmt.Fprintf(&report, "[-]%s\n", line)
+			// kubectl drops the body of a 503, and shows only warnings.
+			w.Header().Add("Warning", "299 - "+strconv.Quote(line))
 		}
 	}
 
@@ -175,8 +178,8 @@ func Database(record *log.Log) Check { return Check{"database", record.Ping} }
 func State(store *state.Store) Check {
 	return Check{"database", func(ctx context.Context) error {
 		_, err := store.Latest(ctx)
-		if ctx.Err() != nil {
-			return fmt.Errorf("%w: %w", log.ErrUnavailable, cmp.Or(err, ctx.Err()))
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("%w: %w", log.ErrUnavailable, err)
 		}
 
 		return err

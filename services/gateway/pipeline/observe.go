@@ -20,7 +20,11 @@ import (
 // CommandHeader names, in a reply, the last command that was issued for the request. Its events have the same id.
 const CommandHeader = "Decklog-Command"
 
-const watchVerb = "watch"
+const (
+	watchVerb = "watch"
+	// statusAbandoned keeps a request whose client has gone out of the server's failures. It is never sent.
+	statusAbandoned = 499
+)
 
 var (
 	requestTimes = telemetry.Metrics.NewHistogramVec(prometheus.HistogramOpts{
@@ -121,6 +125,10 @@ func (o *observation) end(ctx context.Context, c echo.Context, dialect string) {
 	}
 
 	took, code := time.Since(o.began), cmp.Or(o.code, c.Response().Status)
+	if code >= http.StatusInternalServerError && ctx.Err() != nil {
+		code = statusAbandoned
+	}
+
 	requestTimes.WithLabelValues(dialect, o.verb, strconv.Itoa(code)).Observe(took.Seconds())
 
 	if o.span != nil {
