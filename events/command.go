@@ -44,6 +44,10 @@ type Command struct {
 	// Commands that decklog sends by itself have none, and name their Actor instead.
 	Credential *Credential `cbor:",omitempty"`
 	Actor      Actor
+	// Share names whose turn the command takes at a handler. Those that decklog sends by itself have the empty one.
+	Share string `cbor:",omitempty"`
+	// Receipt is set if the request had an idempotency key.
+	Receipt *Receipt `cbor:",omitempty"`
 
 	Reason string
 	Cause  Position

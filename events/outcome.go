@@ -23,6 +23,10 @@ type Outcome struct {
 	// More says that the job was too large for one command, and has further steps.
 	More     bool     `cbor:",omitempty"`
 	Warnings []string `cbor:",omitempty"`
+	// Repeated says that this is the outcome of an earlier command with the same receipt, and that nothing was done again.
+	Repeated bool `cbor:",omitempty"`
+	// Receipt is set on the copy that is kept under a receipt's id, which never leaves a handler.
+	Receipt *Receipt `cbor:",omitempty"`
 }
 
 // Err returns the refusal as an API error, or nil.

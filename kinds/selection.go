@@ -15,6 +15,10 @@ import (
 const (
 	nameField      = "metadata.name"
 	namespaceField = "metadata.namespace"
+
+	// A selector is tried on every object of a list, and on every change that a watch sees.
+	maxSelectorBytes = 32 << 10
+	maxRequirements  = 100
 )
 
 // Selection is the objects of one kind that match a label selector and a field selector.
@@ -28,6 +32,10 @@ type Selection struct {
 
 // Select parses selectors over one namespace, or over all if it is empty.
 func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selection, error) {
+	if max(len(labelSelector), len(fieldSelector)) > maxSelectorBytes {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("a selector may take %d bytes", maxSelectorBytes))
+	}
+
 	byLabel, err := labels.Parse(labelSelector)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
@@ -42,6 +50,10 @@ func (k *Kind) Select(namespace, labelSelector, fieldSelector string) (*Selectio
 	})
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
+	}
+
+	if byLabel, _ := byLabel.Requirements(); max(len(byLabel), len(byField.Requirements())) > maxRequirements {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("a selector may have %d requirements", maxRequirements))
 	}
 
 	for _, requirement := range byField.Requirements() {

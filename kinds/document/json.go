@@ -54,9 +54,12 @@ func parseJSON(text []byte) (Document, error) {
 	reader := NewReader(text)
 	defer reader.Close()
 
+	reader.allowance = MaxValues
 	value, err := reader.Value()
 
 	switch {
+	case errors.Is(err, errTooMany):
+		return Document{}, err
 	case errors.Is(err, io.EOF):
 		return Document{}, errors.New("the body is empty")
 	case reader.StackDepth() > MaxDepth:
@@ -79,6 +82,8 @@ type Reader struct {
 
 	input      bytes.Buffer
 	duplicates []string
+	// allowance is how many more values may be read.
+	allowance int
 }
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
@@ -86,7 +91,7 @@ var readers = sync.Pool{New: func() any { return new(Reader) }}
 // NewReader reads data in place. Call [Reader.Close] when done.
 func NewReader(data []byte) *Reader {
 	reader := readers.Get().(*Reader)
-	reader.input, reader.duplicates = *bytes.NewBuffer(data), nil
+	reader.input, reader.duplicates, reader.allowance = *bytes.NewBuffer(data), nil, math.MaxInt
 	reader.Reset(&reader.input, jsontext.AllowDuplicateNames(true))
 
 	return reader
@@ -97,6 +102,10 @@ func (r *Reader) Close() { readers.Put(r) }
 
 // Value reads the next value.
 func (r *Reader) Value() (Value, error) {
+	if r.allowance--; r.allowance < 0 {
+		return nil, errTooMany
+	}
+
 	token, err := r.ReadToken()
 	if err != nil {
 		return nil, err

@@ -10,10 +10,14 @@ const (
 	// MaxWidth is how many members one map or list may have. Recording who owns them takes time that grows
 	// with the square of their number.
 	MaxWidth = 50_000
+	// MaxValues is how many values a body may hold in all. An object of [MaxBytes] has far fewer, unless they are
+	// nearly empty, and then each takes a hundred times its size to check.
+	MaxValues = 300_000
 )
 
 var (
 	errTooDeep = fmt.Errorf("the document is nested more than %d levels deep", MaxDepth)
+	errTooMany = fmt.Errorf("the document has more than %d values", MaxValues)
 	errTooWide = fmt.Errorf("a map or list has more than %d members", MaxWidth)
 )
 

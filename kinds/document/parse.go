@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +53,10 @@ func parseProtobuf(data []byte, empty runtime.Object) (Document, error) {
 	var envelope runtime.Unknown
 
 	err := envelope.Unmarshal(data)
+	if err == nil && len(envelope.Raw) > smallProtobuf {
+		err = new(protobufSurvey).visit(envelope.Raw, reflect.TypeOf(empty), 0)
+	}
+
 	if err == nil {
 		err = message.Unmarshal(envelope.Raw)
 	}

@@ -20,8 +20,12 @@ func ParseYAML(data []byte) (Document, error) {
 	}
 
 	// Nearly every server-side apply is JSON, which YAML's parser reads far more slowly.
-	if jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
+	if LooksLikeJSON(text) {
 		return parseJSON(text)
+	}
+
+	if countMarks(text) > MaxValues {
+		return Document{}, fmt.Errorf("YAML may have %d commas, colons and other marks of values: send JSON", MaxValues)
 	}
 
 	text, root, err := onlyDocument(text)
@@ -43,6 +47,21 @@ func ParseYAML(data []byte) (Document, error) {
 	parsed.Duplicates = survey.duplicates
 
 	return parsed, err
+}
+
+// LooksLikeJSON reports whether a body of YAML is JSON, which is read with far less memory.
+func LooksLikeJSON(text []byte) bool {
+	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true))
+}
+
+// countMarks counts the marks that can begin or part values, since the parser builds them all before any can be
+// counted. Such a mark inside a string counts too.
+func countMarks(text []byte) (marks int) {
+	for _, mark := range []string{",", "[", "{", "- ", "-\n", "-\r", ": ", ":\n", ":\r", "? ", "?\n", "?\r"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+
+	return marks
 }
 
 // onlyDocument returns the text from the start of its one document, and that document's root.

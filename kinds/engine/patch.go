@@ -82,6 +82,10 @@ func (t *transaction) merge(kind *kinds.Kind, old *kinds.Object, patch document.
 		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())
 	}
 
+	if mergeWork(original, changes, legacy.Merging{LookupPatchMeta: strategies}) > maxMergedEntries*maxMergedEntries {
+		return nil, errTooMuchToMerge
+	}
+
 	merged, err := tolerate(func() (strategicpatch.JSONMap, error) {
 		return strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
 			runtime.DeepCopyJSON(original), changes, legacy.Merging{LookupPatchMeta: strategies})

@@ -102,6 +102,16 @@ func (c *Cursor) fromMemory() (changes []Change, missing *log.Span, err error) {
 	return changes, nil, nil
 }
 
+// Behind reports whether the next changes have to be read from the log.
+func (c *Cursor) Behind() bool {
+	recent := &c.store.recent
+
+	recent.mutex.Lock()
+	defer recent.mutex.Unlock()
+
+	return c.position < recent.floor
+}
+
 // Position returns a position up to which Next has returned everything.
 func (c *Cursor) Position() events.Position {
 	recent := &c.store.recent

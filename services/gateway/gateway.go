@@ -55,16 +55,17 @@ type Config struct {
 	Bus   *bus.Bus
 }
 
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// drainTimeout lets every write in flight reach its deadline.
-	drainTimeout = events.Lifetime + time.Second
-)
+// drainTimeout lets every write in flight reach its deadline.
+const drainTimeout = events.Lifetime + time.Second
 
 // Run serves until ctx has ended and the drain delay has passed. Then it ends the watches, and waits for other requests.
 func Run(ctx context.Context, config Config) error {
 	if err := config.Login.Validate(); err != nil {
+		return err
+	}
+
+	listener, err := pipeline.LimitConnections(config.Listener)
+	if err != nil {
 		return err
 	}
 
@@ -78,19 +79,19 @@ func Run(ctx context.Context, config Config) error {
 	}()
 
 	server := &http.Server{
-		Handler:           routes(config, started, stopping), //nolint:contextcheck // each request brings its own
-		TLSConfig:         &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
+		Handler:   routes(config, started, stopping), //nolint:contextcheck // each request brings its own
+		TLSConfig: &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
 		// net/http would answer "OPTIONS *" itself, without asking for a token.
 		DisableGeneralOptionsHandler: true,
 		// These are failed handshakes, which anyone who can connect could fill the log with.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 
+	pipeline.Guard(server, pipeline.Patience)
+
 	failed := make(chan error, 1)
 
-	go func() { failed <- server.ServeTLS(config.Listener, "", "") }()
+	go func() { failed <- server.ServeTLS(listener, "", "") }()
 
 	select {
 	case err := <-failed:

@@ -3,6 +3,7 @@ package handler
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -54,12 +55,12 @@ func newBacklog(store *state.Store) *backlog {
 	}
 }
 
-// add decides a command, unless an earlier one for the same object is sure to make that decision stale.
+// add decides a command, unless it is late, or an earlier one for the same object is sure to make that decision stale.
 func (b *backlog) add(ctx context.Context, delivery *bus.Delivery) {
 	command, snapshot := delivery.Command, b.store.Current()
 	added := &job{Delivery: delivery, held: len(command.Payload), written: len(command.Payload)}
 
-	if b.count(command.Target, 1) <= 1 {
+	if b.count(command.Target, 1) <= 1 && time.Now().Before(command.Deadline) {
 		added.decide(ctx, b.store.Registry(), snapshot)
 		added.written = len(added.decision.Outcome.Preview)
 

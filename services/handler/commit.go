@@ -89,7 +89,9 @@ func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, err
 
 	ids := make([]uuid.UUID, len(batch))
 	for i, job := range batch {
-		ids[i] = job.Command.ID
+		if ids[i] = job.Command.ID; job.Command.Receipt != nil {
+			ids = append(ids, job.Command.Receipt.ID) //nolint:makezero // receipts follow the commands
+		}
 	}
 
 	turn, err := c.Log.Begin(ctx, c.Store.Current().Mark, ids)
@@ -109,13 +111,15 @@ func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, err
 			job := batch[len(answers)]
 
 			if turn.Settled[job.Command.ID] == nil {
-				entry, err := c.admit(ctx, job, draft, turn.Now)
+				added, err := c.enter(ctx, job, draft, turn)
 				if err != nil {
 					return err
 				}
 
-				// A second copy of the command may be in this very batch.
-				entries, turn.Settled[job.Command.ID] = append(entries, entry), entry.Outcome
+				// A second copy of the command, or a repeat of its request, may be in this very batch.
+				for _, entry := range added {
+					entries, turn.Settled[entry.Outcome.Command] = append(entries, entry), entry.Outcome
+				}
 			}
 
 			answers = append(answers, bus.Answer{Delivery: job.Delivery, Outcome: turn.Settled[job.Command.ID]})
@@ -138,9 +142,9 @@ func (c *committer) commit(ctx context.Context, batch []*job) ([]bus.Answer, err
 	return answers, nil
 }
 
-// admit makes a job's decision true of the draft, and folds its events in.
-func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now time.Time) (log.Entry, error) {
-	switch late := now.Sub(job.Command.Deadline); {
+// enter makes a job's decision true of the draft, and returns what the job leaves in the log.
+func (c *committer) enter(ctx context.Context, job *job, draft *state.Draft, turn *log.Turn) ([]log.Entry, error) {
+	switch late := turn.Now.Sub(job.Command.Deadline); {
 	case late > log.OutcomeRetention:
 		job.decision = engine.Refuse(job.Command, errUnknown)
 	case late > -commitMargin:
@@ -149,6 +153,20 @@ func (c *committer) admit(ctx context.Context, job *job, draft *state.Draft, now
 		job.decide(ctx, c.Store.Registry(), draft)
 	}
 
+	if receipt := job.Command.Receipt; receipt != nil && turn.Settled[receipt.ID] != nil {
+		return []log.Entry{repeat(job, turn.Settled[receipt.ID], draft)}, nil
+	}
+
+	entry, err := admit(ctx, job, draft, turn.Now)
+	if err != nil {
+		return nil, err
+	}
+
+	return withReceipt(job.Command, entry, turn.Now), nil
+}
+
+// admit folds a job's events into the draft.
+func admit(ctx context.Context, job *job, draft *state.Draft, now time.Time) (log.Entry, error) {
 	decision := job.decision
 	if decision.Fault != nil {
 		slog.ErrorContext(ctx, "a command failed", "command", job.Command.ID, "error", decision.Fault)

@@ -30,15 +30,15 @@ const pruneInterval = 30 * time.Second
 // Run handles commands until ctx ends, and then finishes those that it has taken.
 func Run(ctx context.Context, config Config) error {
 	var (
-		deliveries = make(chan *bus.Delivery, runtime.GOMAXPROCS(0))
-		jobs       = newBacklog(config.Store)
-		stopped    = make(chan struct{})
+		deliveries   = newTurns()
+		jobs         = newBacklog(config.Store)
+		taking, stop = context.WithCancel(context.WithoutCancel(ctx))
 
 		deciders, background sync.WaitGroup
 	)
 
 	for range runtime.GOMAXPROCS(0) {
-		deciders.Go(func() { decide(ctx, deliveries, jobs, stopped) })
+		deciders.Go(func() { decide(ctx, deliveries, jobs, taking.Done()) })
 	}
 
 	background.Go(func() { (&committer{config}).run(context.WithoutCancel(ctx), jobs) })
@@ -46,14 +46,10 @@ func Run(ctx context.Context, config Config) error {
 	background.Go(func() { pruneOutcomes(ctx, config.Log) })
 
 	config.Bus.Attend(ctx, func() error { return health.State(config.Store).Run(ctx) })
-	config.Bus.Consume(ctx, func(delivery *bus.Delivery) {
-		select {
-		case deliveries <- delivery:
-		case <-stopped: // NATS went away while draining; the sender will ask again
-		}
-	})
+	// If NATS goes away while draining, a command can come after the stop. Its sender will ask again.
+	config.Bus.Consume(ctx, func(delivery *bus.Delivery) { deliveries.add(taking, delivery) })
 
-	close(stopped)
+	stop()
 	deciders.Wait()
 	close(jobs.arrivals)
 	background.Wait()
@@ -61,13 +57,13 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-func decide(ctx context.Context, deliveries <-chan *bus.Delivery, jobs *backlog, stopped <-chan struct{}) {
+func decide(ctx context.Context, deliveries *turns, jobs *backlog, stopped <-chan struct{}) {
 	for {
 		select {
-		case delivery := <-deliveries:
-			jobs.add(ctx, delivery)
+		case <-deliveries.ready:
+			jobs.add(ctx, deliveries.next())
 		case <-stopped:
-			if len(deliveries) == 0 {
+			if len(deliveries.ready) == 0 {
 				return
 			}
 		}

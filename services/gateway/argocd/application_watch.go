@@ -69,6 +69,10 @@ func (a Audience) Watch(
 		return w.release()
 	}
 
+	if err := w.BeginWatch(); err != nil {
+		return err
+	}
+
 	if err := w.admit(ctx, version); err != nil {
 		return err
 	}
@@ -83,6 +87,7 @@ func (a Audience) Watch(
 
 	// A watch can last for hours, and must not keep the state of its first moment alive.
 	w.Snapshot = nil
+	w.Rest()
 
 	return cmp.Or(w.follow(ctx, cursor, stopping), cursor.Err())
 }
@@ -182,7 +187,7 @@ func (w *applicationWatch) follow(ctx context.Context, cursor *state.Cursor, sto
 	for err == nil {
 		select {
 		case <-cursor.Ready():
-			err = w.sendNext(ctx, cursor)
+			err = w.permit.Next(ctx, cursor, w.sendChanges)
 		case <-w.permit.InDoubt():
 			err = w.permit.Renew()
 		case <-w.permit.Expired():
@@ -199,10 +204,9 @@ func (w *applicationWatch) follow(ctx context.Context, cursor *state.Cursor, sto
 	return err
 }
 
-func (w *applicationWatch) sendNext(ctx context.Context, cursor *state.Cursor) error {
-	changes, err := w.permit.Next(ctx, cursor)
-	if err != nil || len(changes) == 0 {
-		return err
+func (w *applicationWatch) sendChanges(changes []state.Change) error {
+	if len(changes) == 0 {
+		return nil
 	}
 
 	selected, err := w.selectFrom(changes)

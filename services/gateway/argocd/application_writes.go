@@ -155,6 +155,12 @@ func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRe
 	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 	options := argocd.ApplicationOptions{Orphan: isTurnedOff(request.Cascade), Propagation: request.PropagationPolicy}
 
+	if key := applicationKey(named); call.HasKey() && events.IsText(key.Namespace+key.Name) && call.Snapshot.Get(key) == nil {
+		options.Project = named.Project
+
+		return acknowledge(submitToApplication(call, options.CommandFor(argocd.Remove, key, []byte("{}"))))
+	}
+
 	return acknowledge(actOnApplication(call, argocd.Remove, named, options, &message.Empty{}))
 }
 

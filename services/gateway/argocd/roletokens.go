@@ -82,10 +82,13 @@ func submitRoleToken(call *pipeline.Call, action events.Action, project events.K
 		return err
 	}
 
-	_, err = submitToInstallation(call, argocd.Projects, events.Command{
+	result, err := submitToInstallation(call, argocd.Projects, events.Command{
 		Action: action, Target: project, MediaType: document.JSON, Payload: payload,
 		Options: events.Options{FieldManager: "argocd-server"},
 	})
+	if err == nil && result.Repeated && action == argocd.IssueToken {
+		return pipeline.ErrShownOnce
+	}
 
 	return err
 }

@@ -3,6 +3,7 @@ package artifacts
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,7 +25,9 @@ import (
 const (
 	// uploadTimeout ends an upload well before what it has staged counts as abandoned.
 	uploadTimeout = artifact.StagingTime / 2
-	pieceBytes    = 1 << 20
+	// uploadPatience allows for a client that packs the source as it sends it.
+	uploadPatience = time.Minute
+	pieceBytes     = 1 << 20
 )
 
 // instantiateBinary starts a build from the request's body. The body is stored first, so that an upload which
@@ -65,7 +68,7 @@ func (r *request) instantiateBinary() error {
 
 	started := result.Records[0]
 
-	if err := source.Assign(ctx, ownerOf(started), build.SourceArtifact); err != nil {
+	if err := r.assign(ctx, source, ownerOf(started), result.Repeated); err != nil {
 		return apierrors.NewServiceUnavailable(fmt.Sprintf("%s was created, but its source was not stored, so cancel it: %s",
 			r.describe(started), pipeline.Status(ctx, err).Message))
 	}
@@ -75,6 +78,17 @@ func (r *request) instantiateBinary() error {
 	}
 
 	return pipeline.Send(r, http.StatusCreated, document.JSON, started.JSON, []byte("\n"))
+}
+
+// assign gives a build its source. After a repeat it has one, unless the first request never heard its outcome.
+func (r *request) assign(ctx context.Context, source *artifact.Artifact, owner artifact.Owner, repeated bool) error {
+	if repeated {
+		if _, err := r.artifacts.Find(ctx, owner, build.SourceArtifact); !errors.Is(err, artifact.ErrNotFound) {
+			return err
+		}
+	}
+
+	return source.Assign(ctx, owner, build.SourceArtifact)
 }
 
 func (r *request) binaryCommand() (events.Command, error) {
@@ -119,18 +133,25 @@ func (r *request) receive(ctx context.Context, source *artifact.Artifact) error 
 		return errTooLarge
 	}
 
-	// Not every connection can take a deadline, and then there is nothing better to do.
-	_ = http.NewResponseController(r.Response().Writer).SetReadDeadline(time.Now().Add(uploadTimeout))
+	if err := pipeline.Reserve(r, 2*pieceBytes); err != nil {
+		return err
+	}
 
-	for piece := new(bytes.Buffer); ; piece.Reset() {
-		// A body that breaks off gives io.ErrUnexpectedEOF, which io.ReadFull would pass off as a short last piece.
-		size, err := piece.ReadFrom(io.LimitReader(r.Request().Body, pieceBytes))
+	body, err := pipeline.OpenBody(r, uploadPatience)
+	if err != nil {
+		return err
+	}
+
+	for piece, began := new(bytes.Buffer), time.Now(); ; piece.Reset() {
+		size, err := piece.ReadFrom(io.LimitReader(body, pieceBytes))
 
 		switch {
 		case err != nil:
-			return apierrors.NewBadRequest("cannot read the request body: " + err.Error())
+			return err
 		case size == 0:
 			return nil
+		case time.Since(began) > uploadTimeout:
+			return apierrors.NewBadRequest(fmt.Sprintf("the upload of a source may take %s", uploadTimeout))
 		case source.Size+size > maxBytes:
 			return errTooLarge
 		}

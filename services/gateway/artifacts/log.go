@@ -79,6 +79,11 @@ func (r *request) showLog() error {
 		return err
 	}
 
+	// Any call may have to wait for the work to begin.
+	if err := r.BeginWatch(); err != nil {
+		return err
+	}
+
 	ctx, cancel := context.WithCancel(r.Request().Context())
 	defer cancel()
 
@@ -102,6 +107,8 @@ func (r *request) showLog() error {
 }
 
 func (r *request) awaitStart(ctx context.Context, permit *pipeline.Permit, options logOptions) (*kinds.Record, error) {
+	r.Rest()
+
 	waiting, cancel := context.WithTimeout(ctx, min(options.wait, maxWait))
 	defer cancel()
 
@@ -181,6 +188,11 @@ type logPage struct {
 
 // catchUp sends what has been uploaded since it was last called.
 func (p *logPage) catchUp(ctx context.Context, owner *kinds.Record, ended bool) error {
+	if err := p.AwaitRoom(ctx); err != nil {
+		return err
+	}
+	defer p.Rest()
+
 	isFirst := !p.Response().Committed
 
 	found, err := p.artifacts.Find(ctx, ownerOf(owner), kinds.LogArtifact)

@@ -123,6 +123,10 @@ func (r *request) download(name string, offset *int64) error {
 		from = min(*offset, found.Size)
 	}
 
+	if err := pipeline.Reserve(r, int(min(found.Size-from, pipeline.StreamBytes))); err != nil {
+		return err
+	}
+
 	permit := r.Permit(r.access)
 	defer permit.Close()
 

@@ -217,6 +217,8 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 	var (
 		items     []*kinds.Record
 		remaining int64
+		// unshared is the size of what was read from the log for this request alone.
+		unshared int
 	)
 
 	for record := range r.visible(selection, past, from) {
@@ -224,6 +226,14 @@ func (r *request) list(form *form, selection *kinds.Selection, options *metav1.L
 			items = append(items, record)
 		} else if remaining++; !selection.Everything() {
 			break // counting the rest would mean matching it
+		}
+
+		if r.Travels() && remaining == 0 {
+			unshared += len(record.JSON)
+
+			if err := pipeline.Reserve(r, unshared); err != nil {
+				return err
+			}
 		}
 	}
 

@@ -89,6 +89,10 @@ func (r *request) sendList(form *form, meta metav1.ListMeta, items []*kinds.Reco
 		size += len(record.JSON)
 	}
 
+	if err := r.reserveToRestyle(form, size); err != nil {
+		return err
+	}
+
 	write := func(out *bufio.Writer) error { return form.writeList(out, meta, items) }
 
 	return pipeline.Stream(r, form.mediaType(), size, func(out *bufio.Writer) error {
@@ -115,12 +119,30 @@ func (r *request) send(form *form, code int, parts ...[]byte) error {
 		return pipeline.Send(r, code, document.JSON, append(parts, newline)...)
 	}
 
+	if err := r.reserveToRestyle(form, len(parts[len(parts)-1])); err != nil { // any before the last is an opening
+		return err
+	}
+
 	body, err := form.restyle(bytes.Join(parts, nil))
 	if err != nil {
 		return err
 	}
 
 	return pipeline.Send(r, code, form.mediaType(), body)
+}
+
+// reserveToRestyle takes room for a reply that is held whole, and several times over.
+func (r *request) reserveToRestyle(form *form, jsonBytes int) error {
+	const prettyCopies, yamlCopies = 4, 32
+
+	switch {
+	case form.yaml:
+		return pipeline.Reserve(r, yamlCopies*jsonBytes)
+	case form.pretty:
+		return pipeline.Reserve(r, prettyCopies*jsonBytes)
+	default:
+		return nil
+	}
 }
 
 func (f *form) mediaType() string {

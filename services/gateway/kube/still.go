@@ -20,6 +20,7 @@ func (w *watcher) standStill(ctx context.Context, version events.Position, withS
 	}
 
 	w.Snapshot = nil
+	w.Rest()
 
 	for timeout := w.timeout(); err == nil; {
 		select {

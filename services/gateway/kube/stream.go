@@ -90,7 +90,7 @@ func (m messages) send(count int, write func(*bufio.Writer, int) error) error {
 	for i := range count {
 		message, err := collect(func(out *bufio.Writer) error { return write(out, i) })
 		if err == nil {
-			err = m.connection.Write(m.ctx, websocket.MessageText, message)
+			err = m.deliver(message)
 		}
 
 		if err != nil {
@@ -99,6 +99,14 @@ func (m messages) send(count int, write func(*bufio.Writer, int) error) error {
 	}
 
 	return nil
+}
+
+// deliver has a deadline of its own, since the server no longer looks after a connection that has been taken over.
+func (m messages) deliver(message []byte) error {
+	ctx, cancel := context.WithTimeout(m.ctx, pipeline.Patience)
+	defer cancel()
+
+	return m.connection.Write(ctx, websocket.MessageText, message)
 }
 
 func (m messages) close() { _ = m.connection.Close(websocket.StatusNormalClosure, "") }

@@ -38,6 +38,10 @@ func (r *request) watch(form *form, selection *kinds.Selection, options *metav1.
 		return errNotAcceptable
 	}
 
+	if err := r.BeginWatch(); err != nil {
+		return err
+	}
+
 	ctx, opened := r.openStream()
 	if opened == nil {
 		return nil
@@ -96,6 +100,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 	// A watch can last for hours, and must not keep the state of its first moment alive.
 	definition := w.Store.Registry().DefinitionOf(w.Snapshot, w.key.Resource)
 	w.Snapshot = nil
+	w.Rest()
 
 	if err := w.follow(ctx, cursor, definition); err != nil {
 		return err
@@ -220,11 +225,10 @@ func declaresSame(current, original *kinds.Record) bool {
 }
 
 func (w *watcher) sendNext(ctx context.Context, cursor *state.Cursor) error {
-	changes, err := w.permit.Next(ctx, cursor)
-	if err != nil {
-		return err
-	}
+	return w.permit.Next(ctx, cursor, func(changes []state.Change) error { return w.sendChanges(ctx, changes) })
+}
 
+func (w *watcher) sendChanges(ctx context.Context, changes []state.Change) (err error) {
 	selected := make([]pipeline.Event, 0, len(changes))
 
 	for _, change := range changes {

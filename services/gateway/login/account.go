@@ -37,6 +37,8 @@ func addUser(call *pipeline.Call) error {
 		return err
 	}
 
+	call.IgnoreKey()
+
 	if _, err := submit(call, user.AddLocal, rbac.Users, user.Local{Name: asked.Name, Hash: hash}); err != nil {
 		return err
 	}
@@ -84,6 +86,8 @@ func (s *Server) ChangePassword(call *pipeline.Call, name string, asked Password
 	if change.Hash, err = hashPassword(call.Request().Context(), asked.Password); err != nil {
 		return err
 	}
+
+	call.IgnoreKey()
 
 	for {
 		step, err := submit(call, oauth.ChangePassword, rbac.AccessTokens, change)
@@ -155,6 +159,10 @@ func submit[Payload any](
 	result, err := call.Submit(call.Store.Registry().Must(resource), command)
 	if err != nil {
 		return nil, err
+	}
+
+	if result.Repeated { // only a request for a token comes here with a key
+		return nil, pipeline.ErrShownOnce
 	}
 
 	return result.Records[0], nil

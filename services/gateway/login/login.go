@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -37,7 +38,6 @@ const (
 	CallbackPath = "/oauth/callback"
 
 	maxFormBytes = 32 << 10
-	formTimeout  = 10 * time.Second
 )
 
 // Server checks passwords, for its own routes and for the dialects that have a login, under one throttle.
@@ -55,14 +55,14 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, key *seal.Key, config
 
 	if config.OIDC != nil {
 		s.provider = newProvider(*config.OIDC)
-		router.GET(CallbackPath, s.callback, private, failWithPage)
+		router.GET(CallbackPath, s.callback, private, failWithPage, pipeline.ForStrangers)
 	}
 
 	router.GET("/.well-known/oauth-authorization-server", describe)
-	router.GET(authorizePath, s.authorize, private, failWithPage)
-	router.GET(requestPath, s.requestToken, private, failWithPage)
-	router.POST(formPath, s.submitForm, private, failWithPage)
-	router.POST(exchangePath, s.exchange, private)
+	router.GET(authorizePath, s.authorize, private, failWithPage, pipeline.ForStrangers)
+	router.GET(requestPath, s.requestToken, private, failWithPage, pipeline.ForStrangers)
+	router.POST(formPath, s.submitForm, private, failWithPage, pipeline.ForStrangers)
+	router.POST(exchangePath, s.exchange, private, pipeline.ForStrangers)
 	router.GET(oauth.ImplicitPath, func(c echo.Context) error {
 		return c.String(http.StatusOK, "The result of the login is in this page's address.\n")
 	}, private)
@@ -114,17 +114,17 @@ func private(next echo.HandlerFunc) echo.HandlerFunc {
 
 // readForm returns the fields of a request's body, and never those of its address, which proxies log.
 func readForm(c echo.Context) (url.Values, error) {
-	request, connection := c.Request(), http.NewResponseController(c.Response().Writer)
-	request.Body = http.MaxBytesReader(c.Response().Writer, request.Body, maxFormBytes)
+	body, err := pipeline.OpenBody(c, pipeline.BodyPatience)
+	if err != nil {
+		return nil, err
+	}
 
-	// Not every connection can take a deadline, and then there is nothing better to do.
-	_ = connection.SetReadDeadline(time.Now().Add(formTimeout))
+	request := c.Request()
+	request.Body = http.MaxBytesReader(c.Response().Writer, io.NopCloser(body), maxFormBytes)
 
 	if request.ParseForm() != nil {
 		return nil, apierrors.NewBadRequest("cannot read the form") // the cause could quote a password
 	}
-
-	_ = connection.SetReadDeadline(time.Time{})
 
 	return request.PostForm, checkSingle(request.PostForm)
 }

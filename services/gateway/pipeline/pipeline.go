@@ -3,12 +3,8 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"mime"
-	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -17,12 +13,9 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 )
-
-const bodyTimeout = time.Minute
 
 // Pipeline admits requests, and carries their writes.
 type Pipeline struct {
@@ -48,6 +41,10 @@ type Call struct {
 	bus     *bus.Bus
 	// at is where a call under /at/ looks.
 	at *events.Position
+
+	ticket *ticket
+	// commands counts those that the call has sent under an idempotency key.
+	commands int
 }
 
 // Latest returns the state for a request that has just arrived.
@@ -73,6 +70,10 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 		// A command with no credential at all would be taken for decklog's own.
 		call.credential, call.subject = &events.Credential{}, &kinds.Subject{Actor: anonymous}
 
+		if err := AdmitStranger(call); err != nil {
+			return err
+		}
+
 		if call.Snapshot, err = p.Latest(call.Request().Context()); err != nil {
 			return err
 		}
@@ -83,7 +84,7 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 
 func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		call := &Call{Context: c, Store: p.Store, bus: p.Bus}
+		call := &Call{Context: c, Store: p.Store, bus: p.Bus, ticket: ticketOf(c)}
 
 		err := admit(call)
 		if err == nil {
@@ -104,16 +105,36 @@ func (p *Pipeline) admit(call *Call) (err error) {
 		return err
 	}
 
+	// The wait for the head is where requests pile up, so each is admitted before it, as whoever it seems to be from.
+	unknown := call.MoveTo(p.Store.Current())
+	if err := call.takeShare(unknown == nil); err != nil {
+		return err
+	}
+
 	snapshot, err := p.Latest(call.Request().Context())
 	if err != nil {
 		return err
 	}
 
-	if err := call.MoveTo(snapshot); err != nil {
-		return err
+	if unknown != nil || snapshot != call.Snapshot {
+		if err := call.MoveTo(snapshot); err != nil {
+			return err
+		}
+
+		if err := call.takeShare(true); err != nil {
+			return err
+		}
 	}
 
 	return call.arrive()
+}
+
+func (c *Call) takeShare(identified bool) error {
+	if !identified {
+		return AdmitStranger(c)
+	}
+
+	return c.ticket.enter(c.ticket.guard.users, holderOf(c.subject.Actor))
 }
 
 // MoveTo makes a snapshot the call's, and identifies the caller in it. What was authorized before must be again.
@@ -137,40 +158,3 @@ func (c *Call) Reader() kinds.Reader { return kinds.ReadAs(c.subject, c.Snapshot
 
 // Authorize returns the 403 for something that the caller may not do, or nil.
 func (c *Call) Authorize(access kinds.Access) error { return rbac.Authorize(c.Reader(), access) }
-
-// Body reads the request's body, and returns it with its media type. No Content-Type means JSON.
-func (c *Call) Body() (mediaType string, body []byte, err error) { return ReadBody(c) }
-
-// ReadBody is [Call.Body] for a request that needs no token.
-func ReadBody(c echo.Context) (mediaType string, body []byte, err error) {
-	request := c.Request()
-
-	mediaType = document.JSON
-	if header := request.Header.Get("Content-Type"); header != "" && header != mediaType {
-		if mediaType, _, err = mime.ParseMediaType(header); err != nil {
-			mediaType = header
-		}
-	}
-
-	if request.ContentLength > document.MaxBytes {
-		return "", nil, errTooLarge
-	}
-
-	// Not every connection can take a deadline, and then there is nothing better to do.
-	connection := http.NewResponseController(c.Response().Writer)
-	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout))
-
-	buffer := bytes.NewBuffer(make([]byte, 0, max(request.ContentLength, 0)+bytes.MinRead))
-
-	_, err = buffer.ReadFrom(http.MaxBytesReader(c.Response().Writer, request.Body, document.MaxBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return "", nil, errTooLarge
-	} else if err != nil {
-		return "", nil, apierrors.NewBadRequest("cannot read the request body: " + err.Error())
-	}
-
-	// Left in place, the deadline would cancel a request that is still being worked on.
-	_ = connection.SetReadDeadline(time.Time{})
-
-	return mediaType, buffer.Bytes(), nil
-}

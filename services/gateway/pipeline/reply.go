@@ -48,8 +48,12 @@ func Send(c echo.Context, code int, mediaType string, parts ...[]byte) error {
 }
 
 // Stream answers 200 with whatever write produces, without holding it all. If the reply will be large and the
-// client can take it, it is compressed.
+// client can take it, it is compressed. If there is no room for it, nothing is sent and the error is a 429.
 func Stream(c echo.Context, mediaType string, expectedBytes int, write func(*bufio.Writer) error) error {
+	if err := Reserve(c, min(expectedBytes, StreamBytes)); err != nil {
+		return err
+	}
+
 	response := c.Response()
 	response.Header().Set("Content-Type", mediaType)
 

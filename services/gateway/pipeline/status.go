@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/projections/state"
 )
@@ -26,7 +24,6 @@ var (
 	// ErrStarting is the answer until a handler has created the initial objects and the administrator.
 	ErrStarting = retryable("decklog is starting: no handler has initialised the log yet")
 
-	errTooLarge   = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", document.MaxBytes))
 	errUnreadable = apierrors.NewServiceUnavailable("the write took effect, but its result cannot be read just now")
 )
 

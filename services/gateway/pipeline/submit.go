@@ -82,7 +82,7 @@ func (c *Call) SubmitAcross(ctx context.Context, command events.Command) (*event
 		return nil, err
 	}
 
-	return c.bus.Submit(ctx, command.Issued(time.Now()))
+	return c.Dispatch(ctx, command.Issued(time.Now()))
 }
 
 // Rehearse returns what such a command would come to in the call's snapshot, and sends nothing.
@@ -103,7 +103,33 @@ func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Com
 		return &decision.Outcome, decision.Fault
 	}
 
-	return c.bus.Submit(ctx, command)
+	return c.Dispatch(ctx, command)
+}
+
+// Dispatch sends a command that is complete, out of the call's share and under its idempotency key, if it has one.
+func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *events.Outcome, err error) {
+	// A small request can stand for a large command, and a small command for work on a large object.
+	if err := c.ticket.coverBody(len(command.Payload)); err != nil {
+		return nil, err
+	}
+
+	if target := c.Store.Current().Get(command.Target); target != nil {
+		if err := c.ticket.coverReply(len(target.JSON)); err != nil {
+			return nil, err
+		}
+	}
+
+	if command.Receipt, err = c.receiptFor(command); err != nil {
+		return nil, err
+	}
+
+	command.Share, c.ticket.wrote = c.ticket.holder, true
+
+	if outcome, err = c.bus.Submit(ctx, command); err == nil && outcome.Repeated {
+		c.Response().Header().Set(replayedHeader, "true")
+	}
+
+	return outcome, err
 }
 
 func (c *Call) records(

@@ -16,15 +16,28 @@ type Event struct {
 	Record *kinds.Record
 }
 
-// Next returns a cursor's next changes, if the permit still holds. A revocation is known by the time any later change
-// is, so nothing that follows one is returned.
-func (p *Permit) Next(ctx context.Context, cursor *state.Cursor) ([]state.Change, error) {
-	changes, err := cursor.Next(ctx)
-	if err != nil {
-		return nil, err
+// Next has deliver send a cursor's next changes, if the permit still holds. A revocation is known by the time any later
+// change is, so nothing that follows one is delivered.
+func (p *Permit) Next(ctx context.Context, cursor *state.Cursor, deliver func([]state.Change) error) error {
+	// Recent changes are shared by all watches, but each has its own copy of those that it reads from the log.
+	if cursor.Behind() {
+		defer p.call.Rest()
+
+		if err := p.call.AwaitRoom(ctx); err != nil {
+			return err
+		}
 	}
 
-	return changes, p.Renew()
+	changes, err := cursor.Next(ctx)
+	if err == nil {
+		err = p.Renew()
+	}
+
+	if err != nil {
+		return err
+	}
+
+	return deliver(changes)
 }
 
 // AppendEvent adds what the watcher of a selection is to see of an object that went from before to after at a position.

@@ -22,14 +22,13 @@ import (
 var errAddress = apierrors.NewBadRequest("the address of a webhook ends in /webhooks/SECRET/TYPE")
 
 type server struct {
-	front   *pipeline.Pipeline
 	configs *kinds.Kind
 	limits  *limits
 }
 
 // Register adds the routes.
 func Register(router *echo.Echo, front *pipeline.Pipeline) {
-	s := &server{front: front, configs: front.Store.Registry().Must(build.Configs), limits: newLimits()}
+	s := &server{configs: front.Store.Registry().Must(build.Configs), limits: newLimits()}
 	handle := front.HandleAnonymous(s.serve)
 
 	for _, config := range pipeline.ObjectRoutes(s.configs) {
@@ -82,7 +81,7 @@ func (s *server) serve(call *pipeline.Call) error {
 	return answer(call, outcome)
 }
 
-// deliver sends a command only for a call that would start a build.
+// deliver sends a command only for a call that would start a build, or may be the repeat of one that did.
 func (s *server) deliver(call *pipeline.Call, hook *build.Webhook) (*events.Outcome, error) {
 	command, err := hook.Command()
 	if err != nil {
@@ -92,7 +91,7 @@ func (s *server) deliver(call *pipeline.Call, hook *build.Webhook) (*events.Outc
 	command.Legacy = call.IsLegacy()
 
 	rehearsal := engine.Decide(call.Store.Registry(), command.Issued(time.Now()), call.Snapshot)
-	if len(rehearsal.Events) == 0 {
+	if len(rehearsal.Events) == 0 && !call.HasKey() {
 		return &rehearsal.Outcome, rehearsal.Fault
 	}
 
@@ -100,7 +99,7 @@ func (s *server) deliver(call *pipeline.Call, hook *build.Webhook) (*events.Outc
 		return nil, err
 	}
 
-	return s.front.Bus.Submit(call.Request().Context(), command.Issued(time.Now()))
+	return call.Dispatch(call.Request().Context(), command.Issued(time.Now()))
 }
 
 func answer(call *pipeline.Call, outcome *events.Outcome) error {

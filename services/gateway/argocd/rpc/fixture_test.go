@@ -71,11 +71,11 @@ func serve(t *testing.T, patience time.Duration) *server {
 
 	s := &server{feed: make(chan string), ended: make(chan error, 1)}
 	methods := rpc.NewServer(router, &pipeline.Pipeline{Store: gateway.Store, Bus: gateway.Bus, Started: started})
-	methods.SetPatience(patience)
 	s.register(methods)
 
 	listening := httptest.NewUnstartedServer(router)
 	listening.Config.Protocols = protocols(true, true)
+	pipeline.Guard(listening.Config, patience)
 	listening.Start()
 	t.Cleanup(listening.Close)
 

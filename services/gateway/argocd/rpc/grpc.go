@@ -5,14 +5,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"strings"
 
 	"connectrpc.com/connect"
+	"github.com/klauspost/compress/gzip"
 	"github.com/labstack/echo/v4"
 
+	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -26,13 +29,38 @@ type (
 	frames struct{}
 )
 
-func (frames) Name() string                        { return "proto" }
-func (frames) Marshal(message any) ([]byte, error) { return *message.(*frame), nil }
+func (frames) Name() string                     { return "proto" }
+func (frames) Marshal(from any) ([]byte, error) { return *from.(*frame), nil }
 
-func (frames) Unmarshal(data []byte, message any) error {
-	*message.(*frame) = bytes.Clone(data)
+func (frames) Unmarshal(data []byte, into any) error {
+	*into.(*frame) = bytes.Clone(data)
 
 	return nil
+}
+
+// inflater stops at the limit of a body. Connect's own would inflate the rest too, to say how large it was.
+type inflater struct {
+	gzip.Reader
+
+	inflated int
+}
+
+func newInflater() connect.Decompressor { return new(inflater) }
+
+func (i *inflater) Reset(source io.Reader) error {
+	i.inflated = 0
+
+	return i.Reader.Reset(source)
+}
+
+func (i *inflater) Read(into []byte) (int, error) {
+	count, err := i.Reader.Read(into)
+	if i.inflated += count; i.inflated > document.MaxBytes {
+		return 0, connect.NewError(connect.CodeResourceExhausted,
+			fmt.Errorf("once inflated, the request is over the limit of %d bytes", document.MaxBytes))
+	}
+
+	return count, err
 }
 
 // exchange is what connect's handler needs of the call that it is serving.
@@ -48,6 +76,7 @@ type exchangeKey struct{}
 func (m *method) grpc(procedure string) transport {
 	handler := connect.NewServerStreamHandlerSimple(procedure, m.answer,
 		connect.WithCodec(frames{}), connect.WithReadMaxBytes(document.MaxBytes),
+		connect.WithCompression("gzip", newInflater, func() connect.Compressor { return gzip.NewWriter(io.Discard) }),
 		// The argocd CLI cannot read a compressed frame of gRPC-Web, and the closing one is connect's.
 		connect.WithCompressMinBytes(math.MaxInt))
 
@@ -74,10 +103,18 @@ func (m *method) grpc(procedure string) transport {
 func (m *method) answer(ctx context.Context, request *frame, stream *connect.ServerStream[frame]) error {
 	served := ctx.Value(exchangeKey{}).(*exchange)
 
+	if served.err = pipeline.Reserve(served.context, len(*request)); served.err != nil { // it may have been inflated
+		return classify(served.context, served.err).overGRPC() //nolint:contextcheck // it is the same request's
+	}
+
 	served.err = m.run(served.context, served.call, *request, func(replies ...[][]byte) error {
 		response := served.context.Response()
 
 		var err error
+		if !m.streams { // the whole of a reply is encoded before any is sent, since its length comes first
+			err = pipeline.Reserve(served.context, message.Size(replies[0]))
+		}
+
 		for i := 0; i < len(replies) && err == nil; i++ {
 			err = writeFrame(response, m.reply, replies[i])
 		}

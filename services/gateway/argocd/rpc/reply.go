@@ -16,16 +16,12 @@ const eventStream = "text/event-stream"
 
 // SendJSON answers a route of another dialect as a [Unary] method is answered over REST.
 func SendJSON[Reply any](c echo.Context, reply message.JSON[Reply]) error {
-	watchOver(c.Response(), defaultPatience)
-
 	return sendWhole(c, reply)
 }
 
 // StreamJSON is the same for a [Stream]. An error that comes before the response has begun is the dialect's to word.
 func StreamJSON[Reply any](c echo.Context, run func(deliver func(...message.JSON[Reply]) error) error) error {
-	client := watchOver(c.Response(), defaultPatience)
-
-	return stream(c, func(send sender) error { return run(delivering[Reply](client.resting(send))) })
+	return stream(c, func(send sender) error { return run(delivering[Reply](send)) })
 }
 
 func delivering[Reply any](send sender) func(...message.JSON[Reply]) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
@@ -28,14 +27,12 @@ type Server struct {
 	resources map[string]map[string]echo.HandlerFunc
 	// procedures holds the path of each gRPC method.
 	procedures map[string]bool
-	// patience is how long a client may go without taking any of its reply.
-	patience time.Duration
 }
 
 // NewServer returns a server with no methods.
 func NewServer(router *echo.Echo, front *pipeline.Pipeline) *Server {
 	s := &Server{
-		router: router, front: front, patience: defaultPatience,
+		router: router, front: front,
 		resources: map[string]map[string]echo.HandlerFunc{}, procedures: map[string]bool{},
 	}
 	router.Pre(s.refuseUnknownMethods)
@@ -129,12 +126,7 @@ func add[Request, Reply any](s *Server, name string, bindings []string, m *metho
 			return unreadable(err)
 		}
 
-		client := watchOver(c.Response(), s.patience)
-		if !m.streams {
-			return handle(c, call, request, send)
-		}
-
-		return handle(c, call, request, client.resting(send))
+		return handle(c, call, request, send)
 	}
 
 	s.procedures["/"+name] = true
@@ -183,6 +175,10 @@ func (s *Server) admit(m *method, carry transport) echo.HandlerFunc {
 			if identified || !m.open || !apierrors.IsUnauthorized(err) {
 				return err
 			}
+		}
+
+		if err := pipeline.AdmitStranger(c); err != nil {
+			return err
 		}
 
 		return carry(c, nil)

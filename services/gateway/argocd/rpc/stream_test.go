@@ -55,7 +55,7 @@ func (s *server) followers(t *testing.T) map[string]func() *http.Response {
 func TestAQuietStreamLastsUntilItsClientLeaves(t *testing.T) {
 	t.Parallel()
 
-	const patience = time.Second
+	const patience = 2 * time.Second
 
 	s := serve(t, patience)
 
@@ -84,7 +84,7 @@ func TestAQuietStreamLastsUntilItsClientLeaves(t *testing.T) {
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	t.Parallel()
 
-	s, text := serve(t, 500*time.Millisecond), strings.Repeat("x", 1<<20)
+	s, text := serve(t, time.Second), strings.Repeat("x", 1<<20)
 
 	for name, follow := range s.followers(t) { //nolint:bodyclose // closed with the test
 		follow() //nolint:bodyclose // closed with the test

@@ -33,6 +33,10 @@ func (l *logger) keepUp(ctx context.Context, out reply, permit *pipeline.Permit)
 	defer cursor.Close()
 
 	if l.trail.After < l.trail.Through {
+		if err := l.AwaitRoom(ctx); err != nil {
+			return err
+		}
+
 		if err := l.sendPage(ctx, out); err != nil {
 			return err
 		}
@@ -54,6 +58,7 @@ func (l *logger) keepUp(ctx context.Context, out reply, permit *pipeline.Permit)
 func (l *logger) await(ctx context.Context, cursor *state.Cursor, permit *pipeline.Permit) error {
 	// This can last for hours, and must not keep an old state alive.
 	l.Snapshot = nil
+	l.Rest()
 
 	behind := make(chan struct{})
 	if l.trail.After < l.trail.Through {

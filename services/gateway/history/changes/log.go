@@ -57,6 +57,12 @@ func (r *request) log() (err error) {
 		return err
 	}
 
+	if follow {
+		if err := r.BeginWatch(); err != nil {
+			return err
+		}
+	}
+
 	return r.answer(ctx, warnings, func(out reply) error {
 		if follow {
 			return l.follow(ctx, out)

@@ -31,6 +31,10 @@ type reply struct {
 
 // answer begins the reply. From then on a failure can only be told as a line.
 func (r *request) answer(ctx context.Context, warnings []string, write func(reply) error) error {
+	if err := pipeline.Reserve(r, pipeline.StreamBytes); err != nil {
+		return err
+	}
+
 	return pipeline.Stream(r, MediaType, 0, func(buffer *bufio.Writer) error {
 		r.Response().WriteHeader(http.StatusOK)
 

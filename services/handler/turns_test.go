@@ -1,0 +1,28 @@
+package handler
+
+import (
+	"testing"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
+)
+
+func TestSendersTakeTurns(t *testing.T) {
+	t.Parallel()
+
+	queue := newTurns()
+	for _, name := range []string{"a1", "a2", "a3", "a4", "b1", "c1", "b2"} {
+		queue.add(t.Context(), &bus.Delivery{Command: &events.Command{Share: name[:1], Reason: name}})
+	}
+
+	var got string
+
+	for len(queue.ready) > 0 {
+		<-queue.ready
+		got += queue.next().Command.Reason
+	}
+
+	if want := "a1b1c1a2b2a3a4"; got != want || len(queue.waiting) > 0 || !queue.room.TryAcquire(maxWaitingBytes) {
+		t.Errorf("got %s, want %s and nothing left", got, want)
+	}
+}
