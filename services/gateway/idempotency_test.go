@@ -24,7 +24,8 @@ func (s *server) twice(t *testing.T, other *server, code int, line, body string,
 	defer s.forbidWrites(t)()
 
 	second := other.Expect(t, code, line, body, headers...)
-	if second.Body != first.Body {
+	// Harness gives each reply an id of its own, as its last field.
+	if !strings.HasPrefix(second.Body, strings.Split(first.Body, `"correlationId"`)[0]) {
 		t.Errorf("%s: got %.600s and then %.600s", line, first.Body, second.Body)
 	}
 

@@ -57,7 +57,7 @@ func (i *inflater) Read(into []byte) (int, error) {
 	count, err := i.Reader.Read(into)
 	if i.inflated += count; i.inflated > document.MaxBytes {
 		return 0, connect.NewError(connect.CodeResourceExhausted,
-			fmt.Errorf("once inflated, the request is over the limit of %d bytes", document.MaxBytes))
+			fmt.Errorf("once inflated, the request is larger than the limit of %d bytes", document.MaxBytes))
 	}
 
 	return count, err
