@@ -160,9 +160,9 @@ func nameOf(prefix string, scope []string, last string) string {
 		name += "--" + last
 	}
 
-	isSimple := !slices.Contains(scope, "") && !strings.ContainsFunc(strings.Join(scope, "")+last, isOdd)
+	isUnusual := func(part string) bool { return part == "" || strings.ContainsFunc(part, isOdd) }
 
-	if isSimple && len(name) <= maxName {
+	if len(name) <= maxName && !slices.ContainsFunc(scope, isUnusual) && !strings.ContainsFunc(last, isOdd) {
 		return name
 	}
 
