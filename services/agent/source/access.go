@@ -64,6 +64,11 @@ func (f *Fetcher) remote(access Access, protocol protocol) (*remote, error) {
 		return nil, err
 	}
 
+	// Projects and credential templates go by how a URL begins.
+	if slices.Contains(strings.Split(address.Path, "/"), "..") {
+		return nil, errors.New(`the repository's URL may not have ".." in its path`)
+	}
+
 	if address.Scheme == "ssh" {
 		settings.Username = cmp.Or(address.User.Username(), settings.Username, "git")
 	} else if address.User != nil && settings.Password == "" {

@@ -43,6 +43,7 @@ type folder struct {
 	size      atomic.Int64
 	turn      chan struct{}             // full while a mirror is in use
 	omitted   atomic.Pointer[omissions] // set once unpacked files are complete
+	oversized atomic.Pointer[verdict]   // why they could not be, if it was their size
 
 	holders int
 	place   *list.Element

@@ -187,6 +187,7 @@ func TestLocalPathsAndOtherSchemesAreRefused(t *testing.T) {
 
 	for _, address := range []string{
 		"", "/etc", "../repository", "file:///etc", "file://localhost/etc", "ext::sh -c id", "git://example.com/a", "https:///a", "C:/a",
+		"https://example.com/team/../other", "https://example.com/team/%2e%2e/other",
 	} {
 		says(t, failure(t, f, at(address), whole, ""), "URL")
 	}

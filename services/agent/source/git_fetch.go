@@ -13,37 +13,28 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 )
 
-// maxSnapshots is how many earlier commits a server is told of, so that it leaves out the files they share.
-const maxSnapshots = 16
+const (
+	// maxSnapshots is how many earlier commits a server is told of, so that it leaves out the files they share.
+	maxSnapshots = 16
+	// maxHaves keeps a server's acknowledgements within its buffers, since they are read only after all has been sent.
+	maxHaves = 256
+)
 
-// withCommit calls use with a commit, which is fetched if need be. If the mirror turns out to be damaged, by a crash
-// for one, it is emptied and use is called again.
+// withCommit calls use with a commit, which is fetched if need be.
 func (c *connection) withCommit(ctx context.Context, id plumbing.Hash, use func(*mirror, *object.Commit) error) error {
 	return c.withMirror(ctx, func(m *mirror) error {
-		attempt := func() error {
-			if !m.has(id) {
-				if err := c.fetchCommit(ctx, m, id); err != nil {
-					return err
-				}
-			}
-
-			commit, err := m.commit(id)
-			if err != nil {
+		if !m.has(id) {
+			if err := c.fetchCommit(ctx, m, id); err != nil {
 				return err
 			}
-
-			return use(m, commit)
 		}
 
-		if err := attempt(); !errors.Is(err, errMissing) {
+		commit, err := m.commit(id)
+		if err != nil {
 			return err
 		}
 
-		if err := m.empty(); err != nil {
-			return err
-		}
-
-		return attempt()
+		return use(m, commit)
 	})
 }
 
@@ -57,26 +48,24 @@ func (c *connection) fetchCommit(ctx context.Context, m *mirror, id plumbing.Has
 		return err
 	}
 
+	var refusal error
+
 	if listed.offers.Supports(capability.Shallow) {
-		known := m.noted(snapshotsFile)
+		want, _ := listed.tipAt(id)
 
-		err := c.fetchPack(ctx, m, listed, wish{wants: []plumbing.Hash{id}, haves: known, shallow: true})
-		if err == nil {
-			commit, err := m.commit(id)
-			if err != nil {
-				return err
-			}
-
-			return m.note(snapshotsFile, append(known[max(0, len(known)-maxSnapshots+1):], commit.Hash))
-		}
-
-		if errors.Is(err, ErrTooLarge) || errors.Is(err, errMissing) {
-			return err
+		refusal = c.fetchSnapshot(ctx, m, listed, want)
+		if refusal == nil || errors.Is(refusal, ErrTooLarge) || errors.Is(refusal, errMissing) {
+			return refusal
 		}
 	}
 
 	if listed, err = c.refs(ctx, began); err != nil {
 		return err
+	}
+
+	// A tip was not refused for what it is, and asking for far more would not help.
+	if _, isTip := listed.tipAt(id); isTip && refusal != nil {
+		return refusal
 	}
 
 	if err := c.fetchHistory(ctx, m, listed, id); err != nil {
@@ -88,6 +77,31 @@ func (c *connection) fetchCommit(ctx context.Context, m *mirror, id plumbing.Has
 	}
 
 	return nil
+}
+
+// tipAt returns what to ask for to get a commit, which is an annotated tag if that is a ref that leads to it.
+func (r *refs) tipAt(commit plumbing.Hash) (want plumbing.Hash, isTip bool) {
+	for name, tip := range r.commits {
+		if tip == commit {
+			return r.advertised(name), true
+		}
+	}
+
+	return commit, false
+}
+
+func (c *connection) fetchSnapshot(ctx context.Context, m *mirror, listed *refs, want plumbing.Hash) error {
+	known := m.noted(snapshotsFile)
+	if err := c.fetchPack(ctx, m, listed, wish{wants: []plumbing.Hash{want}, haves: known, shallow: true}); err != nil {
+		return err
+	}
+
+	commit, err := m.commit(want)
+	if err != nil {
+		return err
+	}
+
+	return m.note(snapshotsFile, append(known[max(0, len(known)-maxSnapshots+1):], commit.Hash))
 }
 
 // fetchHistory fetches all that leads to the branches and tags, and to any other ref that is at one of these commits.
@@ -121,6 +135,3 @@ func (c *connection) fetchHistory(ctx context.Context, m *mirror, listed *refs, 
 
 	return m.note(historyFile, tips)
 }
-
-// maxHaves keeps a server's acknowledgements within its buffers, since they are read only after all has been sent.
-const maxHaves = 256

@@ -32,7 +32,8 @@ const (
 	historyFile   = "history"   // commits that are here with all their ancestors too
 )
 
-// withMirror gives one caller at a time the repository's mirror.
+// withMirror gives one caller at a time the repository's mirror. If that turns out to be damaged, by a crash for one,
+// it is emptied and use is called again.
 func (r *remote) withMirror(ctx context.Context, use func(*mirror) error) error {
 	held := r.cache.hold(mirrorPrefix + r.key)
 	defer r.cache.release(held)
@@ -44,14 +45,20 @@ func (r *remote) withMirror(ctx context.Context, use func(*mirror) error) error 
 		return context.Cause(ctx)
 	}
 
-	// A mirror that is always in use would otherwise grow for ever.
-	if held.size.Load() > r.limits.expanded {
-		if err := held.empty(); err != nil {
+	m := &mirror{held, r.limits.file}
+
+	// A large one is emptied too: if it is always in use, the cache never removes it.
+	if held.size.Load() <= r.limits.expanded {
+		if err := use(m); !errors.Is(err, errMissing) {
 			return err
 		}
 	}
 
-	return use(&mirror{held, r.limits.file})
+	if err := held.empty(); err != nil {
+		return err
+	}
+
+	return use(m)
 }
 
 func (m *mirror) path(id plumbing.Hash) string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 
@@ -52,7 +51,7 @@ func (m *mirror) receive(ctx context.Context, pack io.Reader, limits limits) err
 	p := &packReader{mirror: m, limits: limits, stored: map[int64]plumbing.Hash{}, early: map[base][]delta{}}
 
 	for range count {
-		if err := errors.Join(ctx.Err(), p.next(scanner)); err != nil {
+		if err := p.next(ctx, scanner); err != nil {
 			return fmt.Errorf("reading the pack: %w", err)
 		}
 	}
@@ -80,7 +79,7 @@ func (p *packReader) spend(size int64) error {
 	return nil
 }
 
-func (p *packReader) next(scanner *packfile.Scanner) error {
+func (p *packReader) next(ctx context.Context, scanner *packfile.Scanner) error {
 	header, err := scanner.NextObjectHeader()
 	if err != nil {
 		return err
@@ -96,17 +95,17 @@ func (p *packReader) next(scanner *packfile.Scanner) error {
 	}
 
 	if !header.Type.IsDelta() {
-		return p.store(header.Offset, header.Type, content.Bytes())
+		return p.store(ctx, header.Offset, header.Type, content.Bytes())
 	}
 
 	changed, from := delta{header.Offset, content.Bytes()}, base{header.OffsetReference, header.Reference}
 
 	if id, found := p.stored[from.offset]; found {
-		return p.apply(changed, id)
+		return p.apply(ctx, changed, id)
 	}
 
 	if p.has(from.id) {
-		return p.apply(changed, from.id)
+		return p.apply(ctx, changed, from.id)
 	}
 
 	if p.earlySize += int64(content.Cap()); p.earlySize > p.limits.file {
@@ -118,7 +117,7 @@ func (p *packReader) next(scanner *packfile.Scanner) error {
 	return nil
 }
 
-func (p *packReader) apply(d delta, to plumbing.Hash) error {
+func (p *packReader) apply(ctx context.Context, d delta, to plumbing.Hash) error {
 	// A delta begins with the sizes of its base and of its result.
 	_, skip := binary.Uvarint(d.changes)
 	size, length := binary.Uvarint(d.changes[max(skip, 0):])
@@ -140,10 +139,14 @@ func (p *packReader) apply(d delta, to plumbing.Hash) error {
 		return err
 	}
 
-	return p.store(d.offset, kind, content)
+	return p.store(ctx, d.offset, kind, content)
 }
 
-func (p *packReader) store(offset int64, kind plumbing.ObjectType, content []byte) error {
+func (p *packReader) store(ctx context.Context, offset int64, kind plumbing.ObjectType, content []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+
 	id, err := p.write(kind, content)
 	if err != nil {
 		return err
@@ -156,7 +159,7 @@ func (p *packReader) store(offset int64, kind plumbing.ObjectType, content []byt
 		delete(p.early, name)
 
 		for _, d := range waiting {
-			if err := p.apply(d, id); err != nil {
+			if err := p.apply(ctx, d, id); err != nil {
 				return err
 			}
 		}

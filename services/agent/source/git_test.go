@@ -121,6 +121,26 @@ func TestACommitThatIsNoTipIsFoundInTheHistory(t *testing.T) {
 	same(t, git.ObjectsSent()-sent, 6)
 }
 
+func TestAnAnnotatedTagComesWithoutItsHistory(t *testing.T) {
+	git := sourcetest.NewGit(t)
+	git.Commit(files{"a": "1"})
+	git.AnnotatedTag("v1", git.Commit(files{"a": "2"}))
+	git.Commit(files{"a": "3"})
+
+	holds(t, newFetcher(t), at(git.URL), whole, "v1", files{"a": "2"})
+	same(t, git.ObjectsSent(), 4)
+}
+
+func TestARevisionThatIsTooLargeIsFetchedOnce(t *testing.T) {
+	git, f := sourcetest.NewGit(t), newFetcher(t)
+	git.Commit(files{"a": strings.Repeat("a", 2000)})
+	f.limits.file = 1000
+
+	is(t, failure(t, f, at(git.URL), whole, ""), ErrTooLarge)
+	is(t, failure(t, f, at(git.URL), whole, ""), ErrTooLarge)
+	same(t, git.Fetches(), 1)
+}
+
 func TestWhatOneMayFetchIsNotGivenToAnother(t *testing.T) {
 	git, f := sourcetest.NewGit(t, sourcetest.WithPassword("user", password)), newFetcher(t)
 	commit := git.Commit(files{"a": "private"})

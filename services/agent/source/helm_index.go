@@ -47,7 +47,7 @@ func (i index) size() int {
 // larger than a piece is cut between releases, and parsed a piece at a time.
 const (
 	indexPiece    = 1 << 20
-	maxIndexPiece = 8 << 20
+	maxIndexPiece = 4 << 20
 	maxReleases   = 500_000
 )
 

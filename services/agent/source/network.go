@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/idna"
 )
 
 // network makes every connection. It looks a name up once and dials the very addresses that it checked, so an
@@ -68,6 +69,11 @@ func forbidden(address netip.Addr) bool {
 
 // addresses returns those of a host, or none if any of them is forbidden.
 func (n network) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
+	// net/http does this too, and turns digits of other scripts into an address.
+	if plain, err := idna.Lookup.ToASCII(host); err == nil {
+		host = plain
+	}
+
 	literal, err := netip.ParseAddr(host)
 	found := []netip.Addr{literal}
 

@@ -96,7 +96,9 @@ func (g *Git) CommitOn(branch string, files map[string]string) string {
 }
 
 func (g *Git) author() object.Signature {
-	return object.Signature{Name: "Test", Email: "test@example.com", When: time.Unix(1_700_000_000+int64(len(g.files)), 0).UTC()}
+	when := time.Unix(1_700_000_000+int64(len(g.files)), 0).UTC()
+
+	return object.Signature{Name: "Test", Email: "test@example.com", When: when}
 }
 
 func (g *Git) sign(commit *object.Commit) {

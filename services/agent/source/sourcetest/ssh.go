@@ -116,7 +116,8 @@ func serveSSH(conn net.Conn, config *ssh.ServerConfig, run Command) {
 
 		var exec struct{ Command string }
 
-		if request := <-requests; request != nil && ssh.Unmarshal(request.Payload, &exec) == nil && request.Reply(true, nil) == nil {
+		request := <-requests
+		if request != nil && ssh.Unmarshal(request.Payload, &exec) == nil && request.Reply(true, nil) == nil {
 			_ = run(exec.Command, channel, channel, channel.Stderr()) // the client reports what it missed
 		}
 

@@ -1,0 +1,91 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/kinds/argocd/message"
+)
+
+// Files is a folder with the files of a revision. It must not be changed, and no link in it leads out of it.
+// For a chart, it is the folder that holds Chart.yaml.
+type Files struct {
+	Dir string
+
+	release func()
+}
+
+// Close lets the cache remove the folder.
+func (f *Files) Close() { f.release() }
+
+// Open gives the files of a resolved revision. It fails if src.Path takes in something that is not fetched, which
+// is a submodule or a file in Git LFS. Elsewhere in the folder, those are absent.
+func (f *Fetcher) Open(ctx context.Context, access Access, src *message.Source, resolved string) (*Files, error) {
+	r, store, err := f.storeOf(access, src)
+	if err != nil {
+		return nil, err
+	}
+
+	name, unpack, err := store.locate(ctx, resolved)
+	if err != nil {
+		return nil, r.blame(err)
+	}
+
+	held := f.cache.hold(filesPrefix + digestOf(r.key, name))
+	files := &Files{Dir: held.dir, release: sync.OnceFunc(func() { f.cache.release(held) })}
+
+	if held.omitted.Load() == nil {
+		select {
+		case result := <-f.unpacks.DoChan(held.name, func() (any, error) { return nil, r.fill(held.name, unpack) }):
+			err = result.Err
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+
+	// A source that only lends its files to others has no path of its own.
+	if err == nil && (src.Ref == "" || src.Path != "") {
+		err = held.omitted.Load().within(src.Path)
+	}
+
+	if err != nil {
+		files.Close()
+
+		return nil, r.blame(err)
+	}
+
+	return files, nil
+}
+
+// fill makes the files of a revision, unless that has been done.
+func (r *remote) fill(name string, unpack unpacker) error {
+	return r.connect(r.life, r.limits.fetchTime, func(ctx context.Context, c *connection) error {
+		held := r.cache.hold(name)
+		defer r.cache.release(held)
+
+		if held.omitted.Load() != nil {
+			return nil
+		}
+
+		if last := held.oversized.Load(); last != nil && time.Now().Before(last.until) {
+			return last.err
+		}
+
+		err := writeTree(held, r.limits, func(t *tree) error { return unpack(ctx, c, t) })
+		if errors.Is(err, ErrTooLarge) {
+			held.oversized.Store(&verdict{c.censor(err), time.Now().Add(verdictTime)})
+		}
+
+		return err
+	})
+}
+
+// verdict spares each application of a revision that is too large from finding that out at full cost.
+type verdict struct {
+	err   error
+	until time.Time
+}
+
+const verdictTime = 10 * time.Minute
