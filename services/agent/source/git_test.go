@@ -176,6 +176,11 @@ func TestWhatIsNotFetchedFailsTheSourcesThatTakeItIn(t *testing.T) {
 		says(t, failure(t, f, at(git.URL), &message.Source{Path: path}, ""), want)
 	}
 
+	git.Commit(files{"to/folder": sourcetest.Link("../webs"), "into/file": sourcetest.Link("../webs/vendor/a"), "beside/file": sourcetest.Link("../webs/a")})
+	says(t, failure(t, f, at(git.URL), &message.Source{Path: "to"}, ""), `"to/folder" leads to "webs/vendor", which is a git submodule`)
+	says(t, failure(t, f, at(git.URL), &message.Source{Path: "into"}, ""), "submodule")
+	check(t, failure(t, f, at(git.URL), &message.Source{Path: "beside"}, ""))
+
 	withLFS := at(git.URL)
 	withLFS.Repository.EnableLFS = true
 	says(t, failure(t, f, withLFS, &message.Source{Path: "web"}, ""), `"web/logo.png" is kept in Git LFS`)

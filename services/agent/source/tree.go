@@ -23,29 +23,13 @@ type tree struct {
 	root    *os.Root
 	limits  limits
 	folders map[string]bool
-	links   [][2]string // name and target
+	links   []link
 	omitted omissions
 	count   int
 	size    int64
 }
 
-// omissions are the paths of a revision that were not fetched.
-type omissions []omission
-
-type omission struct{ name, reason string }
-
-// within refuses a folder that lacks something, or lies in what is lacking: rendering it would prune what is missing.
-func (o *omissions) within(dir string) error {
-	dir = strings.TrimSuffix(path.Clean("/"+dir), "/") + "/"
-
-	for _, omitted := range *o {
-		if name := "/" + omitted.name + "/"; strings.HasPrefix(name, dir) || strings.HasPrefix(dir, name) {
-			return fmt.Errorf("%q %s", omitted.name, omitted.reason)
-		}
-	}
-
-	return nil
-}
+type link struct{ name, target string }
 
 // writeTree fills a folder of the cache completely, or leaves it empty.
 func writeTree(into *folder, limits limits, write func(*tree) error) (err error) {
@@ -74,9 +58,8 @@ func writeTree(into *folder, limits limits, write func(*tree) error) (err error)
 		return err
 	}
 
-	omitted := t.omitted // not a pointer into t, which would keep all of it
 	into.size.Store(t.size)
-	into.omitted.Store(&omitted)
+	into.omitted.Store(t.omitted.withLinks(t.links))
 
 	return nil
 }
@@ -157,7 +140,7 @@ func (t *tree) link(name, target string) error {
 		return fmt.Errorf("the link %q leads out of the repository", name)
 	}
 
-	t.links = append(t.links, [2]string{name, target})
+	t.links = append(t.links, link{name, target})
 
 	return t.admit(name, 0)
 }
@@ -169,16 +152,16 @@ func (t *tree) omit(name, reason string) error {
 }
 
 func (t *tree) makeLinks() error {
-	for _, link := range t.links {
-		if err := t.root.Symlink(link[1], link[0]); err != nil {
+	for _, l := range t.links {
+		if err := t.root.Symlink(l.target, l.name); err != nil {
 			return err
 		}
 	}
 
 	// Links that each look harmless can lead out together, which shows only when they are followed.
-	for _, link := range t.links {
-		if _, err := t.root.Stat(link[0]); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return fmt.Errorf("the link %q leads out of the repository, or in a circle", link[0])
+	for _, l := range t.links {
+		if _, err := t.root.Stat(l.name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return fmt.Errorf("the link %q leads out of the repository, or in a circle", l.name)
 		}
 	}
 
