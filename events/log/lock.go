@@ -51,7 +51,7 @@ const (
 		  and database = datid and datname = current_database()
 		  and wait_event_type = 'Client' and state_change < clock_timestamp() - interval '2.5 seconds'`
 
-	selectStart = selectHead + `, clock_timestamp(), (select fingerprint from sealing_key where only_row)`
+	selectStart = selectHead + selectFitness + `, clock_timestamp(), (select fingerprint from sealing_key where only_row)`
 
 	selectOutcomes = `select command, outcome from outcomes where command = any($1)`
 
@@ -69,8 +69,14 @@ func (l *Log) Begin(ctx context.Context, known Mark, commands []uuid.UUID) (*Tur
 
 		turn := &Turn{log: l, connection: connection}
 
-		err = turn.begin(ctx, known, commands)
+		found, err := turn.begin(ctx, known, commands)
 		if err == nil {
+			if err := l.vet(ctx, known, turn.Head, found); err != nil {
+				turn.End(ctx)
+
+				return nil, err
+			}
+
 			return turn, nil
 		}
 
@@ -92,7 +98,7 @@ func (l *Log) Begin(ctx context.Context, known Mark, commands []uuid.UUID) (*Tur
 }
 
 // begin takes one round trip. Under READ COMMITTED each statement after the lock sees all earlier turns.
-func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) error {
+func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) (fitness, error) {
 	ids := make([][16]byte, len(commands))
 	for i, id := range commands {
 		ids[i] = id
@@ -100,6 +106,7 @@ func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) erro
 
 	var (
 		batch       pgx.Batch
+		found       fitness
 		fingerprint string
 	)
 
@@ -107,7 +114,9 @@ func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) erro
 	batch.Queue(configureTurn)
 	batch.Queue(takeLock)
 	batch.Queue(selectStart, known.Position, [16]byte(known.Command)).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&t.Head.Position, &t.Head.Rewound, &t.Now, &fingerprint) })
+		QueryRow(func(row pgx.Row) error {
+			return row.Scan(&t.Head.Position, &t.Head.Rewound, &found.schema, &found.settled, &t.Now, &fingerprint)
+		})
 	batch.Queue(selectOutcomes, ids).Query(t.collectSettled)
 
 	err := t.connection.SendBatch(ctx, &batch).Close()
@@ -115,7 +124,7 @@ func (t *Turn) begin(ctx context.Context, known Mark, commands []uuid.UUID) erro
 		t.key, err = t.log.only(fingerprint)
 	}
 
-	return err
+	return found, err
 }
 
 func (t *Turn) collectSettled(rows pgx.Rows) error {

@@ -41,11 +41,13 @@ const (
 type Log struct {
 	pool, past *pgxpool.Pool
 	key        *seal.Key
+
+	refusesRewinds, recovering bool
 }
 
 // Open connects to a database that [Migrate] has prepared with the same key.
 func Open(ctx context.Context, url string, key *seal.Key) (*Log, error) {
-	pool, err := connect(ctx, url)
+	pool, err := Connect(ctx, url)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,8 @@ func Open(ctx context.Context, url string, key *seal.Key) (*Log, error) {
 	return opened, nil
 }
 
-func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
+// Connect returns a pool of connections to a database in any state.
+func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
@@ -107,8 +110,12 @@ func (l *Log) Pool() *pgxpool.Pool { return l.pool }
 // Key lends the sealing key to projections, for what they must not store in the clear.
 func (l *Log) Key() *seal.Key { return l.key }
 
-// Ping reports whether Postgres answers.
-func (l *Log) Ping(ctx context.Context) error { return Failure("ping", l.pool.Ping(ctx)) }
+// Ping reports whether Postgres answers, with a database that is fit to use.
+func (l *Log) Ping(ctx context.Context) error {
+	_, err := l.Head(ctx, Mark{})
+
+	return err
+}
 
 // Close waits for connections in use, and closes all.
 func (l *Log) Close() {

@@ -1,10 +1,12 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -22,12 +24,26 @@ var ErrSchema = errors.New("the database does not have the schema of this versio
 // Migrate brings the database to this version's schema, and ties it to key if it has none yet. It is safe to
 // repeat, and to run from several processes at once.
 func Migrate(ctx context.Context, url string, key *seal.Key) error {
-	pool, err := connect(ctx, url)
+	pool, err := Connect(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
 
+	if err := MigrateTo(ctx, pool, SchemaVersion()); err != nil {
+		return err
+	}
+
+	const adoptKey = `insert into sealing_key (fingerprint) values ($1) on conflict do nothing`
+	if _, err := pool.Exec(ctx, adoptKey, key.Fingerprint()); err != nil {
+		return Failure("record the key's fingerprint", err)
+	}
+
+	return checkKey(ctx, pool, key)
+}
+
+// MigrateTo brings the database to the schema of this version or an earlier one, and fails if it is beyond that.
+func MigrateTo(ctx context.Context, pool *pgxpool.Pool, version int) error {
 	database := stdlib.OpenDBFromPool(pool)
 	defer database.Close()
 
@@ -43,25 +59,23 @@ func Migrate(ctx context.Context, url string, key *seal.Key) error {
 		return fmt.Errorf("read the migrations: %w", err)
 	}
 
-	if _, err := provider.Up(ctx); err != nil {
+	if _, err := provider.UpTo(ctx, int64(version)); err != nil {
 		return Failure("migrate", err)
 	}
 
-	if err := checkSchema(ctx, pool); err != nil {
+	switch stored, err := storedSchema(ctx, pool); {
+	case err != nil || stored == version:
 		return err
+	case stored > SchemaVersion():
+		return compareSchema(stored)
+	default:
+		return fmt.Errorf("the database is at schema %d, which is beyond the %d that is wanted; use a new one", stored, version)
 	}
-
-	const adoptKey = `insert into sealing_key (fingerprint) values ($1) on conflict do nothing`
-	if _, err := pool.Exec(ctx, adoptKey, key.Fingerprint()); err != nil {
-		return Failure("record the key's fingerprint", err)
-	}
-
-	return checkKey(ctx, pool, key)
 }
 
 // Initialised reports whether the database is already tied to a sealing key.
 func Initialised(ctx context.Context, url string) (bool, error) {
-	pool, err := connect(ctx, url)
+	pool, err := Connect(ctx, url)
 	if err != nil {
 		return false, err
 	}
@@ -72,22 +86,29 @@ func Initialised(ctx context.Context, url string) (bool, error) {
 	return fingerprint != "", err
 }
 
+// SchemaVersion returns the number of this version's last migration.
+var SchemaVersion = sync.OnceValue(func() int {
+	files, _ := fs.Glob(migrations.Files, "*.sql") // fails only for a malformed pattern
+
+	return len(files)
+})
+
+func storedSchema(ctx context.Context, pool *pgxpool.Pool) (int, error) {
+	return readOptional[int](ctx, pool, goose.DefaultTablename, `select coalesce(max(version_id), 0) from goose_db_version`)
+}
+
 func checkSchema(ctx context.Context, pool *pgxpool.Pool) error {
-	files, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
-		return fmt.Errorf("list the migrations: %w", err)
-	}
+	stored, err := storedSchema(ctx, pool)
 
-	stored, err := readOptional[int](ctx, pool, goose.DefaultTablename,
-		`select coalesce(max(version_id), 0) from goose_db_version`)
+	return cmp.Or(err, compareSchema(stored))
+}
 
-	switch {
-	case err != nil:
-		return err
-	case stored < len(files):
-		return fmt.Errorf("%w: it is at %d of %d; run `decklog init`", ErrSchema, stored, len(files))
-	case stored > len(files):
-		return fmt.Errorf("%w: it is at %d, and this decklog knows only %d; upgrade decklog", ErrSchema, stored, len(files))
+func compareSchema(stored int) error {
+	switch known := SchemaVersion(); {
+	case stored < known:
+		return fmt.Errorf("%w: it is at %d of %d; run `decklog init`", ErrSchema, stored, known)
+	case stored > known:
+		return fmt.Errorf("%w: it is at %d, and this decklog knows only %d; upgrade decklog", ErrSchema, stored, known)
 	default:
 		return nil
 	}

@@ -32,15 +32,24 @@ const selectHead = `
 // headTimeout keeps refusals prompt when Postgres hangs rather than fails.
 const headTimeout = 2 * time.Second
 
-// Head returns the end of the log. It covers every write that was acknowledged before the call.
+// Head returns the end of the log. It covers every write that was acknowledged before the call. It fails
+// with [ErrSchema] or [ErrRestored] if the database has become unfit to use.
 func (l *Log) Head(ctx context.Context, known Mark) (Head, error) {
 	ctx, cancel := context.WithTimeout(ctx, headTimeout)
 	defer cancel()
 
-	var head Head
+	var (
+		head  Head
+		found fitness
+	)
 
-	err := l.pool.QueryRow(ctx, selectHead, known.Position, [16]byte(known.Command)).Scan(&head.Position, &head.Rewound)
-	if err != nil && ctx.Err() == nil {
+	err := l.pool.QueryRow(ctx, selectHead+selectFitness, known.Position, [16]byte(known.Command)).
+		Scan(&head.Position, &head.Rewound, &found.schema, &found.settled)
+	if err == nil {
+		return head, l.vet(ctx, known, head, found)
+	}
+
+	if ctx.Err() == nil {
 		// When Postgres restarts, every pooled connection is dead. Find that out once.
 		l.pool.Reset()
 		l.past.Reset()

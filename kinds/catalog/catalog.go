@@ -24,6 +24,7 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/template"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/recovery"
 	"github.com/decklog/decklog/kinds/review"
 )
 
@@ -32,7 +33,7 @@ import (
 func New() *kinds.Registry {
 	builtIn := slices.Concat(
 		core.Kinds(argocd.IndexSecret), apps.Kinds(), custom.Kinds(), harness.ServeApplications(argocd.Kinds()),
-		rbac.Kinds(), review.Kinds(), erasure.Kinds(), initial.Kinds(),
+		rbac.Kinds(), review.Kinds(), erasure.Kinds(), recovery.Kinds(), initial.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
 		build.Kinds(), deploy.Kinds(),
 		image.Kinds(), config.Kinds(),

@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -56,15 +55,24 @@ func (k PublicKey) Open(file []byte) (Checkpoint, error) {
 	if other, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		origin, _, _ := strings.Cut(other.Note.Text, "\n")
 
-		return Checkpoint{}, fmt.Errorf("it is not signed by the key of %s: it names the ledger %q", k.Origin(), origin)
+		claimed, err := parseCheckpoint(origin, other.Note.Text, signed)
+		if err == nil {
+			err = &OtherLedgerError{Checkpoint: claimed, expected: k.Origin(), origin: origin}
+		}
+
+		return Checkpoint{}, err
 	} else if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
 		return Checkpoint{}, errors.New("its signature is wrong: it was changed after it was signed")
 	} else if err != nil {
 		return Checkpoint{}, errNoCheckpoint
 	}
 
-	lines := strings.Split(opened.Text, "\n")
-	if len(lines) < 4 || lines[0] != k.Origin() {
+	return parseCheckpoint(k.Origin(), opened.Text, signed)
+}
+
+func parseCheckpoint(origin, text, signed string) (Checkpoint, error) {
+	lines := strings.Split(text, "\n")
+	if len(lines) < 4 || lines[0] != origin {
 		return Checkpoint{}, errNoCheckpoint
 	}
 

@@ -48,10 +48,8 @@ type keys struct {
 }
 
 // newSecret returns the sealed keys of a new ledger, under an origin that no other has.
-func newSecret(key *seal.Key) (sealed []byte, err error) {
-	var drawn secret
-
-	_, _ = rand.Read(drawn.Salting[:]) // documented never to fail
+func newSecret(key *seal.Key, salting [32]byte) (sealed []byte, err error) {
+	drawn := secret{Salting: salting}
 
 	drawn.Signing, drawn.Public, err = note.GenerateKey(rand.Reader, "decklog/"+strings.ToLower(rand.Text()))
 	if err != nil {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -117,6 +118,15 @@ func (l *Ledger) readHead(ctx context.Context) (*Head, error) {
 }
 
 func (l *Ledger) begin(ctx context.Context) error {
+	var salting [32]byte
+
+	_, _ = rand.Read(salting[:]) // documented never to fail
+
+	return l.found(ctx, &Head{Checkpoint: Checkpoint{Tree: new(frontier).tree()}, keys: &keys{salting: salting}})
+}
+
+// found signs a head's tree under a new origin, which takes that head's place.
+func (l *Ledger) found(ctx context.Context, from *Head) error {
 	tx, err := l.record.Pool().BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
 	if err != nil {
 		return log.Failure("start the ledger", err)
@@ -128,7 +138,7 @@ func (l *Ledger) begin(ctx context.Context) error {
 		return err
 	}
 
-	sealed, err := newSecret(key)
+	sealed, err := newSecret(key, from.keys.salting)
 	if err != nil {
 		return err
 	}
@@ -138,7 +148,7 @@ func (l *Ledger) begin(ctx context.Context) error {
 		return err
 	}
 
-	empty, err := drawn.sign(new(frontier).tree())
+	first, err := drawn.sign(from.Tree)
 	if err != nil {
 		return err
 	}
@@ -146,7 +156,12 @@ func (l *Ledger) begin(ctx context.Context) error {
 	var batch pgx.Batch
 
 	batch.Queue(log.CommitDurably)
-	batch.Queue(insertHead, sealed, empty.Signed)
+
+	if from.Signed == "" {
+		batch.Queue(insertHead, sealed, first.Signed)
+	} else {
+		batch.Queue(replaceHead, sealed, first.Signed, from.Signed)
+	}
 
 	if err = tx.SendBatch(ctx, &batch).Close(); err == nil {
 		err = tx.Commit(ctx)

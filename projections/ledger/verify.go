@@ -29,6 +29,7 @@ type Verifier struct {
 	erased       int64
 	claims       map[events.Position]map[events.Key]claim
 	destructions []Destruction
+	successions  []Succession
 }
 
 // NewVerifier returns a verifier that calls report for each thing that is wrong. kept may be nil.
@@ -57,6 +58,7 @@ func (v *Verifier) Add(line *Line) {
 
 	v.checkPlace(line)
 	v.checkErasure(line)
+	v.checkRecovery(line)
 	v.edge.add(hash)
 	v.position = line.Position
 

@@ -27,9 +27,14 @@ type Cursor struct {
 	position events.Position
 }
 
-// Watch returns a cursor over the changes after a position, which must not be later than the snapshot.
+// Watch returns a cursor over the changes after a position, which must not be later than the snapshot. No cursor
+// crosses a recovery: its reader may have seen more of the history that was lost than its position says.
 func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Position) *Cursor {
 	cursor := &Cursor{store: s, scope: scope, era: snapshot.era, position: after, ready: make(chan struct{}, 1)}
+	if after < snapshot.recovered {
+		cursor.era = 0 // the first load begins era 1
+	}
+
 	cursor.signal()
 
 	return cursor

@@ -57,6 +57,10 @@ func (d *Draft) Append(batch []events.Event, now time.Time) error {
 		event := &batch[i]
 		event.Position, event.Previous, event.Time = d.Position+1, 0, now
 
+		if event.Resource == events.Recoveries {
+			event.Position = max(event.Position, events.JumpTarget(now))
+		}
+
 		if previous := d.Get(event.Key); previous != nil {
 			event.Previous = previous.Position
 		}

@@ -30,6 +30,8 @@ type Snapshot struct {
 	index               *btree.BTreeG[indexEntry]
 	// gaps counts the objects for which [isGap] holds.
 	gaps int
+	// recovered is the position of the latest recovery from backup, or zero.
+	recovered events.Position
 }
 
 // indexEntry holds a key rather than a record, so that a write touches the index only if its terms change.
@@ -128,7 +130,7 @@ func (s *Snapshot) scanRun(query kinds.Query, from events.Key, yield func(*kinds
 func (s *Snapshot) fork() *Snapshot {
 	return &Snapshot{
 		Mark: s.Mark, time: s.time, era: s.era, superseded: make(chan struct{}), revoked: s.revoked,
-		objects: s.objects.Copy(), index: s.index.Copy(), gaps: s.gaps,
+		objects: s.objects.Copy(), index: s.index.Copy(), gaps: s.gaps, recovered: s.recovered,
 	}
 }
 
@@ -147,6 +149,10 @@ func (s *Snapshot) put(key events.Key, record *kinds.Record) (previous *kinds.Re
 	} else {
 		previous, _ = s.objects.Set(record)
 		key, has = record.Key, record.Terms
+
+		if key.Resource == events.Recoveries {
+			s.recovered = max(s.recovered, record.Position)
+		}
 	}
 
 	if previous != nil {

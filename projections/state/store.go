@@ -212,7 +212,12 @@ func (s *Store) publish(draft *Draft) {
 	s.recent.mutex.Lock()
 	defer s.recent.mutex.Unlock()
 
-	s.recent.add(draft.changes)
+	if draft.recovered == s.Current().recovered {
+		s.recent.add(draft.changes)
+	} else {
+		draft.era = s.recent.restart(draft.Position)
+	}
+
 	s.expose(draft.Snapshot)
 }
 

@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),
 		logCommand(), blameCommand(), diffCommand(),
 		restoreCommand(), revertCommand(), eraseCommand(),
+		backupCommand(), recoverCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
 	)
 	return root

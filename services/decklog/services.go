@@ -132,13 +132,17 @@ func runService(ctx context.Context, name string, o *options, probes *health.Pro
 	defer b.close()
 	b.probes = probes
 	return o.followingKeys(ctx, b.log, name, func(ctx context.Context) error {
+		witness, err := b.guard(ctx, o.dataDir)
+		if err != nil {
+			return err
+		}
 		stages, err := prepare(ctx, b)
 		if err != nil {
 			return err
 		}
 		b.reportLog()
 		slog.Info("started", "service", name, "version", version())
-		return runStages(ctx, stages...)
+		return runStages(ctx, append(stages, stage{witness})...)
 	})
 }
 

@@ -115,6 +115,10 @@ func runTogether(ctx context.Context, o *upOptions, natsOptions []nats.Option, o
 }
 
 func (b *backend) runAll(ctx context.Context, o *upOptions, out io.Writer) error {
+	witness, err := b.guard(ctx, o.dataDir)
+	if err != nil {
+		return err
+	}
 	follower, err := b.loadState(ctx)
 	if err != nil {
 		return err
@@ -126,7 +130,7 @@ func (b *backend) runAll(ctx context.Context, o *upOptions, out io.Writer) error
 		return err
 	}
 
-	projections := stage{b.projector(), follower}
+	projections := stage{b.projector(), follower, witness}
 	if o.feed {
 		projections = append(projections, b.feed())
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,9 +65,12 @@ func (o *verifyOptions) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	kept, err := o.kept(key)
-	if err != nil {
-		return err
+	// A checkpoint of another ledger counts if the log records a recovery from that one.
+	kept, foreign := o.kept(key)
+	if other, ok := errors.AsType[*ledger.OtherLedgerError](foreign); ok {
+		kept = &other.Checkpoint
+	} else if foreign != nil {
+		return foreign
 	}
 
 	check := &verification{out: command.OutOrStdout(), progress: command.ErrOrStderr()}
@@ -78,6 +82,9 @@ func (o *verifyOptions) run(command *cobra.Command) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if foreign != nil && !slices.ContainsFunc(check.tree.Successions(), func(s ledger.Succession) bool { return s.SignedKept }) {
+		return foreign
 	}
 	return check.conclude(key, kept, server != nil)
 }
@@ -221,6 +228,11 @@ func (v *verification) conclude(key ledger.PublicKey, kept *ledger.Checkpoint, a
 		lines = append(lines, printable(fmt.Sprintf("    event %d, by %s at %s, erased %d of %s",
 			gone.Event.Position, actorText(gone.Event.Actor), gone.Event.Time.UTC().Format(time.RFC3339), gone.Bodies,
 			path.Join(gone.Object.Resource, gone.Object.Namespace, gone.Object.Name))))
+	}
+	for _, recovery := range v.tree.Successions() {
+		lines = append(lines, printable(fmt.Sprintf(
+			"Event %d, at %s, records a recovery from backup: what followed position %d is lost, and the ledger %s ended.",
+			recovery.Position, recovery.Event.Time.UTC().Format(time.RFC3339), recovery.After, recovery.Former.Origin())))
 	}
 	if audited {
 		lines = append(lines, "The read model agrees with a replay.")

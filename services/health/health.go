@@ -35,8 +35,8 @@ var (
 
 	// Anyone may probe, and the whole of a cause can name hosts and accounts. So a reply has one of these, or none.
 	showable = []error{
-		ErrStarting, errDraining, log.ErrUnknownEncoding, state.ErrTruncated, log.ErrUnavailable,
-		bus.ErrUnavailable, bus.ErrNoHandler,
+		ErrStarting, errDraining, log.ErrUnknownEncoding, log.ErrSchema, log.ErrRestored, state.ErrTruncated,
+		log.ErrUnavailable, bus.ErrUnavailable, bus.ErrNoHandler,
 	}
 )
 

@@ -188,7 +188,7 @@ func changePassword(tx kinds.Transaction, change *PasswordChange) error {
 func revoke(tx kinds.Transaction, name string, isChosen func(*kinds.Record) bool) (done bool, err error) {
 	revoked := 0
 
-	for _, resource := range []string{codes, rbac.AccessTokens} {
+	for _, resource := range []string{Codes, rbac.AccessTokens} {
 		for token := range tx.Scan(heldBy(resource, name)) {
 			if token.Deleting || !isChosen(token) {
 				continue

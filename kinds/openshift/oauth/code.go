@@ -21,7 +21,8 @@ const (
 	// ChallengeMethod is the one form of PKCE there is.
 	ChallengeMethod = "S256"
 
-	codes       = "oauthauthorizetokens.oauth.openshift.io"
+	// Codes is the resource of authorization codes.
+	Codes       = "oauthauthorizetokens.oauth.openshift.io"
 	codeSeconds = 300
 
 	// clientUIDAnnotation keeps a code from a later client of the same name.
@@ -84,7 +85,7 @@ func validateCode(code, _ *oauthv1.OAuthAuthorizeToken) field.ErrorList {
 
 // CodeHolder returns the user that a code was issued for, whether or not it has been redeemed, or "".
 func CodeHolder(view kinds.View, codeName string) string {
-	if code := view.Get(events.Key{Resource: codes, Name: codeName}); code != nil {
+	if code := view.Get(events.Key{Resource: Codes, Name: codeName}); code != nil {
 		return code.Get(userNamePath).Str
 	}
 
@@ -120,7 +121,7 @@ func redeem(tx kinds.Transaction, request *Redemption) error {
 		return answerIssued(tx, Issued{Replayed: true})
 	}
 
-	record := tx.Get(events.Key{Resource: codes, Name: request.CodeName})
+	record := tx.Get(events.Key{Resource: Codes, Name: request.CodeName})
 	if record == nil || record.Deleting || !tx.Now().Before(rbac.Expiry(record)) {
 		return ErrInvalidCode
 	}

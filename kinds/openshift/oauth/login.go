@@ -136,7 +136,7 @@ func issueCode(tx kinds.Transaction, client *Client, account *kinds.Record, logi
 	}
 	code.Annotations[clientUIDAnnotation] = string(client.UID)
 
-	if err := tx.Create(tx.Registry().Must(codes), typed.Object(code)); err != nil {
+	if err := tx.Create(tx.Registry().Must(Codes), typed.Object(code)); err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"bufio"
 	"errors"
 	"math"
@@ -121,5 +122,5 @@ func requestedSpan(call *pipeline.Call) (span log.Span, err error) {
 	after, err := wholeNumber(call, "after")
 	span.After = max(span.After, events.Position(after))
 
-	return span, err
+	return span, cmp.Or(err, call.Snapshot.Lost(events.Position(after)))
 }

@@ -25,6 +25,10 @@ func (c *Call) Moment(text string) (events.Position, error) {
 				fmt.Sprintf("position %d is yet to come: the log ends at %d", number, c.Snapshot.Position))
 		}
 
+		if err := c.Snapshot.Lost(events.Position(number)); err != nil {
+			return 0, err
+		}
+
 		return c.Store.LastWholeCommand(ctx, events.Position(number))
 	}
 

@@ -29,6 +29,10 @@ func (c *Call) AdmitToPast(ctx context.Context, kind *kinds.Kind, read kinds.Acc
 		return err
 	}
 
+	if err := c.Snapshot.Lost(position); err != nil {
+		return err
+	}
+
 	needed := "the " + kinds.HistoryVerb + " verb"
 
 	if c.hasHistory(read, position) {

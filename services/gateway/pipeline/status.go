@@ -55,6 +55,10 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 		return apierrors.NewResourceExpired(erased.Error())
 	}
 
+	if lost, ok := errors.AsType[*events.LostError](err); ok {
+		return apierrors.NewResourceExpired(lost.Error())
+	}
+
 	switch {
 	case errors.Is(err, bus.ErrUnknownOutcome) && errors.Is(err, context.DeadlineExceeded):
 		return apierrors.NewTimeoutError("no handler answered in time: "+bus.ErrUnknownOutcome.Error(), 0)
@@ -64,6 +68,10 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 		return apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+NothingWritten, 1)
 	case errors.Is(err, bus.ErrUnavailable):
 		return retryable(bus.ErrUnavailable.Error() + NothingWritten)
+	case errors.Is(err, log.ErrRestored):
+		return apierrors.NewServiceUnavailable(log.ErrRestored.Error())
+	case errors.Is(err, log.ErrSchema):
+		return retryable(err.Error())
 	case errors.Is(err, log.ErrUnavailable), ctx.Err() != nil:
 		return retryable(log.ErrUnavailable.Error())
 	case errors.Is(err, log.ErrUnknownEncoding):
