@@ -25,6 +25,7 @@ var essentials = map[string]func(call *traffic.Call, events int) bool{
 	"a revocation":       acknowledged(traffic.Revoke),
 	"an exact list":      func(c *traffic.Call, _ int) bool { return c.Verb == traffic.List && c.At != 0 && c.Version != 0 },
 	"a met precondition": func(c *traffic.Call, events int) bool { return c.Key.Name != "" && c.At != 0 && events > 0 },
+	"a repeated write":   func(c *traffic.Call, events int) bool { return c.Repeated && events > 0 },
 	"a conflict":         func(c *traffic.Call, _ int) bool { return c.Code == http.StatusConflict },
 	"a revoked token":    func(c *traffic.Call, _ int) bool { return c.Code == http.StatusUnauthorized },
 	"a Secret":           func(c *traffic.Call, events int) bool { return c.Key.Resource == traffic.Secrets && events > 0 },

@@ -28,7 +28,8 @@ func matching(pattern string) which {
 	}
 }
 
-func (picks which) get(tell lie) lie {
+// meet tells a lie to the requests that are picked, and the truth to the rest.
+func (picks which) meet(tell lie) lie {
 	return func(honest http.RoundTripper, request *http.Request) (*http.Response, error) {
 		if picks(request) {
 			return tell(honest, request)

@@ -89,16 +89,11 @@ func (e *Evidence) operations() map[traffic.Key][]porcupine.Operation {
 			}
 			add(event.key, operation{call, event}, end)
 		}
-		if len(written) == 0 && call.Key.Name != "" && sawState(call) {
+		if len(written) == 0 && call.Key.Name != "" && call.SawState() {
 			add(call.Key, operation{call: call}, call.End)
 		}
 	}
 	return byKey
-}
-
-// sawState reports whether a call's answer depends on the objects that it was for.
-func sawState(call *traffic.Call) bool {
-	return call.Outcome == traffic.Acknowledged || call.Code == http.StatusNotFound || call.Code == http.StatusConflict
 }
 
 func linearizable(e *Evidence, r *Result) {

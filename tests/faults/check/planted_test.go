@@ -30,57 +30,61 @@ var lies = []struct {
 
 	tell lie
 }{
-	{defect{"an acknowledged write never arrives", "durable", "has no event"}, updates.get(addingQuery("dryRun=All"))},
-	{defect{"a write is altered on its way", "durable", "should have left"}, updates.get(rewritingRequest(`"value":"`, `${0}x`))},
-	{defect{"a write that took effect is refused", "refused", "wrote"}, updates.get(disowning)},
-	{defect{"a write is delivered again", "once", "in another command"}, updates.get(redelivering())},
+	{defect{"an acknowledged write never arrives", "durable", "has no event"}, updates.meet(addingQuery("dryRun=All"))},
+	{defect{"a write is altered on its way", "durable", "should have left"}, updates.meet(rewritingRequest(`"value":"`, `${0}x`))},
+	{defect{"a write that took effect is refused", "refused", "wrote"}, updates.meet(disowning)},
+	{defect{"a write is delivered again", "once", "in another command"}, updates.meet(redelivering())},
+	{
+		defect{"a repeat is taken for a new write", "refused", "wrote"},
+		alteringRequest(func(request *http.Request) { request.Header.Del("Idempotency-Key") }),
+	},
 	{
 		defect{"a deletecollection spares an object", "whole", "(clear "},
-		matching(`^DELETE .*/configmaps\?`).get(addingQuery("fieldSelector=metadata.name!=member-0,metadata.name!=member-1")),
+		matching(`^DELETE .*/configmaps\?`).meet(addingQuery("fieldSelector=metadata.name!=member-0,metadata.name!=member-1")),
 	},
-	{defect{"gets are stale", "linearizable", "has no place"}, gets.get(lagging())},
-	{defect{"preconditions are ignored", "linearizable", "has no place"}, updates.get(rewritingRequest(`,"resourceVersion":"\d+"`, ""))},
-	{defect{"lists are stale", "fresh", "while the log stood"}, wholeLists.get(lagging())},
-	{defect{"a list lacks an object", "reads", "where the log has"}, wholeLists.get(rewritingReply(withoutFirstItem))},
+	{defect{"gets are stale", "linearizable", "has no place"}, gets.meet(lagging())},
+	{defect{"preconditions are ignored", "linearizable", "has no place"}, updates.meet(rewritingRequest(`,"resourceVersion":"\d+"`, ""))},
+	{defect{"lists are stale", "fresh", "while the log stood"}, wholeLists.meet(lagging())},
+	{defect{"a list lacks an object", "reads", "where the log has"}, wholeLists.meet(rewritingReply(withoutFirstItem))},
 	{
 		defect{"a get is wrong in a field that no client wrote", "reads", "where the log has"},
-		gets.get(rewritingReply(replacing(`"manager":"traffic"`, `"manager":"other"`))),
+		gets.meet(rewritingReply(replacing(`"manager":"traffic"`, `"manager":"other"`))),
 	},
-	{defect{"an exact list is of another version", "reads", "asked for version"}, matching(`Match=Exact`).get(shiftingVersion(-1))},
+	{defect{"an exact list is of another version", "reads", "asked for version"}, matching(`Match=Exact`).meet(shiftingVersion(-1))},
 	{
 		defect{"a revoked token works", "revocation", "Deleted oauthaccesstokens"},
 		alteringRequest(func(request *http.Request) { request.Header.Set("Authorization", "Bearer "+decklog.Token) }),
 	},
-	{defect{"watch events are swapped", "watch-ordered", "after"}, resumptions.get(editingWatch(func(a, b string) string { return b + a }))},
-	{defect{"a watch event is doubled", "watch-once", "again"}, resumptions.get(editingWatch(func(a, b string) string { return a + a + b }))},
-	{defect{"a watch event is dropped", "watch-gapless", "without"}, resumptions.get(editingWatch(func(_, b string) string { return b }))},
+	{defect{"watch events are swapped", "watch-ordered", "after"}, resumptions.meet(editingWatch(func(a, b string) string { return b + a }))},
+	{defect{"a watch event is doubled", "watch-once", "again"}, resumptions.meet(editingWatch(func(a, b string) string { return a + a + b }))},
+	{defect{"a watch event is dropped", "watch-gapless", "without"}, resumptions.meet(editingWatch(func(_, b string) string { return b }))},
 	{
 		defect{"entering a selector is a modification", "watch-faithful", "calls for [ADDED"},
-		matching(`labelSelector.*resourceVersion=\d.*watch=true`).get(editingWatch(func(a, b string) string {
+		matching(`labelSelector.*resourceVersion=\d.*watch=true`).meet(editingWatch(func(a, b string) string {
 			return strings.ReplaceAll(a+b, `"ADDED"`, `"MODIFIED"`)
 		})),
 	},
 	{
 		defect{"a bookmark overtakes events", "watch-bookmarks", "had a bookmark"},
-		resumptions.get(editingWatch(func(a, b string) string { return bookmarkAt(b) + a + b })),
+		resumptions.meet(editingWatch(func(a, b string) string { return bookmarkAt(b) + a + b })),
 	},
-	{defect{"a watch resumes too early", "watch-resumes", "began with"}, resumptions.get(shiftingVersion(-20))},
-	{defect{"a watch cannot resume", "watch-resumes", "is gone"}, resumptions.get(answering(http.StatusGone))},
+	{defect{"a watch resumes too early", "watch-resumes", "began with"}, resumptions.meet(shiftingVersion(-20))},
+	{defect{"a watch cannot resume", "watch-resumes", "is gone"}, resumptions.meet(answering(http.StatusGone))},
 	{
 		defect{"a gateway has lost an object", "gateways", "has nothing for"},
-		matching(`^GET /api/v1/configmaps$`).get(rewritingReply(withoutFirstItem)),
+		matching(`^GET /api/v1/configmaps$`).meet(rewritingReply(withoutFirstItem)),
 	},
 	{defect{"a checkpoint is of another history", "checkpoints", "does not extend"}, forkingOnce()},
-	{defect{"a Secret is stored unsealed", "secrets", "the value of a Secret, in base64"}, matching(`^POST .*/secrets$`).get(unsealing)},
+	{defect{"a Secret is stored unsealed", "secrets", "the value of a Secret, in base64"}, matching(`^POST .*/secrets$`).meet(unsealing)},
 	{
 		defect{"dependents are never collected", "controllers", "is still there"},
-		matching(`^POST .*-owned/`).get(rewritingRequest(`"ownerReferences"`, `"finalizers":["example.com/stuck"],$0`)),
+		matching(`^POST .*-owned/`).meet(rewritingRequest(`"ownerReferences"`, `"finalizers":["example.com/stuck"],$0`)),
 	},
 	{
 		defect{"dependents are collected from under their owner", "controllers", "no client's deletion"},
-		matching(`^POST .*-owned/`).get(rewritingRequest(`"uid":"[^"]{8}`, `"uid":"00000000`)),
+		matching(`^POST .*-owned/`).meet(rewritingRequest(`"uid":"[^"]{8}`, `"uid":"00000000`)),
 	},
-	{defect{"one kind of call never works", "traffic", "lacks a patch"}, matching(`^PATCH`).get(answering(http.StatusTooManyRequests))},
+	{defect{"one kind of call never works", "traffic", "lacks a patch"}, matching(`^PATCH`).meet(answering(http.StatusTooManyRequests))},
 }
 
 // forkingOnce changes the root of the first checkpoint that is served.
@@ -89,7 +93,7 @@ func forkingOnce() lie {
 	first := which(func(request *http.Request) bool {
 		return strings.HasSuffix(request.URL.Path, "/checkpoint") && !told.Swap(true)
 	})
-	return first.get(rewritingReply(replacing(`(?m)^.{43}=$`, strings.Repeat("A", 43)+"=")))
+	return first.meet(rewritingReply(replacing(`(?m)^.{43}=$`, strings.Repeat("A", 43)+"=")))
 }
 
 func TestLiesAreCaught(t *testing.T) {

@@ -78,7 +78,7 @@ func revocation(e *Evidence, r *Result) {
 		if revoked == nil {
 			continue
 		}
-		if sawState(call) {
+		if call.SawState() {
 			r.expect(e.timeline.floor(call.Start) < revoked.position, "%s was served, though %s was known", call, revoked)
 		}
 		for _, event := range e.log.byCall[call] {

@@ -23,6 +23,9 @@ type manner struct {
 	// pageSize makes a list take several requests, each to another gateway.
 	pageSize   int
 	foreground bool
+	// keyed gives a write an Idempotency-Key, under which it is sent again if its outcome is unknown. With
+	// insist, it is sent again in any case.
+	keyed, insist bool
 }
 
 // begin puts a call on record, and starts its clock.
@@ -35,10 +38,6 @@ func (t *Traffic) begin(call *Call) {
 
 // do makes a call and records it. It fills in the unique value or note of a write, and returns the reply's body.
 func (t *Traffic) do(ctx context.Context, call *Call, how manner) gjson.Result {
-	// A call that is under way when the run stops is seen through.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
-	defer cancel()
-
 	t.begin(call)
 	switch id := strconv.Itoa(call.ID); {
 	case call.Verb == Patch:
@@ -50,10 +49,18 @@ func (t *Traffic) do(ctx context.Context, call *Call, how manner) gjson.Result {
 	}
 	sent := requestFor(call, how)
 	if call.Verb.Writes() {
-		sent.reason = t.history.Reason(call)
+		sent.reason, sent.keyed = t.history.Reason(call), how.keyed
 	}
 
 	body := t.exchange(ctx, call, sent)
+	if sent.keyed && (call.Outcome == Unknown || how.insist && call.SawState()) {
+		// Any other answer to the repeat says nothing of the first.
+		sent.gateway = (sent.gateway + 1) % len(t.client.Gateways)
+		repeat := &Call{}
+		if again := t.exchange(ctx, repeat, sent); repeat.SawState() {
+			call.Outcome, call.Code, call.Repeated, body = repeat.Outcome, repeat.Code, true, again
+		}
+	}
 	if call.Outcome == Acknowledged {
 		call.read(body)
 	}
@@ -75,6 +82,10 @@ func (t *Traffic) do(ctx context.Context, call *Call, how manner) gjson.Result {
 }
 
 func (t *Traffic) exchange(ctx context.Context, call *Call, sent request) gjson.Result {
+	// A call that is under way when the run stops is seen through.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+
 	answer, err := t.client.send(ctx, sent)
 	failed, _ := errors.AsType[*net.OpError](err)
 	switch call.Code = answer.code; {

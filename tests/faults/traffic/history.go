@@ -64,10 +64,17 @@ type Call struct {
 	Outcome    Outcome
 	// Code is the HTTP status, or zero without one.
 	Code int
+	// Repeated means that the answer is to a second copy of the request, under the same Idempotency-Key.
+	Repeated bool
 	// Version is that of the object or the list in the reply, or the last that a restore wrote.
 	Version int64
 	// Objects are those in the reply. Lists repeat them endlessly, so each is held once.
 	Objects []unique.Handle[Object]
+}
+
+// SawState reports whether the call's answer depends on the objects that it was for.
+func (c *Call) SawState() bool {
+	return c.Outcome == Acknowledged || c.Code == http.StatusNotFound || c.Code == http.StatusConflict
 }
 
 func (c *Call) String() string {
@@ -151,7 +158,7 @@ func (h *History) Tally() Tally {
 	for _, call := range h.Calls {
 		switch {
 		case !call.Verb.Writes():
-			if call.Outcome == Acknowledged || call.Code == http.StatusNotFound {
+			if call.SawState() {
 				tally.Reads++
 			}
 		case call.Outcome == Acknowledged:

@@ -20,7 +20,7 @@ type Target struct {
 	Token    string
 }
 
-// Client makes requests of a target. It never repeats one that may have arrived.
+// Client makes requests of a target. It repeats no write that may have arrived, unless that has a key.
 type Client struct {
 	Target
 
@@ -67,6 +67,8 @@ type request struct {
 	body         []byte
 	// token is the administrator's if it is empty.
 	token, reason string
+	// keyed sends the reason as an Idempotency-Key too.
+	keyed bool
 }
 
 // reply is a whole response.
@@ -88,6 +90,9 @@ func (c *Client) open(ctx context.Context, transport *http.Transport, r request)
 	sent.Header = http.Header{"Authorization": {"Bearer " + r.token}, "User-Agent": {"traffic"}}
 	if r.reason != "" {
 		sent.Header.Set("Decklog-Reason", r.reason)
+	}
+	if r.keyed {
+		sent.Header.Set("Idempotency-Key", r.reason)
 	}
 	if r.method == http.MethodPatch {
 		sent.Header.Set("Content-Type", "application/merge-patch+json")

@@ -103,7 +103,7 @@ func (w *worker) touch(ctx context.Context, key Key) {
 	if asked.Verb != Get && asked.Verb != Delete {
 		asked.Sent.Colour = oneOf(w.random, colours...)
 	}
-	w.remember(w.call(ctx, asked, manner{}))
+	w.remember(w.call(ctx, asked, manner{keyed: w.random.IntN(3) == 0, insist: w.random.IntN(3) == 0}))
 }
 
 func (w *worker) remember(call *Call) {
