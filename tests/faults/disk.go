@@ -72,8 +72,16 @@ func (d disk) fill() error {
 	if err := d.mount(syscall.MS_REMOUNT, used+margin); err != nil {
 		return err
 	}
-	if err := os.WriteFile(d.ballast(), make([]byte, 2*margin), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		return errors.Join(fmt.Errorf("%s did not fill up", d), err)
+	ballast, err := os.Create(d.ballast())
+	if err != nil {
+		return fmt.Errorf("fill %s: %w", d, err)
+	}
+	defer ballast.Close()
+	for block := make([]byte, 1<<20); err == nil; {
+		_, err = ballast.Write(block)
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("fill %s: %w", d, err)
 	}
 	return nil
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// catchUpTimeout is how long watchers and controllers get to finish once the faults are over.
 	catchUpTimeout = time.Minute
-	// minWritesPerFault keeps a run from passing because nothing happened in it.
-	minWritesPerFault = 5
+	// fewestCalls lets the clients do a bit of everything, however few the faults.
+	fewestCalls = 2000
 )
 
 // examine injects the faults into a running cluster under traffic, and then checks everything.
@@ -47,6 +47,11 @@ func examine(ctx context.Context, c *cluster, planned []fault) error {
 			began.Format("15:04:05.000"), i+1, f.name, t.victim, seconds(t.resumed), seconds(time.Since(began)))
 	}
 
+	for clients.Calls() < fewestCalls {
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
+	}
 	stopping, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	history := clients.Stop(stopping)

@@ -34,7 +34,8 @@ func (t *trial) killLeader(ctx context.Context) error {
 	if err := t.measure(ctx, nil, surely(victim.Kill)); err != nil {
 		return err
 	}
-	if _, err := awaitQueue(ctx, slices.DeleteFunc(slices.Clone(t.nodes), func(n *node) bool { return n == victim })); err != nil {
+	survivors := slices.DeleteFunc(slices.Clone(t.nodes), func(n *node) bool { return n == victim })
+	if _, err := awaitQueue(ctx, survivors); err != nil {
 		return err
 	}
 	return victim.start(ctx)

@@ -36,7 +36,8 @@ func main() {
 	flag.IntVar(&o.count, "faults", 0, "how many to inject; each kind once if unset")
 	flag.StringVar(&o.only, "only", "", "inject only the faults that match these `names`, such as 'kill-*,panic'")
 	flag.IntVar(&o.rate, "rate", 100, "the clients' calls a second")
-	flag.DurationVar(&o.limit, "resume-within", 5*time.Second, "how soon writes must resume when a service or a NATS node is lost")
+	flag.DurationVar(&o.limit, "resume-within", 5*time.Second,
+		"how soon writes must resume when a service or a NATS node is lost")
 	flag.StringVar(&o.decklog, "decklog", "bin/decklog-failpoints", "the `binary` under test, built with -tags failpoints")
 	flag.StringVar(&o.nats, "nats-server", "bin/nats-server", "the `binary` of NATS")
 	flag.IntVar(&o.firstPort, "port", 21000, "the first of the 19 loopback ports to use")
@@ -68,6 +69,9 @@ func start(ctx context.Context, o options) int {
 }
 
 func run(ctx context.Context, o options) error {
+	if o.count < 0 || o.rate <= 0 || flag.NArg() > 0 {
+		return errors.New("-faults and -rate must be positive, and faults are named with -only")
+	}
 	pack, err := choose(o.only)
 	if err != nil {
 		return err

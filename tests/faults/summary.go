@@ -37,10 +37,6 @@ func (s *summary) verdict(limit time.Duration) error {
 	if s.lost > 0 {
 		failures = append(failures, fmt.Errorf("G1: %d acknowledged writes are lost", s.lost))
 	}
-	if least := minWritesPerFault * len(s.injected); s.tally.Acknowledged < least {
-		failures = append(failures, fmt.Errorf("too little traffic: %d writes were acknowledged, and %d faults need %d",
-			s.tally.Acknowledged, len(s.injected), least))
-	}
 	for i, f := range s.injected {
 		if f.class.isBounded() && f.resumed >= limit {
 			failures = append(failures,

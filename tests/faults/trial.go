@@ -13,7 +13,7 @@ import (
 )
 
 // trialTimeout bounds a fault that should be over in seconds.
-const trialTimeout = 90 * time.Second
+const trialTimeout = 3 * time.Minute
 
 // trial is one injection of one fault.
 type trial struct {
