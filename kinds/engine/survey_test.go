@@ -12,11 +12,15 @@ import (
 func TestARestoreIsWholeWhateverIsWrittenWhileItIsOnItsWay(t *testing.T) {
 	t.Parallel()
 
-	named := func(name string) events.Key { return events.Key{Resource: "configmaps", Namespace: "default", Name: name} }
+	named := func(name string) events.Key {
+		return events.Key{Resource: "configmaps", Namespace: "default", Name: name}
+	}
 	create := func(w *enginetest.World, name string) {
 		w.Must(w.Create("configmaps", "default", `{"metadata":{"name":"`+name+`"}}`))
 	}
-	edit := func(w *enginetest.World, name string) { w.Must(w.Patch(named(name), `{"data":{"`+w.Position.String()+`":""}}`)) }
+	edit := func(w *enginetest.World, name string) {
+		w.Must(w.Patch(named(name), `{"data":{"`+w.Position.String()+`":""}}`))
+	}
 
 	for what, test := range map[string]struct {
 		meanwhile func(*enginetest.World)
