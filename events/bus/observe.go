@@ -29,9 +29,8 @@ var (
 	commandsInFlight = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "decklog_commands_in_flight", Help: "Commands that this process has sent, and awaits the outcome of.",
 	})
-	commandsSent = telemetry.Metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "decklog_commands_total", Help: "Commands that this process has issued, by what came of them.",
-	}, []string{"result"})
+	commandsSent = telemetry.Counters("decklog_commands_total", "Commands that this process has issued, by what came of them.",
+		"result", accepted, refused, failed, overloaded, unsent, unknown)
 )
 
 // Submit sends a command and waits for its outcome, at most until its deadline.

@@ -30,6 +30,17 @@ func newRegistry() *prometheus.Registry {
 	return registry
 }
 
+// Counters declares a counter for each value of one label. All begin at zero, since a series that first appears at 1 has
+// no rate, and would raise no alert.
+func Counters(name, help, label string, values ...string) *prometheus.CounterVec {
+	counters := Metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	for _, value := range values {
+		counters.WithLabelValues(value)
+	}
+
+	return counters
+}
+
 // MetricsHandler answers a scrape. It asks for no credential.
 func MetricsHandler() http.Handler {
 	// Each scrape asks Postgres a question.

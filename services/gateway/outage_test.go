@@ -245,6 +245,10 @@ func TestOverloadIs429(t *testing.T) {
 	if got := s.Expect(t, http.StatusTooManyRequests, "POST "+configMaps, servicetest.Named("x")); got.Header.Get("Retry-After") == "" {
 		t.Errorf("no Retry-After came with %s", got.Body)
 	}
+
+	servicetest.Poll(t, "the refusal to be counted", func() bool {
+		return s.sample(t, `decklog_overload_refusals_total{limit="writes"}`) > 0
+	})
 }
 
 func TestGatewayIsUnreadyUntilAHandlerHasStarted(t *testing.T) {

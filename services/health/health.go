@@ -171,8 +171,14 @@ func answer(w http.ResponseWriter, code int, text string) {
 	_, _ = w.Write([]byte(text))
 }
 
-// Database passes if Postgres answers.
-func Database(record *log.Log) Check { return Check{"database", record.Ping} }
+// Database passes if Postgres answers, with a log that this version may use.
+func Database(record *log.Log) Check {
+	return Check{"database", func(ctx context.Context) error {
+		_, err := record.Head(ctx, log.Mark{})
+
+		return err
+	}}
+}
 
 // State is [Database] for a process that holds the state, which must be able to reach the log's head.
 func State(store *state.Store) Check {

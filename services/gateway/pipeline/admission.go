@@ -163,6 +163,8 @@ func (c *Call) BeginWatch() error {
 		return errTooManyWatches
 	}
 
+	countWatcher(c)
+
 	return nil
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -34,6 +36,14 @@ var (
 	watchers = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "decklog_watchers", Help: "Open watches and other streams, in every dialect.",
 	})
+	overloads = telemetry.Counters("decklog_overload_refusals_total", "Requests that were refused for want of room.",
+		"limit", slices.Collect(maps.Values(limitOfRefusal))...)
+
+	// limitOfRefusal goes by the message, which is all that survives a dialect's rewording of an error.
+	limitOfRefusal = map[string]string{
+		errTooManyRequests.Error(): "requests", errTooManyBodies.Error(): "bodies", errTooManyReplies.Error(): "replies",
+		errTooManyWatches.Error(): "watches", errTooManyWrites.Error(): "writes",
+	}
 
 	// A client may make up any method, and a label must not follow it.
 	verbOfMethod = map[string]string{
@@ -51,6 +61,8 @@ type observation struct {
 	// code stands for that of the response, if the failure travels in some other way.
 	code     int
 	watching bool
+	// limit is the one that the request was refused for, if any.
+	limit string
 	// span is nil unless the request is traced.
 	span trace.Span
 }
@@ -94,14 +106,14 @@ func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) boo
 func VerbOf(method string) string { return cmp.Or(verbOfMethod[method], "other") }
 
 // CountAs has a request counted under another verb than that of its method: "list", "watch", or what [VerbOf] returns.
-func CountAs(c echo.Context, verb string) { observed(c).verb = verb }
+func CountAs(c echo.Context, verb string) { observed(c.Request().Context()).verb = verb }
 
 // CountFailure has a request counted under a status code that its response does not show, as over gRPC.
-func CountFailure(c echo.Context, code int) { observed(c).code = code }
+func CountFailure(c echo.Context, code int) { observed(c.Request().Context()).code = code }
 
 // countWatcher has a request counted as a watch, for as long as it lasts.
 func countWatcher(c echo.Context) {
-	if seen := observed(c); !seen.watching && !seen.began.IsZero() {
+	if seen := observed(c.Request().Context()); !seen.watching && !seen.began.IsZero() {
 		seen.watching = true
 
 		watchers.Inc()
@@ -109,8 +121,8 @@ func countWatcher(c echo.Context) {
 }
 
 // observed returns an observation that nobody reads for a request that has not passed through [Observe].
-func observed(c echo.Context) *observation {
-	if seen, ok := c.Request().Context().Value(observationKey{}).(*observation); ok {
+func observed(ctx context.Context) *observation {
+	if seen, ok := ctx.Value(observationKey{}).(*observation); ok {
 		return seen
 	}
 
@@ -130,6 +142,10 @@ func (o *observation) end(ctx context.Context, c echo.Context, dialect string) {
 	}
 
 	requestTimes.WithLabelValues(dialect, o.verb, strconv.Itoa(code)).Observe(took.Seconds())
+
+	if o.limit != "" {
+		overloads.WithLabelValues(o.limit).Inc()
+	}
 
 	if o.span != nil {
 		o.span.SetName(dialect + " " + o.verb)

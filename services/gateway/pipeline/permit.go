@@ -37,8 +37,6 @@ func (c *Call) Permit(access kinds.Access) *Permit {
 
 // PermitWhile is [Call.Permit] for what no one access stands for. It lasts until holds refuses, and covers any change.
 func (c *Call) PermitWhile(holds func(kinds.Reader) error) *Permit {
-	countWatcher(c)
-
 	return &Permit{call: c, holds: holds, inDoubt: c.revoked, expiry: time.NewTimer(time.Until(c.subject.Expires))}
 }
 

@@ -24,7 +24,8 @@ var (
 	// ErrStarting is the answer until a handler has created the initial objects and the administrator.
 	ErrStarting = retryable("decklog is starting: no handler has initialised the log yet")
 
-	errUnreadable = apierrors.NewServiceUnavailable("the write took effect, but its result cannot be read just now")
+	errTooManyWrites = apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+NothingWritten, 1)
+	errUnreadable    = apierrors.NewServiceUnavailable("the write took effect, but its result cannot be read just now")
 )
 
 // Status words any error for clients. Each dialect renders that in its own form.
@@ -39,6 +40,10 @@ func Status(ctx context.Context, err error) metav1.Status {
 
 	status := refusal.ErrStatus
 	status.APIVersion, status.Kind = "v1", "Status"
+
+	if status.Code == http.StatusTooManyRequests {
+		observed(ctx).limit = limitOfRefusal[status.Message]
+	}
 
 	return status
 }
@@ -65,7 +70,7 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 	case errors.Is(err, bus.ErrUnknownOutcome):
 		return apierrors.NewServiceUnavailable(bus.ErrUnavailable.Error() + ": " + bus.ErrUnknownOutcome.Error())
 	case errors.Is(err, bus.ErrOverloaded):
-		return apierrors.NewTooManyRequests(bus.ErrOverloaded.Error()+NothingWritten, 1)
+		return errTooManyWrites
 	case errors.Is(err, bus.ErrUnavailable):
 		return retryable(bus.ErrUnavailable.Error() + NothingWritten)
 	case errors.Is(err, log.ErrRestored):

@@ -178,6 +178,8 @@ func (p *pod) stop() {
 		found[path] = string(content)
 		return err
 	}))
+	// A service does without its witness where it cannot write, but here nothing stops it.
+	maps.DeleteFunc(found, func(path, _ string) bool { return filepath.Base(path) == "witness.json" })
 	if !maps.Equal(found, p.mounted) {
 		p.t.Errorf("%s has written among %q", p.container.Name, slices.Sorted(maps.Keys(found)))
 	}
