@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
@@ -81,18 +82,19 @@ func wellFormedNATS(urls string) bool {
 	return true
 }
 
-// reportRefusals logs why a connection failed, once for each reason: the client tries several times a second.
+// reportRefusals logs why a connection failed, once a minute for each reason: the client tries several times a second.
 func reportRefusals() nats.ConnErrHandler {
-	const remembered = 16
-	reported := map[string]bool{}
+	var (
+		reported map[string]bool
+		since    time.Time
+	)
 	return func(_ *nats.Conn, err error) {
+		if time.Since(since) > time.Minute {
+			reported, since = map[string]bool{}, time.Now()
+		}
 		// A network error begins with the connection's own port, which differs each time.
 		reason := err.Error()
-		reason = reason[strings.LastIndex(reason, ": ")+1:]
-		if len(reported) == remembered {
-			clear(reported)
-		}
-		if !reported[reason] {
+		if reason = reason[strings.LastIndex(reason, ": ")+1:]; !reported[reason] {
 			reported[reason] = true
 			slog.Warn("cannot connect to NATS", "error", err)
 		}

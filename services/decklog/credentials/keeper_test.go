@@ -28,6 +28,21 @@ func TestARunningGatewayRenewsItsCertificateOnce(t *testing.T) {
 	}
 }
 
+func TestACertificateThatCannotBeStoredIsKeptInMemory(t *testing.T) {
+	t.Parallel()
+	dir := initialised(t)
+	// Unlike a mode, this stops root from writing too.
+	check(t, os.Mkdir(dir.Path(servingFile), 0o700))
+	keeper, err := dir.KeepIssued(nil)
+	check(t, err)
+	if changed, _ := keeper.after(0); changed {
+		t.Error("it was issued again")
+	}
+	if changed, _ := keeper.after(460 * day); !changed {
+		t.Error("it was not renewed")
+	}
+}
+
 func TestGatewaysWithOtherNamesDoNotFightOverTheFile(t *testing.T) {
 	t.Parallel()
 	dir := initialised(t)
