@@ -43,9 +43,6 @@ const (
 	selectHolders = `select process, name, held, sealing from key_holders where seen > now() - $1::interval order by name`
 	deleteHolders = `delete from key_holders where process = $1 or seen < now() - interval '1 hour'`
 
-	// A writer that has stalled with a share of the row must not hang the command.
-	limitLockWait = `select set_config('lock_timeout', '30s', true)`
-
 	switchKey = `
 		update sealing_key set fingerprint = $1, former = array_remove(former || fingerprint, $1), switches = switches + 1
 		where switches = $2`
@@ -176,15 +173,13 @@ func (l *Log) updateSealing(ctx context.Context, doing, statement string, argume
 		updated bool
 	)
 
-	batch.Queue(CommitDurably)
-	batch.Queue(limitLockWait)
 	batch.Queue(statement, arguments...).Exec(func(tag pgconn.CommandTag) error {
 		updated = tag.RowsAffected() > 0
 
 		return nil
 	})
 
-	if err := l.pool.SendBatch(ctx, &batch).Close(); err != nil || updated {
+	if err := l.Persist(ctx, &batch); err != nil || updated {
 		return Failure(doing, err)
 	}
 

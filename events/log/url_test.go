@@ -46,7 +46,8 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://u:12/hunter2@localhost/d":                                          "malformed",
 		"postgres://u:hunter2@localhost:port/d":                                        "malformed",
 	} {
-		if _, err := parseURL(url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := parseURL(url)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", url, err, want)
 		}
 	}

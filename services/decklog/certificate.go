@@ -13,7 +13,7 @@ func (o *options) addListen(flags *pflag.FlagSet) {
 	own := &o.ownCertificate
 	flags.StringVar(&o.listen, "listen", defaultListen, "`address` of the API; port 0 picks a free one")
 	flags.StringSliceVar(&o.tlsSANs, "tls-san", nil, "more `hosts` for the serving certificate, separated by commas")
-	flags.StringVar(&own.Certificate, "tls-cert-file", "", "PEM `file` of your own certificate and its chain; reloaded on change")
+	flags.StringVar(&own.Certificate, "tls-cert-file", "", "PEM `file` of your own certificate chain; reloaded on change")
 	flags.StringVar(&own.Key, "tls-key-file", "", "PEM `file` of that certificate's key")
 	flags.StringVar(&own.Authority, "tls-ca-file", "", "PEM `file` of that certificate's authorities, for admin.kubeconfig")
 }

@@ -57,7 +57,8 @@ func (i issuer) issue(t *testing.T, commonName, host string) string {
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	check(t, err)
 	dir := t.TempDir()
-	check(t, os.WriteFile(dir+"/tls.crt", pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: signed}), 0o600))
+	encoded := pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: signed})
+	check(t, os.WriteFile(dir+"/tls.crt", encoded, 0o600))
 	check(t, os.WriteFile(dir+"/tls.key", keyPEM, 0o600))
 	return dir
 }
@@ -65,7 +66,8 @@ func (i issuer) issue(t *testing.T, commonName, host string) string {
 // presents makes a new connection, and checks whose certificate it gets.
 func (a api) presents(t *testing.T, trust credentials.Trust, commonName string) error {
 	t.Helper()
-	connection, err := (&tls.Dialer{Config: trust.TLS()}).DialContext(t.Context(), "tcp", strings.TrimPrefix(a.server, "https://"))
+	dialer := tls.Dialer{Config: trust.TLS()}
+	connection, err := dialer.DialContext(t.Context(), "tcp", strings.TrimPrefix(a.server, "https://"))
 	if err != nil {
 		return err
 	}
@@ -99,7 +101,8 @@ func TestYourOwnCertificateIsServedAndFollowed(t *testing.T) {
 	up.await(`oc login -u admin https://decklog\.example:\d+ --certificate-authority ` + authority.file)
 	check(t, client.create(t.Context(), "hello"))
 	site.run(t, "probe", client.server+"/readyz")
-	if printed := site.run(t, "kubeconfig", "--server", "https://decklog.example"); strings.Contains(printed, "tls-server-name") {
+	printed := site.run(t, "kubeconfig", "--server", "https://decklog.example")
+	if strings.Contains(printed, "tls-server-name") {
 		t.Error("a kubeconfig for the certificate's own name overrides that name")
 	}
 	trust := site.trust(t)
@@ -137,7 +140,8 @@ func TestTheAuthorityIsReplacedWhileClientsMove(t *testing.T) {
 	}
 
 	site.run(t, "ca", "retire")
-	if last := string(site.trust(t).Authorities); last != site.file(t, "ca.crt") || strings.Contains(last, string(old.Authorities)) {
+	last := string(site.trust(t).Authorities)
+	if last != site.file(t, "ca.crt") || strings.Contains(last, string(old.Authorities)) {
 		t.Error("the kubeconfig does not trust just the new authority")
 	}
 	check(t, dial(t, site.dir).create(t.Context(), "after"))

@@ -40,7 +40,7 @@ func initCommand() *cobra.Command {
 	o.addDataDir(command.Flags())
 	o.addDatabase(command.Flags(), "required")
 	o.addListen(command.Flags())
-	command.Flags().StringVar(&secret, "keys-secret", "", "`name` of a Kubernetes Secret to keep the keys in, not in --data-dir")
+	command.Flags().StringVar(&secret, "keys-secret", "", "`name` of a Kubernetes Secret for the keys, in place of --data-dir")
 	logs.add(command.Flags())
 	return command
 }

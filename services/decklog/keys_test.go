@@ -43,7 +43,8 @@ func (i installation) file(t *testing.T, name string) string {
 func (i installation) put(t *testing.T, name, content string) {
 	t.Helper()
 	path := filepath.Join(i.dir, name)
-	check(t, errors.Join(os.MkdirAll(i.dir, 0o700), os.WriteFile(path+".new", []byte(content), 0o600), os.Rename(path+".new", path)))
+	check(t, os.MkdirAll(i.dir, 0o700))
+	check(t, errors.Join(os.WriteFile(path+".new", []byte(content), 0o600), os.Rename(path+".new", path)))
 }
 
 func TestTheKeyOfARunningUpIsRotatedUnderLoad(t *testing.T) {

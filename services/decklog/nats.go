@@ -22,7 +22,7 @@ type natsFiles struct {
 func (o *options) addNATS(flags *pflag.FlagSet, otherwise string) {
 	files := &o.natsFiles
 	flags.StringVar(&o.natsURL, "nats-url", "", "`URL` of NATS with JetStream; "+otherwise)
-	flags.StringVar(&files.authority, "nats-ca-file", "", "PEM `file` of the authorities that verify NATS; it makes TLS required")
+	flags.StringVar(&files.authority, "nats-ca-file", "", "PEM `file` of the authorities that verify NATS; requires TLS")
 	flags.StringVar(&files.certificate, "nats-cert-file", "", "PEM `file` of a client certificate for NATS")
 	flags.StringVar(&files.key, "nats-key-file", "", "PEM `file` of that certificate's key")
 	flags.StringVar(&files.credentials, "nats-credentials-file", "", "`file` of a NATS user's JWT and seed")

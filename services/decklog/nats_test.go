@@ -17,8 +17,8 @@ import (
 // guardedNATS starts a server with more lines in its configuration, and returns its address.
 func guardedNATS(t *testing.T, settings string) string {
 	t.Helper()
-	options, err := server.ProcessConfigFile(saved(t,
-		fmt.Sprintf("listen: \"127.0.0.1:-1\"\nmax_payload: 8MB\njetstream {store_dir: %q, max_mem: 512MB}\n%s", t.TempDir(), settings)))
+	const common = "listen: \"127.0.0.1:-1\"\nmax_payload: 8MB\njetstream {store_dir: %q, max_mem: 512MB}\n"
+	options, err := server.ProcessConfigFile(saved(t, fmt.Sprintf(common, t.TempDir())+settings))
 	check(t, err)
 	options.NoSigs = true
 	broker, err := server.NewServer(options)
@@ -93,7 +93,7 @@ func TestNATSIsGivenWhatItDemands(t *testing.T) {
 	authority := newIssuer(t)
 	serving, client := authority.issue(t, "nats", "127.0.0.1"), authority.issue(t, "decklog", "decklog.example")
 	user, stranger := newNATSIdentity(t, nkeys.PrefixByteUser), newNATSIdentity(t, nkeys.PrefixByteUser)
-	account := newNATSIdentity(t, nkeys.PrefixByteAccount)
+	account, foreign := newNATSIdentity(t, nkeys.PrefixByteAccount), newNATSIdentity(t, nkeys.PrefixByteAccount)
 
 	mutual := guardedNATS(t, fmt.Sprintf(`tls {cert_file: "%s/tls.crt", key_file: "%[1]s/tls.key", ca_file: %q, verify: true}`,
 		serving, authority.file))
@@ -101,7 +101,8 @@ func TestNATSIsGivenWhatItDemands(t *testing.T) {
 	token := guardedNATS(t, `authorization {token: hunter2}`)
 	nkey := guardedNATS(t, `authorization {users: [{nkey: `+user.public+`}]}`)
 	operated := guardedNATS(t, operatorSettings(t, account))
-	trusting, certified := " --nats-ca-file "+authority.file, " --nats-cert-file "+client+"/tls.crt --nats-key-file "+client+"/tls.key"
+	trusting := " --nats-ca-file " + authority.file
+	certified := " --nats-cert-file " + client + "/tls.crt --nats-key-file " + client + "/tls.key"
 
 	const violation = "(?i)authorization violation"
 	for flags, refusal := range map[string]string{
@@ -117,8 +118,8 @@ func TestNATSIsGivenWhatItDemands(t *testing.T) {
 		nkey + " --nats-nkey-file " + saved(t, user.seed):     "",
 		nkey + " --nats-nkey-file " + saved(t, stranger.seed): violation,
 
-		operated + " --nats-credentials-file " + account.credentials(t, user):                                     "",
-		operated + " --nats-credentials-file " + newNATSIdentity(t, nkeys.PrefixByteAccount).credentials(t, user): violation,
+		operated + " --nats-credentials-file " + account.credentials(t, user): "",
+		operated + " --nats-credentials-file " + foreign.credentials(t, user): violation,
 	} {
 		p := site.start(t, strings.Fields("projector --health-listen 127.0.0.1:0 --nats-url "+flags)...)
 		if refusal == "" {

@@ -161,7 +161,8 @@ func (s *site) expectRotated(t *testing.T) {
 // awaitLockWait returns once some connection is waiting for a lock.
 func (s *site) awaitLockWait(t *testing.T) {
 	t.Helper()
-	const waiting = `select exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')`
+	const waiting = `
+		select exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')`
 	servicetest.Poll(t, "a wait for a lock", func() (found bool) {
 		check(t, s.Log.Pool().QueryRow(t.Context(), waiting).Scan(&found))
 		return found

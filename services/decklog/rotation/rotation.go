@@ -77,7 +77,7 @@ func (r Rotation) Retire(ctx context.Context) ([]string, error) {
 	if len(sealing.Former) > 0 {
 		return nil, ErrNotResealed
 	}
-	err = r.await(ctx, "do not seal with key "+sealing.Current+" yet; wait for them or stop them", func(holder log.Holder) bool {
+	err = r.await(ctx, "do not seal with key "+sealing.Current+" yet; wait for them", func(holder log.Holder) bool {
 		return holder.Sealing == sealing.Current
 	})
 	if err != nil {
