@@ -169,7 +169,7 @@ func (c *connection) proxyFor(ctx context.Context, server *url.URL) (*url.URL, e
 	c.secrets = append(c.secrets, password)
 
 	// The proxy does the dialling, and may know names that we do not. What we can tell about the server, we check.
-	if _, err := c.network.addresses(ctx, server.Hostname()); errors.Is(err, ErrForbiddenAddress) {
+	if _, err := c.network.Addresses(ctx, server.Hostname()); errors.Is(err, ErrForbiddenAddress) {
 		return nil, err
 	}
 

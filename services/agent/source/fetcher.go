@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/dial"
 )
 
 var (
@@ -28,7 +29,7 @@ var (
 	// ErrTooLarge means that a repository sent more than the limits allow.
 	ErrTooLarge = errors.New("too large")
 	// ErrForbiddenAddress means that a host is at a link-local or cloud metadata address.
-	ErrForbiddenAddress = errors.New("link-local and metadata addresses are not allowed")
+	ErrForbiddenAddress = dial.ErrForbiddenAddress
 )
 
 // limits are what one repository may cost. Sizes are in bytes.

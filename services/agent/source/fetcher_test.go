@@ -73,15 +73,15 @@ func fetcherIn(t *testing.T, dir string) *Fetcher {
 	check(t, err)
 	t.Cleanup(func() { check(t, f.Close()) })
 
-	f.network = network{
-		lookup: func(_ context.Context, _, host string) ([]netip.Addr, error) {
+	f.network = network{Guard: dial.Guard{
+		Lookup: func(_ context.Context, _, host string) ([]netip.Addr, error) {
 			if found := testHosts[host]; found != nil {
 				return found, nil
 			}
 
 			return nil, errors.New("no such host")
 		},
-		dial: func(ctx context.Context, kind, address string) (net.Conn, error) {
+		Connect: func(ctx context.Context, kind, address string) (net.Conn, error) {
 			if !strings.HasPrefix(address, "127.0.0.1:") {
 				t.Errorf("%s would have been dialled", address)
 
@@ -90,7 +90,7 @@ func fetcherIn(t *testing.T, dir string) *Fetcher {
 
 			return new(net.Dialer).DialContext(ctx, kind, address)
 		},
-	}
+	}}
 
 	return f
 }
