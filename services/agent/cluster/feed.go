@@ -1,0 +1,200 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/decklog/decklog/services/agent/manifest"
+)
+
+const (
+	pageSize       = 250
+	watchLength    = 5 * time.Minute
+	longestBackoff = time.Minute
+)
+
+// region is what one watch covers: a kind in one namespace or, if that is empty, in the whole cluster.
+type region struct {
+	kind      schema.GroupKind
+	namespace string
+}
+
+type feedKey struct {
+	region
+
+	resource schema.GroupVersionResource
+}
+
+// feed keeps a region of the cache current.
+type feed struct {
+	region
+
+	cluster *Cluster
+	client  dynamic.ResourceInterface
+	stop    context.CancelFunc
+	// tried is closed once the first list has ended, well or badly.
+	tried    chan struct{}
+	endTrial func()
+}
+
+// adjustFeeds starts and stops watches to suit the catalog.
+func (c *Cluster) adjustFeeds() {
+	c.feeding.Lock()
+	defer c.feeding.Unlock()
+
+	needed := map[feedKey]bool{}
+
+	for name, known := range c.catalog.Load().kinds {
+		if known.watchable && !c.Excludes(name) && (c.demanded[name] || !covers(noisy, name)) {
+			for _, namespace := range c.places(known.namespaced) {
+				needed[feedKey{region{name, namespace}, known.resource}] = true
+			}
+		}
+	}
+
+	for key, running := range c.feeds {
+		if !needed[key] {
+			running.stop()
+			delete(c.feeds, key)
+			c.cache.abandon(running, c.catalog.Load().kinds[key.kind] == nil)
+		}
+	}
+
+	for key := range needed {
+		if c.feeds[key] == nil {
+			ctx, stop := context.WithCancel(c.life) //nolint:gosec // the feed keeps stop
+			started := &feed{
+				region: key.region, cluster: c, client: c.client.Resource(key.resource).Namespace(key.namespace),
+				stop: stop, tried: make(chan struct{}),
+			}
+			started.endTrial = sync.OnceFunc(func() { close(started.tried) })
+			c.feeds[key] = started
+			c.cache.assign(started)
+
+			go started.run(ctx)
+		}
+	}
+}
+
+// demand has a kind watched even if it is noisy.
+func (c *Cluster) demand(name schema.GroupKind) {
+	c.feeding.Lock()
+	already := c.demanded[name]
+	c.demanded[name] = true
+	c.feeding.Unlock()
+
+	if !already {
+		c.adjustFeeds()
+	}
+}
+
+func (c *Cluster) awaitFeeds() {
+	c.feeding.Lock()
+	feeds := slices.Collect(maps.Values(c.feeds))
+	c.feeding.Unlock()
+
+	for _, feed := range feeds {
+		<-feed.tried
+	}
+}
+
+func (f *feed) run(ctx context.Context) {
+	for backoff := surveyGap; ; backoff = min(2*backoff, longestBackoff) {
+		begun := time.Now()
+
+		version, err := f.list(ctx)
+		f.endTrial()
+
+		for err == nil {
+			version, err = f.watch(ctx, version)
+		}
+
+		f.cluster.cache.distrust(f)
+
+		if !apierrors.IsForbidden(err) && !apierrors.IsResourceExpired(err) {
+			f.cluster.doubt()
+		}
+
+		if time.Since(begun) > longestBackoff {
+			backoff = surveyGap
+		}
+
+		if !pause(ctx, wait.Jitter(backoff, 0.5)) {
+			return
+		}
+	}
+}
+
+func (f *feed) list(ctx context.Context) (version string, err error) {
+	f.cluster.listing <- struct{}{}
+	defer func() { <-f.cluster.listing }()
+
+	var (
+		entries []*entry
+		begun   = time.Now()
+	)
+
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, err := f.client.List(bounded, options)
+
+		if cancel(); err != nil {
+			return "", err
+		}
+
+		for i := range page.Items {
+			entries = append(entries, f.cluster.cache.entryOf(&page.Items[i]))
+		}
+
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			f.cluster.cache.replace(f, entries, page.GetResourceVersion(), begun)
+
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// watch follows changes until the server ends the stream, and returns the version to go on from.
+func (f *feed) watch(ctx context.Context, version string) (string, error) {
+	begun, length := time.Now(), wait.Jitter(watchLength, 1)
+
+	ctx, cancel := context.WithTimeout(ctx, length+requestTimeout)
+	defer cancel()
+
+	stream, err := f.client.Watch(ctx, metav1.ListOptions{
+		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(length.Seconds())),
+	})
+	if err != nil {
+		return "", err
+	}
+	defer stream.Stop()
+
+	for event := range stream.ResultChan() {
+		object, is := event.Object.(*manifest.Object)
+		if !is || event.Type == watch.Error {
+			return "", apierrors.FromObject(event.Object)
+		}
+
+		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+			f.cluster.cache.observe(f, f.cluster.cache.entryOf(object), event.Type == watch.Deleted)
+			f.cluster.noteChange(f.kind)
+		}
+	}
+
+	// client-go reports a connection that fails as a stream that is empty.
+	if time.Since(begun) < time.Second {
+		return "", apierrors.NewServiceUnavailable("the watch ended at once")
+	}
+
+	return version, ctx.Err()
+}
