@@ -113,7 +113,8 @@ func (w *frameWriter) Write(data []byte) (written int, err error) {
 
 func (w *frameWriter) frame(data []byte) error {
 	sealed := w.key.Seal(s2.EncodeSnappy(nil, data), w.next())
-	_, err := w.out.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(sealed))), sealed...)) //nolint:gosec // it is small
+	size := binary.BigEndian.AppendUint32(nil, uint32(len(sealed))) //nolint:gosec // a frame is small
+	_, err := w.out.Write(append(size, sealed...))
 
 	return err
 }

@@ -84,7 +84,8 @@ func describe(ctx context.Context, tx pgx.Tx, header *Header) error {
 func writeTable(ctx context.Context, tx pgx.Tx, frames *frameWriter, table Table) error {
 	gathered := bufio.NewWriterSize(frames, frameBytes)
 
-	if _, err := tx.Conn().PgConn().CopyTo(ctx, gathered, `copy `+table.withColumns()+` to stdout (format binary)`); err != nil {
+	_, err := tx.Conn().PgConn().CopyTo(ctx, gathered, `copy `+table.withColumns()+` to stdout (format binary)`)
+	if err != nil {
 		return err
 	}
 

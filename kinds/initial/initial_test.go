@@ -133,7 +133,8 @@ func TestAnAdministratorsObjectKeepsItsName(t *testing.T) {
 	t.Parallel()
 
 	world := enginetest.New(t, catalog.New())
-	own := world.Must(world.Create(rbac.ClusterRoles, "", `{metadata: {name: pilot}, rules: [{nonResourceURLs: [/x], verbs: [get]}]}`))
+	own := world.Must(world.Create(rbac.ClusterRoles, "",
+		`{metadata: {name: pilot}, rules: [{nonResourceURLs: [/x], verbs: [get]}]}`))
 
 	if start(t, world, nextVersion()); world.Read(role("pilot")).GetResourceVersion() != own.GetResourceVersion() {
 		t.Error("the upgrade changed it")

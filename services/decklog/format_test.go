@@ -36,12 +36,13 @@ func TestAddFormat(t *testing.T) {
 
 	client.put(t, http.StatusCreated, "plain", "to be erased")
 	client.put(t, http.StatusOK, "plain", "ahoy")
-	client.must(t, http.StatusCreated, http.MethodPost, secrets, `{"metadata":{"name":"sealed"},"stringData":{"k":"to be erased"}}`)
+	client.must(t, http.StatusCreated, http.MethodPost, secrets,
+		`{"metadata":{"name":"sealed"},"stringData":{"k":"to be erased"}}`)
 	client.must(t, http.StatusOK, http.MethodPut, secrets+"/sealed", `{"metadata":{"name":"sealed"},"stringData":{"k":"ahoy"}}`)
 	site.run(t, "erase", "configmap/plain", "--yes")
 	site.run(t, "erase", "secret/sealed", "--yes")
-	rollout := client.must(t, http.StatusCreated, http.MethodPost, controllers, `{"metadata":{"name":"web-1"},"spec":{"template":{
-		"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"web","image":"web"}]}}}}`)
+	rollout := client.must(t, http.StatusCreated, http.MethodPost, controllers, `{"metadata":{"name":"web-1"},"spec":{
+		"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"web","image":"web"}]}}}}`)
 	client.must(t, http.StatusOK, http.MethodPost, rolloutLog+"?offset=0&uid="+rollout.Get("metadata.uid").Str, `"rolled out"`)
 	site.feed(t, "a throwaway password", "user", "add", "deployer", "--password-stdin").expect(0)
 

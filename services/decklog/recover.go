@@ -94,7 +94,7 @@ func (o *recoverOptions) gatherKeys() (*seal.Key, error) {
 		return nil, err
 	}
 	if header.Schema > log.SchemaVersion() {
-		return nil, fmt.Errorf("%s was made by a later decklog, %q; recover with that version or a later one", o.from, header.Version)
+		return nil, fmt.Errorf("%s was made by a later decklog, %q; recover with that one, or a later", o.from, header.Version)
 	}
 	if err := o.dataDir.Create(); err != nil {
 		return nil, err
@@ -122,7 +122,8 @@ func (o *recoverOptions) recover(ctx context.Context, key *seal.Key, out io.Writ
 		return err
 	}
 
-	account.Result, err = recovery.Run(ctx, recovery.Config{Log: record, Erased: witness.Erased, KeepCredentials: o.keepCredentials})
+	account.Result, err = recovery.Run(ctx,
+		recovery.Config{Log: record, Erased: witness.Erased, KeepCredentials: o.keepCredentials})
 	if err == nil {
 		err = o.prepareDirectory(account.Result, witness)
 	}

@@ -78,7 +78,7 @@ type task []string
 
 func (a *recoveryAccount) tasks() []task {
 	return slices.DeleteFunc([]task{
-		{"Start decklog, or restart what is running. Give every gateway the admin.* files of " + string(a.options.dataDir) + " first."},
+		{"Start decklog. Any gateway with another data directory needs the admin.* files of this one first."},
 		a.exposedTask(), a.erasureTask(), a.accessTask(),
 		{"Change again the secrets that were changed since: Secrets, OAuth clients and webhooks have their old values."},
 		{"Check what is to be deployed before you let agents back in: Applications are as the backup had them."},
@@ -104,7 +104,7 @@ func (a *recoveryAccount) erasureTask() task {
 	case a.options.export != "":
 		return task{"Repeat any erasure that was made after the export ends."}
 	case a.witnessed > a.After:
-		return task{fmt.Sprintf("Repeat any erasure that was made after position %d, the last that witness.json saw.", a.witnessed)}
+		return task{fmt.Sprintf("Repeat any erasure made after position %d, the last that witness.json saw.", a.witnessed)}
 	default:
 		return task{"Repeat every erasure that was made since the backup: no witness.json or --export told of any."}
 	}

@@ -79,7 +79,8 @@ func (i installation) inform(t *testing.T) (await func(names ...string)) {
 	return func(names ...string) {
 		t.Helper()
 		eventually(t, func() error {
-			held := strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(informer.GetStore().ListKeys())), " "), "default/", "")
+			keys := slices.Sorted(slices.Values(informer.GetStore().ListKeys()))
+			held := strings.ReplaceAll(strings.Join(keys, " "), "default/", "")
 			if held != strings.Join(names, " ") {
 				return fmt.Errorf("the informer holds %q, want %q", held, names)
 			}
@@ -128,7 +129,8 @@ func TestRecoveryDealsWithWhatWasRevokedAndErasedSince(t *testing.T) {
 	site.expectLogin(t, "deployer", "first password", false)
 	site.feed(t, "second password", "user", "passwd", "deployer", "--password-stdin").expect(0)
 	site.expectLogin(t, "deployer", "second password", true)
-	if recovered := site.run(t, "replay"); strings.Contains(recovered, "hunter2") || strings.Count(recovered, `"kind":"Recovery"`) != 1 {
+	recovered := site.run(t, "replay")
+	if strings.Contains(recovered, "hunter2") || strings.Count(recovered, `"kind":"Recovery"`) != 1 {
 		t.Errorf("the log has what was erased, or not one recovery:\n%s", recovered)
 	}
 
@@ -184,7 +186,8 @@ func TestNoVersionIsUsedAgainAndInformersRelist(t *testing.T) {
 func TestServicesRefuseADatabaseThatWasPutBack(t *testing.T) {
 	t.Parallel()
 	for name, statements := range map[string]string{
-		"as from a dump":           `create temporary table dumped as table residence; delete from residence; insert into residence table dumped`,
+		"as from a dump": `create temporary table dumped as table residence;
+			delete from residence; insert into residence table dumped`,
 		"as from Postgres's files": `delete from events where position > $1; truncate state_generations, ledger, ledger_leaves`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -83,7 +83,8 @@ func (o *verifyOptions) run(command *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if foreign != nil && !slices.ContainsFunc(check.tree.Successions(), func(s ledger.Succession) bool { return s.SignedKept }) {
+	signedKept := func(recovery ledger.Succession) bool { return recovery.SignedKept }
+	if foreign != nil && !slices.ContainsFunc(check.tree.Successions(), signedKept) {
 		return foreign
 	}
 	return check.conclude(key, kept, server != nil)

@@ -57,6 +57,17 @@ func NewOn(tb testing.TB, databaseURL string) *Cluster {
 	return &Cluster{DatabaseURL: databaseURL, NATSURL: broker.URL, NATS: broker, tb: tb, key: key, credentials: dir}
 }
 
+// Log opens the log by itself, as a tool would. It is closed when the test ends.
+func (c *Cluster) Log() *log.Log {
+	c.tb.Helper()
+
+	record, err := log.Open(c.tb.Context(), c.DatabaseURL, c.key)
+	Check(c.tb, err)
+	c.tb.Cleanup(record.Close)
+
+	return record
+}
+
 // Process stands for one process. It is stopped when the test ends.
 type Process struct {
 	Log   *log.Log

@@ -1,8 +1,8 @@
 package history
 
 import (
-	"cmp"
 	"bufio"
+	"cmp"
 	"errors"
 	"math"
 

@@ -109,7 +109,7 @@ func (u *undoing) admitRevert(position events.Position, written []events.Event) 
 				"wrote, held since before it", u.Subject().Name, position, kinds.HistoryVerb)
 		}
 
-		if kind.Hidden || event.Resource == events.Erasures {
+		if kind.Hidden || event.Resource == events.Erasures || event.Resource == events.Recoveries {
 			hidden = event.Resource
 		}
 	}
@@ -119,6 +119,8 @@ func (u *undoing) admitRevert(position events.Position, written []events.Event) 
 		return nil
 	case events.Erasures:
 		return badRequest("position %d is an erasure, which cannot be undone", position)
+	case events.Recoveries:
+		return badRequest("position %d is a recovery from backup, which cannot be undone", position)
 	default:
 		return engine.NotRestorable(hidden)
 	}
