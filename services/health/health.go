@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,10 +139,7 @@ func (p *Probes) ready(w http.ResponseWriter, r *http.Request) {
 		} else {
 			failed = true
 
-			line := result.Name + " failed: " + reason(result.Err)
-			fmt.Fprintf(&report, "[-]%s\n", line)
-			// kubectl drops the body of a 503, and shows only warnings.
-			w.Header().Add("Warning", "299 - "+strconv.Quote(line))
+			fmt.Fprintf(&report, "[-]%s failed: %s\n", result.Name, reason(result.Err))
 		}
 	}
 

@@ -16,7 +16,7 @@ import (
 	"github.com/decklog/decklog/services/health"
 )
 
-func expect(t *testing.T, probes *health.Probes, target string, code int, body string) http.Header {
+func expect(t *testing.T, probes *health.Probes, target string, code int, body string) {
 	t.Helper()
 
 	request, reply := httptest.NewRequestWithContext(t.Context(), http.MethodGet, target, nil), httptest.NewRecorder()
@@ -25,8 +25,6 @@ func expect(t *testing.T, probes *health.Probes, target string, code int, body s
 	if reply.Code != code || !strings.HasPrefix(reply.Body.String(), body) {
 		t.Errorf("%s: got %d, want %d and %q:\n%s", target, reply.Code, code, body, reply.Body)
 	}
-
-	return reply.Header()
 }
 
 func failing(name string, err error) health.Check {
@@ -58,12 +56,8 @@ func TestAFailureIsNamedWithoutItsCause(t *testing.T) {
 	cause := errors.New("user decklog at db.example.com")
 	probes.Start(t.Context(), failing("database", fmt.Errorf("%w: %w", log.ErrUnavailable, cause)), failing("bus", cause))
 
-	header := expect(t, &probes, "/readyz?exclude=other", http.StatusServiceUnavailable,
+	expect(t, &probes, "/readyz?exclude=other", http.StatusServiceUnavailable,
 		"[-]database failed: the database is unavailable\n[-]bus failed: the cause is in the server's log\n")
-	if got := header.Get("Warning"); got != `299 - "database failed: the database is unavailable"` {
-		t.Errorf("kubectl would show %s", got)
-	}
-
 	expect(t, &probes, "/readyz?exclude=database&exclude=bus&verbose", http.StatusOK, "[+]shutdown ok\nreadyz check passed\n")
 }
 
