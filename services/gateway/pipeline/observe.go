@@ -19,7 +19,7 @@ import (
 	"github.com/decklog/decklog/events/telemetry"
 )
 
-// CommandHeader names, in a reply, the last command that was issued for the request. Its events have the same id.
+// CommandHeader names, in the reply to a write, the last command that was issued for it. Its events have the same id.
 const CommandHeader = "Decklog-Command"
 
 const (
@@ -54,8 +54,6 @@ var (
 
 // observation is what is learned of a request on its way. Only the request's own goroutine writes to it.
 type observation struct {
-	telemetry.Errand
-
 	began time.Time
 	verb  string
 	// code stands for that of the response, if the failure travels in some other way.
@@ -76,7 +74,12 @@ func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) boo
 		return func(c echo.Context) error {
 			request := c.Request()
 			seen := &observation{began: time.Now(), verb: VerbOf(request.Method)}
-			ctx := context.WithValue(seen.Follow(request.Context()), observationKey{}, seen)
+			ctx := context.WithValue(request.Context(), observationKey{}, seen)
+
+			// Reads are most of the traffic, and are spared the cost.
+			if request.Method != http.MethodGet {
+				ctx = followCommands(ctx, c.Response())
+			}
 
 			if tracer := telemetry.Tracer(); tracer != nil && traced(request) {
 				ctx = telemetry.Under(ctx, request.Header.Get(telemetry.ParentHeader))
@@ -84,11 +87,6 @@ func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) boo
 			}
 
 			c.SetRequest(request.WithContext(ctx))
-			c.Response().Before(func() {
-				if command := seen.Command(); command != "" {
-					c.Response().Header().Set(CommandHeader, command)
-				}
-			})
 
 			// A reply that is cut short ends in a panic.
 			defer func() { seen.end(ctx, c, dialectOf(c)) }()
@@ -100,6 +98,19 @@ func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) boo
 			return nil
 		}
 	}
+}
+
+// followCommands has the response, and what is logged under the context, name the last command that is issued.
+func followCommands(ctx context.Context, response *echo.Response) context.Context {
+	var errand telemetry.Errand
+
+	response.Before(func() {
+		if command := errand.Command(); command != "" {
+			response.Header().Set(CommandHeader, command)
+		}
+	})
+
+	return errand.Follow(ctx)
 }
 
 // VerbOf returns the verb that an HTTP method is counted under.
