@@ -15,11 +15,15 @@ func (b *Bus) AnnounceAppend(uid string) { _ = b.connection.Publish(artifactsPre
 
 // Appends delivers what is announced for a uid until ctx ends. A slow receiver gets one delivery for many.
 func (b *Bus) Appends(ctx context.Context, uid string) <-chan struct{} {
-	appends := make(chan struct{}, 1)
+	return b.hints(ctx, artifactsPrefix+uid)
+}
 
-	subscription, err := b.connection.Subscribe(artifactsPrefix+uid, func(*nats.Msg) {
+func (b *Bus) hints(ctx context.Context, subject string) <-chan struct{} {
+	hints := make(chan struct{}, 1)
+
+	subscription, err := b.connection.Subscribe(subject, func(*nats.Msg) {
 		select {
-		case appends <- struct{}{}:
+		case hints <- struct{}{}:
 		default:
 		}
 	})
@@ -27,5 +31,5 @@ func (b *Bus) Appends(ctx context.Context, uid string) <-chan struct{} {
 		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
 	}
 
-	return appends
+	return hints
 }

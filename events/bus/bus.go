@@ -9,6 +9,7 @@
 //	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
 //	decklog.handlers      nothing; a roll call, which each handler that could take a command answers
 //	decklog.artifacts.UID nothing; only a hint that an artifact of that object has grown
+//	decklog.agents.>      hints that a lease has moved; sealed questions for an agent, and the parts of its answers
 //	decklog.feed.>        if a feed runs, a copy of the log for outsiders, less what is sealed
 //
 // Sealing keeps secrets off the bus, and means that access to NATS is not enough to act as a user.

@@ -22,6 +22,8 @@ const (
 	selectReached  = `select reached from pending_erasures where position = $1`
 	deleteErasure  = `delete from pending_erasures where position = $1`
 
+	deleteExhibits = `delete from exhibits where (resource, namespace, name) = ($1, $2, $3) and position < $4`
+
 	// Two erasures of one object may be pending, and would lock its rows in any order. The keys spell "deck" and "era".
 	takeErasureLock = `select pg_advisory_xact_lock(1684366187, 6648417)`
 
@@ -92,6 +94,10 @@ func (l *Log) Erase(ctx context.Context, position events.Position, digest func(*
 
 	// This commit waits for the disk, and so for the steps before it.
 	var batch pgx.Batch
+
+	if erasure != nil {
+		batch.Queue(deleteExhibits, erasure.Resource, erasure.Namespace, erasure.Name, position)
+	}
 
 	batch.Queue(deleteErasure, position)
 

@@ -21,6 +21,7 @@ import (
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/projections/state"
+	"github.com/decklog/decklog/services/gateway/agents"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/artifacts"
 	"github.com/decklog/decklog/services/gateway/harness"
@@ -78,8 +79,16 @@ func Run(ctx context.Context, config Config) error {
 		}
 	}()
 
+	// Requests need the switchboard for as long as they drain.
+	switchboard := agents.New(config.Log, config.Store, config.Bus)
+	serving, served := context.WithCancel(context.WithoutCancel(ctx))
+
+	defer served()
+
+	go switchboard.Run(serving)
+
 	server := &http.Server{
-		Handler:   routes(config, started, stopping), //nolint:contextcheck // each request brings its own
+		Handler:   routes(config, switchboard, started, stopping), //nolint:contextcheck // each request brings its own
 		TLSConfig: &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
 		// net/http would answer "OPTIONS *" itself, without asking for a token.
 		DisableGeneralOptionsHandler: true,
@@ -112,13 +121,13 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-func routes(config Config, started, stopping <-chan struct{}) http.Handler {
+func routes(config Config, switchboard *agents.Switchboard, started, stopping <-chan struct{}) http.Handler {
 	router := echo.New()
 	router.HTTPErrorHandler = sendError
 	router.Pre(observe(), rootPaths, pipeline.Travel)
 	router.Use(recoverPanics)
 
-	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started}
+	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started, Serves: switchboard.Serves}
 
 	registerProbes(router, config.Probes, config.Version)
 	registerMetrics(router, front)
@@ -127,6 +136,7 @@ func routes(config Config, started, stopping <-chan struct{}) http.Handler {
 		Log: config.Log, Logins: logins, Build: build(config.Version), Stopping: stopping,
 	})
 	harness.Register(router, front, harness.Config{Log: config.Log, Stopping: stopping})
+	switchboard.Register(router, front, stopping)
 	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)

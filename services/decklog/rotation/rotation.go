@@ -26,7 +26,7 @@ import (
 )
 
 // Columns is everything in the database that is sealed under the sealing key.
-var Columns = append(slices.Clone(log.SealedColumns), ledger.SealedColumn, artifact.SealedColumn)
+var Columns = append(slices.Clone(log.SealedColumns), ledger.SealedColumn, artifact.SealedColumn, artifact.SealedExhibits)
 
 // ErrNotResealed refuses to retire a key that rows may still be sealed under.
 var ErrNotResealed = errors.New("the database still needs a former key; run `decklog keys reseal` first")

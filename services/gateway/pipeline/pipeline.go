@@ -23,6 +23,8 @@ type Pipeline struct {
 	Bus   *bus.Bus
 	// Started is closed once the log has its initial objects and its administrator.
 	Started <-chan struct{}
+	// Serves reports whether an agent acts for a control namespace.
+	Serves func(controlNamespace string) bool
 }
 
 // Call is an authenticated request.
@@ -33,6 +35,8 @@ type Call struct {
 	// whatever it shows from there.
 	Snapshot *state.Snapshot
 	Store    *state.Store
+	// Serves is the pipeline's.
+	Serves func(controlNamespace string) bool
 
 	credential *events.Credential
 	subject    *kinds.Subject
@@ -45,6 +49,8 @@ type Call struct {
 	ticket *ticket
 	// commands counts those that the call has sent under an idempotency key.
 	commands int
+	// deadline, if set, cuts short the lifetime of the call's commands.
+	deadline time.Time
 }
 
 // Latest returns the state for a request that has just arrived.
@@ -84,7 +90,7 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 
 func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		call := &Call{Context: c, Store: p.Store, bus: p.Bus, ticket: ticketOf(c)}
+		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, bus: p.Bus, ticket: ticketOf(c)}
 
 		err := admit(call)
 		if err == nil {

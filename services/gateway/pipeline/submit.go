@@ -106,6 +106,9 @@ func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Com
 	return c.Dispatch(ctx, command)
 }
 
+// NotAfter keeps the call's commands from being admitted once Postgres's clock has passed a time.
+func (c *Call) NotAfter(deadline time.Time) { c.deadline = deadline }
+
 // Dispatch sends a command that is complete, out of the call's share and under its idempotency key, if it has one.
 func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *events.Outcome, err error) {
 	// A small request can stand for a large command, and a small command for work on a large object.
@@ -121,6 +124,10 @@ func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *
 
 	if command.Receipt, err = c.receiptFor(command); err != nil {
 		return nil, err
+	}
+
+	if !c.deadline.IsZero() && c.deadline.Before(command.Deadline) {
+		command.Deadline = c.deadline
 	}
 
 	command.Share, c.ticket.wrote = c.ticket.holder, true

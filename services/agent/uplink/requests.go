@@ -1,0 +1,137 @@
+package uplink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/link"
+	"github.com/decklog/decklog/kinds/document"
+)
+
+const (
+	// requestTimeout gives up a request whose connection has silently died.
+	requestTimeout = 2 * time.Minute
+	maxReplyBytes  = 1 << 20
+)
+
+// Report has the gateway send the action [argocd.Reported], and returns once [Link.View] shows the result. Refusals are
+// API errors. A report that had to be sent again, and had taken effect the first time, may be refused as a conflict.
+func (l *Link) Report(ctx context.Context, application events.Key, report *argocd.Report) error {
+	body, err := document.Encode(report)
+	if err != nil {
+		return fmt.Errorf("encode the report: %w", err)
+	}
+
+	receipt, err := l.post(ctx, application, "/reports", body)
+	if err != nil {
+		return err
+	}
+
+	for shown := l.view.Load(); shown.position < receipt.Position; shown = l.view.Load() {
+		select {
+		case <-shown.superseded:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.ctx.Done():
+			return l.ctx.Err()
+		}
+	}
+
+	return nil
+}
+
+// Record keeps a sync's masked manifests for good, and returns their digest as "sha256:HEX".
+func (l *Link) Record(ctx context.Context, application events.Key, uid string, manifests []byte) (string, error) {
+	if len(manifests) > link.MaxManifestBytes {
+		return "", apierrors.NewRequestEntityTooLargeError(
+			fmt.Sprintf("the manifests take %d bytes, and those of a sync may take %d", len(manifests), link.MaxManifestBytes))
+	}
+
+	receipt, err := l.post(ctx, application, "/manifests?uid="+url.QueryEscape(uid), manifests)
+
+	return receipt.Digest, err
+}
+
+// post tries again for as long as the tenure lasts, unless the request itself is refused. Each is safe to repeat.
+func (l *Link) post(ctx context.Context, application events.Key, path string, body []byte) (link.Receipt, error) {
+	address := l.base + "/applications/" + url.PathEscape(application.Namespace) + "/" + url.PathEscape(application.Name) + path
+
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		receipt, err := l.postOnce(ctx, address, body)
+		if err == nil || !isPassing(err) {
+			return receipt, err
+		}
+
+		repeats.Inc()
+
+		select {
+		case <-time.After(spread(wait)):
+		case <-ctx.Done():
+			return receipt, errors.Join(ctx.Err(), err)
+		case <-l.ctx.Done():
+			return receipt, errors.Join(l.ctx.Err(), err)
+		}
+	}
+}
+
+func (l *Link) postOnce(ctx context.Context, address string, body []byte) (receipt link.Receipt, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return receipt, err
+	}
+
+	request.Header.Set("Content-Type", document.JSON)
+	request.Header.Set(link.HolderHeader, l.holder)
+
+	response, err := l.requests.Do(request)
+	if err != nil {
+		return receipt, err
+	}
+	defer response.Body.Close()
+
+	if response.StatusCode != http.StatusOK {
+		return receipt, refusalIn(response)
+	}
+
+	err = json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &receipt)
+
+	return receipt, err
+}
+
+// isPassing reports whether a failure says nothing about the request: no gateway answered, or it could not serve just now.
+func isPassing(err error) bool {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return true
+	}
+
+	code := refusal.ErrStatus.Code
+
+	return code == http.StatusTooManyRequests || code >= http.StatusBadGateway
+}
+
+// refusalIn returns the Status in a response, or makes one of whatever a proxy has sent.
+func refusalIn(response *http.Response) error {
+	var refusal apierrors.StatusError
+
+	if json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &refusal.ErrStatus) != nil || refusal.ErrStatus.Code == 0 {
+		return apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", response.Status, 0, true)
+	}
+
+	return &refusal
+}
