@@ -60,6 +60,7 @@ require (
 )
 
 require (
+	github.com/bmatcuk/doublestar/v4 v4.10.9
 	github.com/cloudflare/circl v1.6.3 // indirect
 	github.com/cyphar/filepath-securejoin v0.6.1 // indirect
 	github.com/emirpasic/gods v1.18.1 // indirect
