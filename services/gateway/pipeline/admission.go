@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/telemetry"
 	"github.com/decklog/decklog/services/gateway/pipeline/share"
 )
 
@@ -32,15 +34,15 @@ const (
 	roomPoll = 250 * time.Millisecond
 )
 
-var (
-	errTooManyRequests = overloaded("too many requests are in flight")
-	errTooManyBodies   = overloaded("too many large requests are in flight")
-	errTooManyReplies  = overloaded("too many large replies are in flight")
-	errTooManyWatches  = overloaded("too many watches are open")
-)
+var refusals = telemetry.Metrics.NewCounterVec(prometheus.CounterOpts{
+	Name: "decklog_overload_refusals_total", Help: "Requests and connections that were refused for want of room.",
+}, []string{"limit"})
 
-func overloaded(what string) error {
-	return apierrors.NewTooManyRequests(what+", and you have your share of them"+NothingWritten, 1)
+// overloaded counts a refusal under the name of a limit, and returns its 429.
+func overloaded(limit, cause string) error {
+	refusals.WithLabelValues(limit).Inc()
+
+	return apierrors.NewTooManyRequests(cause+", and you have your share of them"+NothingWritten, 1)
 }
 
 // budget is what a class of callers shares.
@@ -73,7 +75,7 @@ func (a *admission) enter(to *budget, holder string) error {
 	a.leave()
 
 	if a.budget, a.holder = to, holder; !a.request.Cover(to.requests, holder, 1) {
-		return errTooManyRequests
+		return overloaded("requests", "too many requests are in flight")
 	}
 
 	return nil
@@ -96,7 +98,7 @@ func (a *admission) coverBody(bytes int) error {
 		return nil
 	}
 
-	return errTooManyBodies
+	return overloaded("bodies", "too many large requests are in flight")
 }
 
 func (a *admission) coverReply(bytes int) error {
@@ -104,12 +106,12 @@ func (a *admission) coverReply(bytes int) error {
 		return nil
 	}
 
-	return errTooManyReplies
+	return overloaded("replies", "too many large replies are in flight")
 }
 
 // awaitRoom is for a watch that is about to read a page of the log. It has begun, so it waits and is not refused.
 func (a *admission) awaitRoom(ctx context.Context) error {
-	for a.coverReply(StreamBytes) != nil {
+	for !a.reply.Cover(a.budget.replies, a.holder, StreamBytes) {
 		select {
 		case <-time.After(roomPoll/2 + rand.N(roomPoll)): //nolint:gosec // it only spreads the waiters out
 		case <-ctx.Done():
@@ -160,7 +162,7 @@ func Reserve(c echo.Context, bytes int) error { return ticketOf(c).coverReply(by
 // BeginWatch returns a 429 unless there is room for one more call that stays open.
 func (c *Call) BeginWatch() error {
 	if !c.ticket.watch.Cover(c.ticket.budget.watches, c.ticket.holder, 1) {
-		return errTooManyWatches
+		return overloaded("watches", "too many watches are open")
 	}
 
 	countWatcher(c)

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"log/slog"
 	"net"
 	"sync"
 	"syscall"
@@ -47,7 +46,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 			return held, nil
 		}
 
-		slog.Debug("closed a connection: its network has its share of them", "network", network)
+		refusals.WithLabelValues("connections").Inc()
 
 		_ = connection.Close()
 	}
