@@ -28,7 +28,7 @@ type passage struct{ sent, answered time.Time }
 func (b *Bus) await(
 	ctx context.Context, deadline time.Time, message []byte, refused <-chan error, answer <-chan *events.Outcome,
 ) (*events.Outcome, error) {
-	sent, resent := time.Now(), false
+	sent, resent, cutOff := time.Now(), false, false
 
 	timer := time.NewTimer(min(minResend, time.Until(deadline)))
 	defer timer.Stop()
@@ -57,12 +57,14 @@ func (b *Bus) await(
 		}
 
 		if !b.isWorkingUpTo(sent) {
-			if err := b.connection.Publish(resendsSubject, message); err != nil {
+			// A process that is short of CPU can miss its pings. It has connected again by the next try.
+			err := b.connection.Publish(resendsSubject, message)
+			if err != nil && cutOff {
 				// The cause must not be matched: the first copy may have got through.
 				return nil, fmt.Errorf("%w: %s: %s", ErrUnknownOutcome, ErrUnavailable.Error(), errNotConnected.Error())
 			}
 
-			resent = true
+			resent, cutOff = resent || err == nil, err != nil
 		}
 
 		timer.Reset(min(max(minResend, time.Since(sent)/2), time.Until(deadline)))

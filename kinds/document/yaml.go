@@ -33,7 +33,7 @@ func ParseYAML(data []byte) (Document, error) {
 		return Document{}, err
 	}
 
-	var survey yamlSurvey
+	survey := yamlSurvey{anchored: map[*yamlnodes.Node]extent{}}
 	if err := survey.visit(root, "", 0); err != nil {
 		return Document{}, err
 	}
@@ -92,14 +92,38 @@ func onlyDocument(text []byte) (only []byte, root *yamlnodes.Node, err error) {
 
 // yamlSurvey measures a document as it would be with its aliases expanded, before anything expands them.
 type yamlSurvey struct {
-	size       int
+	extent
+
+	// anchored has the extent of each node that aliases can name, so that none is walked twice.
+	anchored   map[*yamlnodes.Node]extent
 	duplicates []string
 }
 
+type extent struct{ bytes, nodes int }
+
 func (s *yamlSurvey) visit(node *yamlnodes.Node, path string, depth int) error {
-	if s.size += 1 + len(node.Value); s.size > 2*MaxBytes {
-		return fmt.Errorf("with its aliases expanded, the document is over the limit of %d bytes", MaxBytes)
+	before := s.extent
+
+	if known, ok := s.anchored[node]; ok {
+		s.extent = extent{before.bytes + known.bytes, before.nodes + known.nodes}
+	} else if err := s.walk(node, path, depth); err != nil {
+		return err
 	}
+
+	if node.Anchor != "" {
+		s.anchored[node] = extent{s.bytes - before.bytes, s.nodes - before.nodes}
+	}
+
+	// Keys are nodes too.
+	if s.bytes > 2*MaxBytes || s.nodes > 2*MaxValues {
+		return fmt.Errorf("with its aliases expanded, the document is over the limit of %d bytes or %d values", MaxBytes, MaxValues)
+	}
+
+	return nil
+}
+
+func (s *yamlSurvey) walk(node *yamlnodes.Node, path string, depth int) error {
+	s.bytes, s.nodes = s.bytes+1+len(node.Value), s.nodes+1
 
 	// An alias that contains itself ends here too.
 	if depth > 2*MaxDepth {

@@ -114,6 +114,10 @@ func applyOperations(old *kinds.Object, patch document.Document) (document.Value
 	}
 
 	original, err := old.JSON()
+	if err == nil && len(original)+len(encoded) > smallPatchBytes {
+		err = checkOperationWork(old, patch.Value, len(operations))
+	}
+
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/decklog/decklog/events/bus"
@@ -26,12 +27,13 @@ type turns struct {
 	// order lists the senders that have commands waiting, the next to be served first.
 	order   []string
 	waiting map[string][]*bus.Delivery
+	ids     map[uuid.UUID]bool
 }
 
 func newTurns() *turns {
 	return &turns{
 		room: semaphore.NewWeighted(maxWaitingBytes), ready: make(chan struct{}, maxWaitingCommands),
-		waiting: map[string][]*bus.Delivery{},
+		waiting: map[string][]*bus.Delivery{}, ids: map[uuid.UUID]bool{},
 	}
 }
 
@@ -40,24 +42,28 @@ func weightOf(delivery *bus.Delivery) int64 {
 	return int64(max(len(delivery.Command.Payload), maxWaitingBytes/maxWaitingCommands))
 }
 
-// add waits for room. If ctx ends first, the command is dropped.
+// add waits for room. It drops the command if ctx ends first, or if a copy is waiting: one that waits long is sent again.
 func (t *turns) add(ctx context.Context, delivery *bus.Delivery) {
 	if t.room.Acquire(ctx, weightOf(delivery)) != nil {
 		return
 	}
 
-	sender := delivery.Command.Share
-
 	t.mutex.Lock()
+	defer t.mutex.Unlock()
 
+	if t.ids[delivery.Command.ID] {
+		t.room.Release(weightOf(delivery))
+
+		return
+	}
+
+	sender := delivery.Command.Share
 	if len(t.waiting[sender]) == 0 {
 		t.order = append(t.order, sender)
 	}
 
-	t.waiting[sender] = append(t.waiting[sender], delivery)
-	t.mutex.Unlock()
-
-	t.ready <- struct{}{}
+	t.waiting[sender], t.ids[delivery.Command.ID] = append(t.waiting[sender], delivery), true
+	t.ready <- struct{}{} // the room that was taken is room here too
 }
 
 // next returns the command whose turn it is, to a caller that has taken a token from ready.
@@ -75,6 +81,7 @@ func (t *turns) next() *bus.Delivery {
 		t.order, t.waiting[sender] = append(t.order, sender), queue[1:]
 	}
 
+	delete(t.ids, delivery.Command.ID)
 	t.room.Release(weightOf(delivery))
 
 	return delivery

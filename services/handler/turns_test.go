@@ -3,6 +3,8 @@ package handler
 import (
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 )
@@ -11,8 +13,10 @@ func TestSendersTakeTurns(t *testing.T) {
 	t.Parallel()
 
 	queue := newTurns()
-	for _, name := range []string{"a1", "a2", "a3", "a4", "b1", "c1", "b2"} {
-		queue.add(t.Context(), &bus.Delivery{Command: &events.Command{Share: name[:1], Reason: name}})
+	for _, name := range []string{"a1", "a2", "a3", "a4", "b1", "a2", "c1", "b2"} {
+		queue.add(t.Context(), &bus.Delivery{Command: &events.Command{
+			ID: uuid.NewSHA1(uuid.Nil, []byte(name)), Share: name[:1], Reason: name,
+		}})
 	}
 
 	var got string

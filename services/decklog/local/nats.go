@@ -74,7 +74,12 @@ func (n *NATS) URL() string {
 // InProcess makes a client connect to this server through a pipe, whatever URL
 // the client is given.
 func (n *NATS) InProcess() nats.Option {
-	return nats.InProcessServer(n.server)
+	return func(options *nats.Options) error {
+		// This server cannot hang without its client, so a late pong means only that the process is busy.
+		options.InProcessServer, options.PingInterval = n.server, nats.DefaultPingInterval
+
+		return nil
+	}
 }
 
 // Stop drops every client and returns when the server has gone.

@@ -7,12 +7,9 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
-	"github.com/prometheus/client_golang/prometheus"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/events/telemetry"
 	"github.com/decklog/decklog/services/gateway/pipeline/share"
 )
 
@@ -34,19 +31,12 @@ const (
 	roomPoll = 250 * time.Millisecond
 )
 
-var refusals = telemetry.Metrics.NewCounterVec(prometheus.CounterOpts{
-	Name: "decklog_overload_refusals_total", Help: "Requests and connections that were refused for want of room.",
-}, []string{"limit"})
-
-// overloaded counts a refusal under the name of a limit, and returns its 429.
-func overloaded(limit, cause string) error {
-	refusals.WithLabelValues(limit).Inc()
-
-	return apierrors.NewTooManyRequests(cause+", and you have your share of them"+NothingWritten, 1)
-}
-
 // budget is what a class of callers shares.
-type budget struct{ requests, bodies, replies, watches *share.Pool }
+type budget struct {
+	backoff
+
+	requests, bodies, replies, watches *share.Pool
+}
 
 func newBudget(fraction int) *budget {
 	return &budget{
@@ -75,7 +65,7 @@ func (a *admission) enter(to *budget, holder string) error {
 	a.leave()
 
 	if a.budget, a.holder = to, holder; !a.request.Cover(to.requests, holder, 1) {
-		return overloaded("requests", "too many requests are in flight")
+		return a.budget.refuse("requests", "too many requests are in flight")
 	}
 
 	return nil
@@ -98,7 +88,7 @@ func (a *admission) coverBody(bytes int) error {
 		return nil
 	}
 
-	return overloaded("bodies", "too many large requests are in flight")
+	return a.budget.refuse("bodies", "too many large requests are in flight")
 }
 
 func (a *admission) coverReply(bytes int) error {
@@ -106,7 +96,7 @@ func (a *admission) coverReply(bytes int) error {
 		return nil
 	}
 
-	return overloaded("replies", "too many large replies are in flight")
+	return a.budget.refuse("replies", "too many large replies are in flight")
 }
 
 // awaitRoom is for a watch that is about to read a page of the log. It has begun, so it waits and is not refused.
@@ -162,7 +152,7 @@ func Reserve(c echo.Context, bytes int) error { return ticketOf(c).coverReply(by
 // BeginWatch returns a 429 unless there is room for one more call that stays open.
 func (c *Call) BeginWatch() error {
 	if !c.ticket.watch.Cover(c.ticket.budget.watches, c.ticket.holder, 1) {
-		return overloaded("watches", "too many watches are open")
+		return c.ticket.budget.refuse("watches", "too many watches are open")
 	}
 
 	countWatcher(c)

@@ -120,3 +120,21 @@ func TestMoreNamesAreNoLargerShare(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusedClientsAreAskedBackOneAfterAnother(t *testing.T) {
+	t.Parallel()
+
+	var clients backoff
+
+	now := time.Now()
+
+	for i := 1; i <= 20_000; i++ {
+		if got, want := clients.book(now), min(time.Duration(i)*comebackInterval, maxBackoff); got != want {
+			t.Fatalf("client %d is to wait %s, want %s", i, got, want)
+		}
+	}
+
+	if got := clients.book(now.Add(maxBackoff)); got != comebackInterval {
+		t.Errorf("once the others have been, a client is to wait %s", got)
+	}
+}

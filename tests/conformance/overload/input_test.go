@@ -105,7 +105,7 @@ func inEveryDialect(t *testing.T) (inputs []input) {
 		inputs = append(inputs, input{"an endless body", line, endless{}, "limit is", nil},
 			text("a compressed bomb", line, bomb, "cannot be compressed", "Content-Encoding: gzip"))
 	}
-	for _, line := range readers {
+	for _, line := range readers[:len(readers)-1] { // A generic webhook passes over a body that it cannot read.
 		inputs = append(inputs, text("deep nesting", line, deep, ""))
 	}
 	return append(inputs,
@@ -171,6 +171,11 @@ func patches() []input {
 		text("a patch that doubles", "PATCH /api/v1/applications/shop", fmt.Sprintf(`{"patch":%q,"patchType":"json"}`, copies), "copy"),
 		text("a patch of many operations", "PATCH "+deployments+"/web",
 			"["+strings.Repeat(`{"op":"test","path":""},`, 20_000)+"{}]", "operations", asJSONPatch),
+		text("a patch of a deep value", "PATCH "+deployments+"/web", fmt.Sprintf(
+			`[{"op":"add","path":"/a","value":%s%q%s},{"op":"remove","path":%q}]`, strings.Repeat(`{"a":`, 5000),
+			strings.Repeat("x", 2e6), strings.Repeat("}", 5000), strings.Repeat("/a", 5000)), "too much work", asJSONPatch),
+		text("a patch that shifts a long list", "PATCH "+deployments+"/web", `[{"op":"add","path":"/a","value":[`+
+			strings.Repeat("0,", 200_000)+"0]}"+strings.Repeat(`,{"op":"remove","path":"/a/0"}`, 9000)+"]", "too much work", asJSONPatch),
 		text("a long list to merge", "PATCH "+deployments+"/web", `{"spec":{"template":{"spec":{"containers":[
 			{"name":"web","env":[{"name":"A"}]},{"name":"web","env":[`+strings.Join(variables, ",")+`]}]}}}}`, "entries", asStrategic),
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,18 +53,18 @@ func (s *scene) flood(t *testing.T, senders int, body string) {
 				if first {
 					answered.Add(1)
 				}
-				switch {
+				switch wait, _ := strconv.Atoi(got.Header.Get("Retry-After")); {
 				case got.Code == http.StatusCreated:
 					created.Add(1)
-				case got.Code == http.StatusGatewayTimeout && got.Header.Get("Retry-After") == "":
+				case got.Code == http.StatusGatewayTimeout && wait == 0:
 					late.Add(1)
-				case got.Code == http.StatusTooManyRequests && got.Header.Get("Retry-After") == "1":
+				case got.Code == http.StatusTooManyRequests && wait > 0:
 					refused.Add(1)
 					select {
-					case <-time.After(time.Second):
+					case <-time.After(time.Duration(wait) * time.Second):
 					case <-going.Done():
 					}
-				default:
+				case !t.Failed():
 					t.Errorf("the noisy user got %d: %.300s", got.Code, got.Body)
 					stop()
 				}

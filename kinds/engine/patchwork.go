@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 )
 
@@ -76,4 +77,58 @@ func entryWork(original, patch []document.Value, mergeKey string, schema strateg
 	}
 
 	return work
+}
+
+const (
+	// smallPatchBytes is the size of an object and a JSON patch together up to which no patch is much work.
+	smallPatchBytes = 8 << 10
+	// maxReadBytes lets the largest object have its values ten levels down.
+	maxReadBytes = 10 * document.MaxBytes
+	// maxShiftedEntries is the most that the operations of a JSON patch, times the longest list, may come to.
+	maxShiftedEntries = 100_000_000
+)
+
+var errTooMuchToPatch = apierrors.NewRequestEntityTooLargeError(
+	"the JSON patch is too much work, with values this deep or lists this long: send a merge patch or the whole object")
+
+// operationWork is what the library for JSON patches may have to do. It reads and copies a value again for each level
+// that it goes down, and copies a list for each entry that it adds or removes.
+type operationWork struct{ readBytes, longestList int }
+
+func (w *operationWork) add(value document.Value, depth int) {
+	w.readBytes += depth
+
+	switch value := value.(type) {
+	case document.Tree:
+		for key, member := range value {
+			w.readBytes += depth * len(key)
+			w.add(member, depth+1)
+		}
+	case []document.Value:
+		w.longestList = max(w.longestList, len(value))
+
+		for _, member := range value {
+			w.add(member, depth+1)
+		}
+	case string:
+		w.readBytes += depth * len(value)
+	}
+}
+
+func checkOperationWork(old *kinds.Object, patch document.Value, operations int) error {
+	original, err := old.Tree()
+	if err != nil {
+		return err
+	}
+
+	var work operationWork
+
+	work.add(original, 0)
+	work.add(patch, 0)
+
+	if work.readBytes > maxReadBytes || operations*work.longestList > maxShiftedEntries {
+		return errTooMuchToPatch
+	}
+
+	return nil
 }
