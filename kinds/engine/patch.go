@@ -114,8 +114,8 @@ func applyOperations(old *kinds.Object, patch document.Document) (document.Value
 	}
 
 	original, err := old.JSON()
-	if err == nil && len(original)+len(encoded) > smallPatchBytes {
-		err = checkOperationWork(old, patch.Value, len(operations))
+	if err == nil {
+		err = checkOperationWork(old, patch.Value, operations, len(original)+len(encoded))
 	}
 
 	if err != nil {

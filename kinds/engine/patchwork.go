@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
@@ -79,56 +80,65 @@ func entryWork(original, patch []document.Value, mergeKey string, schema strateg
 	return work
 }
 
+// The library for JSON patches reads and copies a value again for each level that it goes down, and copies a list for
+// each entry that it adds or removes.
 const (
-	// smallPatchBytes is the size of an object and a JSON patch together up to which no patch is much work.
-	smallPatchBytes = 8 << 10
-	// maxReadBytes lets the largest object have its values ten levels down.
-	maxReadBytes = 10 * document.MaxBytes
-	// maxShiftedEntries is the most that the operations of a JSON patch, times the longest list, may come to.
+	maxReadBytes      = 64 << 20
 	maxShiftedEntries = 100_000_000
 )
 
 var errTooMuchToPatch = apierrors.NewRequestEntityTooLargeError(
-	"the JSON patch is too much work, with values this deep or lists this long: send a merge patch or the whole object")
+	"the JSON patch is too much work, with paths this deep or lists this long: send a merge patch or the whole object")
 
-// operationWork is what the library for JSON patches may have to do. It reads and copies a value again for each level
-// that it goes down, and copies a list for each entry that it adds or removes.
-type operationWork struct{ readBytes, longestList int }
+// checkOperationWork refuses a JSON patch that could pass either limit. Size is the object's and the patch's together.
+func checkOperationWork(old *kinds.Object, patch document.Value, operations jsonpatch.Patch, size int) error {
+	var deepest, raised int
 
-func (w *operationWork) add(value document.Value, depth int) {
-	w.readBytes += depth
+	grown := size
 
-	switch value := value.(type) {
-	case document.Tree:
-		for key, member := range value {
-			w.readBytes += depth * len(key)
-			w.add(member, depth+1)
+	for _, operation := range operations {
+		// The library refuses an operation that lacks what it needs.
+		path, _ := operation.Path()
+		from, _ := operation.From()
+		deepest = max(deepest, strings.Count(path, "/"), strings.Count(from, "/"))
+
+		switch operation.Kind() {
+		case "copy":
+			grown = min(2*grown, size+document.MaxBytes)
+		case "move": // which brings what lay deep within reach of a short path
+			raised += strings.Count(from, "/")
 		}
-	case []document.Value:
-		w.longestList = max(w.longestList, len(value))
-
-		for _, member := range value {
-			w.add(member, depth+1)
-		}
-	case string:
-		w.readBytes += depth * len(value)
-	}
-}
-
-func checkOperationWork(old *kinds.Object, patch document.Value, operations int) error {
-	original, err := old.Tree()
-	if err != nil {
-		return err
 	}
 
-	var work operationWork
-
-	work.add(original, 0)
-	work.add(patch, 0)
-
-	if work.readBytes > maxReadBytes || operations*work.longestList > maxShiftedEntries {
+	if grown*(deepest+raised) > maxReadBytes {
 		return errTooMuchToPatch
 	}
 
-	return nil
+	if len(operations)*size <= maxShiftedEntries { // no list has more entries than bytes
+		return nil
+	}
+
+	original, err := old.Tree()
+	if err == nil && len(operations)*max(longestList(original), longestList(patch)) > maxShiftedEntries {
+		return errTooMuchToPatch
+	}
+
+	return err
+}
+
+func longestList(value document.Value) (longest int) {
+	switch value := value.(type) {
+	case document.Tree:
+		for _, member := range value {
+			longest = max(longest, longestList(member))
+		}
+	case []document.Value:
+		longest = len(value)
+
+		for _, member := range value {
+			longest = max(longest, longestList(member))
+		}
+	}
+
+	return longest
 }

@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events/telemetry"
@@ -18,9 +17,8 @@ const (
 	penalty = time.Second
 )
 
-var refusals = telemetry.Metrics.NewCounterVec(prometheus.CounterOpts{
-	Name: "decklog_overload_refusals_total", Help: "Requests and connections that were refused for want of room.",
-}, []string{"limit"})
+var refusals = telemetry.Counters("decklog_overload_refusals_total", "Requests that were refused for want of room.",
+	"limit", "requests", "bodies", "replies", "watches", "writes", "connections")
 
 // backoff spreads out the return of refused clients. A refusal costs about as much as a read, so thousands of clients
 // that each came back every second would leave no time for those who were admitted.

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -36,14 +34,6 @@ var (
 	watchers = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
 		Name: "decklog_watchers", Help: "Open watches and other streams, in every dialect.",
 	})
-	overloads = telemetry.Counters("decklog_overload_refusals_total", "Requests that were refused for want of room.",
-		"limit", slices.Collect(maps.Values(limitOfRefusal))...)
-
-	// limitOfRefusal goes by the message, which is all that survives a dialect's rewording of an error.
-	limitOfRefusal = map[string]string{
-		errTooManyRequests.Error(): "requests", errTooManyBodies.Error(): "bodies", errTooManyReplies.Error(): "replies",
-		errTooManyWatches.Error(): "watches", errTooManyWrites.Error(): "writes",
-	}
 
 	// A client may make up any method, and a label must not follow it.
 	verbOfMethod = map[string]string{
@@ -59,8 +49,6 @@ type observation struct {
 	// code stands for that of the response, if the failure travels in some other way.
 	code     int
 	watching bool
-	// limit is the one that the request was refused for, if any.
-	limit string
 	// span is nil unless the request is traced.
 	span trace.Span
 }
@@ -153,10 +141,6 @@ func (o *observation) end(ctx context.Context, c echo.Context, dialect string) {
 	}
 
 	requestTimes.WithLabelValues(dialect, o.verb, strconv.Itoa(code)).Observe(took.Seconds())
-
-	if o.limit != "" {
-		overloads.WithLabelValues(o.limit).Inc()
-	}
 
 	if o.span != nil {
 		o.span.SetName(dialect + " " + o.verb)

@@ -41,10 +41,6 @@ func Status(ctx context.Context, err error) metav1.Status {
 	status := refusal.ErrStatus
 	status.APIVersion, status.Kind = "v1", "Status"
 
-	if status.Code == http.StatusTooManyRequests {
-		observed(ctx).limit = limitOfRefusal[status.Message]
-	}
-
 	return status
 }
 

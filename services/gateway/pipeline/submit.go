@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/kinds/rbac"
@@ -134,6 +136,8 @@ func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *
 
 	if outcome, err = c.bus.Submit(ctx, command); err == nil && outcome.Repeated {
 		c.Response().Header().Set(replayedHeader, "true")
+	} else if errors.Is(err, bus.ErrOverloaded) {
+		refusals.WithLabelValues("writes").Inc()
 	}
 
 	return outcome, err

@@ -174,6 +174,9 @@ func patches() []input {
 		text("a patch of a deep value", "PATCH "+deployments+"/web", fmt.Sprintf(
 			`[{"op":"add","path":"/a","value":%s%q%s},{"op":"remove","path":%q}]`, strings.Repeat(`{"a":`, 5000),
 			strings.Repeat("x", 2e6), strings.Repeat("}", 5000), strings.Repeat("/a", 5000)), "too much work", asJSONPatch),
+		text("a patch that copies into the depths", "PATCH "+deployments+"/web", "["+strings.Join(doubling[:10], ",")+
+			fmt.Sprintf(`,{"op":"add","path":"/a","value":%s0%s},{"op":"move","from":"/spec","path":%[3]q},{"op":"remove","path":%[3]q}]`,
+				strings.Repeat(`{"a":`, 500), strings.Repeat("}", 500), strings.Repeat("/a", 500)), "too much work", asJSONPatch),
 		text("a patch that shifts a long list", "PATCH "+deployments+"/web", `[{"op":"add","path":"/a","value":[`+
 			strings.Repeat("0,", 200_000)+"0]}"+strings.Repeat(`,{"op":"remove","path":"/a/0"}`, 9000)+"]", "too much work", asJSONPatch),
 		text("a long list to merge", "PATCH "+deployments+"/web", `{"spec":{"template":{"spec":{"containers":[
