@@ -24,7 +24,7 @@ conformance: build
 	go test -count=1 -timeout=15m -v ./tests/conformance/...
 
 checkers: build
-	go test -count=1 ./tests/faults/check
+	go test -count=1 ./tests/faults/...
 
 faults:
 	go build -tags failpoints -o bin/decklog-failpoints ./services/decklog

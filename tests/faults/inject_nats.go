@@ -10,8 +10,10 @@ import (
 	"syscall"
 )
 
+// pickNode returns the node to which a gateway or a handler is connected, since an idle one is hardly missed.
 func (t *trial) pickNode() *node {
-	picked := t.nodes[t.random.IntN(len(t.nodes))]
+	client := t.pick([]role{gateway, handler}[t.random.IntN(2)])
+	picked := t.nodes[max(0, slices.IndexFunc(client.toNATS, (*link).isInUse))]
 	t.victim = picked.name
 	return picked
 }

@@ -79,6 +79,13 @@ func (l *link) passes(piece []byte) bool {
 	return pass == nil || (*pass)(piece)
 }
 
+func (l *link) isInUse() bool {
+	for range l.connections.Range {
+		return true
+	}
+	return false
+}
+
 // links fail together.
 type links []*link
 

@@ -32,7 +32,7 @@ type options struct {
 
 func main() {
 	var o options
-	flag.Uint64Var(&o.seed, "seed", 0, "fixes the faults, their order and their victims; drawn if unset")
+	flag.Uint64Var(&o.seed, "seed", 0, "fixes the faults and their order; drawn if unset")
 	flag.IntVar(&o.count, "faults", 0, "how many to inject; each kind once if unset")
 	flag.StringVar(&o.only, "only", "", "inject only the faults that match these `names`, such as 'kill-*,panic'")
 	flag.IntVar(&o.rate, "rate", 100, "the clients' calls a second")
