@@ -68,13 +68,25 @@ var (
 )
 
 // Shown returns an application as Argo CD's API sends it: without apiVersion and kind, with the members that are always
-// there, and with the condition that no agent serves it. Those are spliced into the stored bytes, once for each version.
-func Shown(application *kinds.Record) message.JSON[message.Application] {
-	return kinds.Derived(application, spliced).parts
+// there and, unless an agent serves it, with the condition that none does. Those are spliced into the stored bytes, once
+// for each version.
+func Shown(application *kinds.Record, served bool) message.JSON[message.Application] {
+	if served {
+		return kinds.Derived(application, func(record *kinds.Record) *servedSplice {
+			return (*servedSplice)(spliced(record, true))
+		}).parts
+	}
+
+	return kinds.Derived(application, func(record *kinds.Record) *splice { return spliced(record, false) }).parts
 }
 
 // ShownOnce is [Shown] for a caller that makes something else of it. Nothing is kept with the record.
-func ShownOnce(application *kinds.Record) []byte { return spliced(application).parts.Bytes() }
+func ShownOnce(application *kinds.Record, served bool) []byte {
+	return spliced(application, served).parts.Bytes()
+}
+
+// servedSplice is kept with a record apart from the splice that has the condition.
+type servedSplice splice
 
 // splice is a stored application being cut up, from front to back.
 type splice struct {
@@ -84,7 +96,7 @@ type splice struct {
 	parts message.JSON[message.Application]
 }
 
-func spliced(record *kinds.Record) *splice {
+func spliced(record *kinds.Record, served bool) *splice {
 	s := &splice{stored: record.JSON, done: len(record.JSON) - len(record.Untyped())}
 	s.parts = append(s.parts, []byte("{"))
 
@@ -95,7 +107,10 @@ func spliced(record *kinds.Record) *splice {
 		s.complete(operation, promisedOperation.members)
 	}
 
-	members := append(slices.Clip(promisedStatus), promised{name: "conditions", empty: "[" + condition + "]"})
+	members := promisedStatus
+	if !served {
+		members = append(slices.Clip(members), promised{name: "conditions", empty: "[" + condition + "]"})
+	}
 
 	if status := record.Get("status"); status.IsObject() {
 		s.complete(status, members)

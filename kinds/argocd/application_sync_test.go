@@ -112,7 +112,7 @@ func TestShownAddsOnlyWhatIsPromised(t *testing.T) {
 		a.Must(a.Patch(a.key, patches[random.IntN(len(patches))]))
 
 		record := a.Get(a.key)
-		shown := string(argocd.Shown(record).Bytes())
+		shown := string(argocd.Shown(record, false).Bytes())
 		always := document.Value(parse(`{"status":{"health":{},"summary":{},"sourceHydrator":{},
 			"sync":{"status":"","comparedTo":{"source":{"repoURL":""},"destination":{}}}}}`))
 

@@ -78,8 +78,8 @@ type ShownApplication struct {
 }
 
 // ShowApplication copies the stored bytes, and decodes only a spec that it must add to.
-func ShowApplication(record *kinds.Record) *ShownApplication {
-	whole := gjson.ParseBytes(argocd.ShownOnce(record))
+func ShowApplication(record *kinds.Record, served bool) *ShownApplication {
+	whole := gjson.ParseBytes(argocd.ShownOnce(record, served))
 	shown := &ShownApplication{Beside: *BesideOf(record), JSON: make([]byte, 0, len(whole.Raw))}
 
 	shown.JSON = appendMembers(shown.JSON, whole, func(out []byte, name string, value gjson.Result) []byte {

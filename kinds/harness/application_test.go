@@ -56,7 +56,7 @@ func (w *world) app(step events.Action, request appRequest, payload string) erro
 func (w *world) appShows(path, want string) {
 	w.t.Helper()
 
-	if got := gjson.GetBytes(harness.ShowApplication(w.Get(appKey)).JSON, path).Raw; got != want {
+	if got := gjson.GetBytes(harness.ShowApplication(w.Get(appKey), false).JSON, path).Raw; got != want {
 		w.t.Errorf("%s is shown as %s, want %s", path, got, want)
 	}
 }

@@ -17,10 +17,25 @@ type Audience struct {
 	Visible func(kinds.Reader) func(*kinds.Record) bool
 	// Since returns a position from which the reader has been able to see a visible application without a break.
 	Since func(kinds.Reader, *kinds.Record) events.Position
-	Show  func(*kinds.Record) message.JSON[message.Application]
+	Show  func(*pipeline.Call, *kinds.Record) message.JSON[message.Application]
 }
 
-var byRoles = Audience{Visible: argocd.Visible, Since: readableSince, Show: argocd.Shown}
+var byRoles = Audience{Visible: argocd.Visible, Since: readableSince, Show: shown}
+
+// Served reports whether an agent acts for an application just now.
+func Served(call *pipeline.Call, record *kinds.Record) bool {
+	namespace := record.Key.Namespace
+	if call.Serves(namespace) {
+		return true
+	}
+
+	return namespace != argocd.Namespace && call.Serves(argocd.Namespace) &&
+		argocd.IsServed(call.Store.Current(), argocd.Namespace, record)
+}
+
+func shown(call *pipeline.Call, record *kinds.Record) application {
+	return argocd.Shown(record, Served(call, record))
+}
 
 // Find returns the audience's applications that a query selects, by name.
 func (a Audience) Find(call *pipeline.Call, query *message.ApplicationQuery) ([]*kinds.Record, error) {

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 // fieldChoice is the fields parameter: the paths to send or, after a leading minus, those to leave out.
@@ -130,9 +130,9 @@ var listFields = []listField{
 }
 
 // listedFields returns what shows an application in a list with a fields parameter, which may be empty.
-func listedFields(parameter string) func(*kinds.Record) application {
+func listedFields(parameter string) func(*pipeline.Call, *kinds.Record) application {
 	if parameter == "" {
-		return argocd.Shown
+		return shown
 	}
 
 	choice := chooseFields(parameter)
@@ -140,8 +140,8 @@ func listedFields(parameter string) func(*kinds.Record) application {
 		return choice.paths["items."+field.path] == choice.except
 	})
 
-	return func(record *kinds.Record) application {
-		whole, item := string(argocd.Shown(record).Bytes()), document.Tree{}
+	return func(call *pipeline.Call, record *kinds.Record) application {
+		whole, item := string(shown(call, record).Bytes()), document.Tree{}
 
 		for _, field := range chosen {
 			if value := cmp.Or(gjson.Get(whole, cmp.Or(field.from, field.path)).Raw, field.absent); value != "" {

@@ -195,7 +195,7 @@ func listApplications(call *pipeline.Call, query *message.ApplicationQuery) (app
 
 	show, items := listedFields(call.QueryParam("fields")), make([]application, len(found))
 	for i, record := range found {
-		items[i] = show(record)
+		items[i] = show(call, record)
 	}
 
 	return message.ListOf(metadata, items)

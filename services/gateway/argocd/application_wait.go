@@ -11,7 +11,8 @@ import (
 )
 
 // The argocd CLI waits for a sync, for health or for a deletion by watching one application. It shows no error of that
-// watch, and takes any but a cancellation as a reason to watch again. So a wait that only an agent could end gets:
+// watch, and takes any but a cancellation as a reason to watch again. So while no agent serves the application, a
+// wait that only one could end gets:
 //
 //  1. A bookmark that has an operation. Having seen one, the CLI ends by asking for a refresh, and shows why that fails.
 //  2. A cancellation. Over gRPC-Web the CLI sees only an error that precedes all replies, so it resumes from the
@@ -36,6 +37,8 @@ func (w *applicationWatch) waitsInVain(query *message.ApplicationQuery) bool {
 	switch {
 	case len(found) == 0:
 		return true
+	case Served(w.Call, found[0]):
+		return false
 	case found[0].Deleting:
 		return argocd.AwaitsAgent(found[0])
 	default:

@@ -275,7 +275,7 @@ func (w *applicationWatch) render(told []pipeline.Event) []watchEvent {
 
 	for _, event := range told {
 		whole := watchEvent(slices.Concat(
-			[][]byte{[]byte(`{"type":"` + event.Type + `","application":`)}, w.audience.Show(event.Record),
+			[][]byte{[]byte(`{"type":"` + event.Type + `","application":`)}, w.audience.Show(w.Call, event.Record),
 			[][]byte{[]byte("}")}))
 		if w.digests == nil {
 			rendered = append(rendered, whole)

@@ -42,7 +42,7 @@ func createApplication(call *pipeline.Call, request *message.ApplicationCreateRe
 		return nil, err
 	}
 
-	return showApplication(submitToApplication(call, options.CommandFor(argocd.Upsert, key, sent)))
+	return showTo(call)(submitToApplication(call, options.CommandFor(argocd.Upsert, key, sent)))
 }
 
 func isTurnedOff(flag *bool) bool { return flag != nil && !*flag }
@@ -57,7 +57,7 @@ func updateApplication(call *pipeline.Call, request *message.ApplicationUpdateRe
 	named := referenceIn(sent)
 	named.Project = request.Project
 
-	return showApplication(editApplication(call, argocd.Update, named, request.Validate, sent))
+	return showTo(call)(editApplication(call, argocd.Update, named, request.Validate, sent))
 }
 
 // updateApplicationSpec takes a resourceVersion as a parameter, since a spec has no place for one.
@@ -138,7 +138,7 @@ func patchApplication(call *pipeline.Call, request *message.ApplicationPatchRequ
 		return nil, err
 	}
 
-	return showApplication(submitToApplication(call, command))
+	return showTo(call)(submitToApplication(call, command))
 }
 
 // PatchMediaType returns the media type that a patchType stands for.
@@ -167,13 +167,13 @@ func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRe
 func syncApplication(call *pipeline.Call, request *message.ApplicationSyncRequest) (application, error) {
 	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 
-	return showApplication(actOnApplication(call, argocd.Sync, named, argocd.ApplicationOptions{}, request))
+	return showTo(call)(actOnApplication(call, argocd.Sync, named, argocd.ApplicationOptions{}, request))
 }
 
 func rollBackApplication(call *pipeline.Call, request *message.ApplicationRollbackRequest) (application, error) {
 	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 
-	return showApplication(actOnApplication(call, argocd.Rollback, named, argocd.ApplicationOptions{}, request))
+	return showTo(call)(actOnApplication(call, argocd.Rollback, named, argocd.ApplicationOptions{}, request))
 }
 
 func terminateOperation(call *pipeline.Call, named *reference) (message.JSON[message.Empty], error) {
@@ -207,12 +207,15 @@ func submitToApplication(call *pipeline.Call, command events.Command) (*kinds.Re
 	return result.Records[0], nil
 }
 
-func showApplication(record *kinds.Record, err error) (application, error) {
-	if err != nil {
-		return nil, err
-	}
+// showTo returns what turns the result of a write into the reply to a call.
+func showTo(call *pipeline.Call) func(*kinds.Record, error) (application, error) {
+	return func(record *kinds.Record, err error) (application, error) {
+		if err != nil {
+			return nil, err
+		}
 
-	return argocd.Shown(record), nil
+		return shown(call, record), nil
+	}
 }
 
 func acknowledge(_ *kinds.Record, err error) (message.JSON[message.Empty], error) {

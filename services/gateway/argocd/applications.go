@@ -95,7 +95,7 @@ func getApplication(call *pipeline.Call, query *message.ApplicationQuery) (appli
 	case query.Refresh != "":
 		return nil, argocd.NoAgent(found, "a refresh")
 	default:
-		return argocd.Shown(found), nil
+		return shown(call, found), nil
 	}
 }
 

@@ -63,7 +63,7 @@ func (s shelved) meets(conditions []condition) bool {
 		if slices.Contains(asStored, path) {
 			value, path = s.Get(strings.TrimPrefix(path, "app.")), ""
 		} else if !wrapped.Exists() {
-			wrapped = gjson.ParseBytes(s.shelf.wrap(render(s.Record)))
+			wrapped = gjson.ParseBytes(s.shelf.wrap(renderAs(s.Record, s.shelf.served)))
 			value = wrapped
 		}
 

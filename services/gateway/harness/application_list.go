@@ -16,8 +16,8 @@ import (
 )
 
 // bare returns an application without its wrapper.
-func bare(record *kinds.Record) message.JSON[message.Application] {
-	return message.JSON[message.Application]{rendered(record).JSON}
+func bare(call *pipeline.Call, record *kinds.Record) message.JSON[message.Application] {
+	return message.JSON[message.Application]{rendered(call, record).JSON}
 }
 
 // audienceOf returns who a list or a watch under an agent is for, and what it asks for.
@@ -77,7 +77,7 @@ func listApplications(call *pipeline.Call) error {
 
 	items := make([]message.JSON[message.Application], len(listed))
 	for i, record := range listed {
-		items[i] = bare(record)
+		items[i] = bare(call, record)
 	}
 
 	list, err := message.ListOf(metadata, items)

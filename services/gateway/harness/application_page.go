@@ -37,6 +37,8 @@ type shelf struct {
 
 	scope harness.Scope
 	agent string
+	// served means that the agent is connected.
+	served bool
 }
 
 // shelved is one of them.
@@ -52,7 +54,9 @@ func (s *shelf) wrap(application *rendering) []byte {
 	return slices.Concat(application.wrapper(s.scope, s.agent).around(application)...)
 }
 
-func shelvesIn(view kinds.View, scope harness.Scope) (shelves []*shelf) {
+func shelvesIn(call *pipeline.Call, scope harness.Scope) (shelves []*shelf) {
+	view := call.Snapshot
+
 	for mapping := range harness.MappingsIn(view, scope) {
 		agent, exists := harness.AgentAt(view, mapping.Key.Namespace)
 		if !exists {
@@ -61,8 +65,9 @@ func shelvesIn(view kinds.View, scope harness.Scope) (shelves []*shelf) {
 
 		within := events.Scope{Resource: argocd.Applications, Namespace: agent.Namespace}
 		shelves = append(shelves, &shelf{
-			Query: kinds.Query{Scope: within, Term: argocd.ProjectTerm(mapping.Key.Name)},
-			scope: harness.MappingOf(mapping).Scope, agent: agent.Prefixed(),
+			served: call.Serves(agent.Namespace),
+			Query:  kinds.Query{Scope: within, Term: argocd.ProjectTerm(mapping.Key.Name)},
+			scope:  harness.MappingOf(mapping).Scope, agent: agent.Prefixed(),
 		})
 	}
 
@@ -85,14 +90,14 @@ func pageApplications(call *pipeline.Call) error {
 		return err
 	}
 
-	found, total, err := query.find(call.Snapshot, shelvesIn(call.Snapshot, scope), index*size, size)
+	found, total, err := query.find(call.Snapshot, shelvesIn(call, scope), index*size, size)
 	if err != nil {
 		return err
 	}
 
 	content, trim := make([]jsontext.Value, len(found)), query.trim()
 	for i, application := range found {
-		content[i] = trim(application.shelf.wrap(rendered(application.Record)))
+		content[i] = trim(application.shelf.wrap(rendered(call, application.Record)))
 	}
 
 	return send(call, newPage(content, total, index, size))

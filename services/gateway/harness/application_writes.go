@@ -84,7 +84,7 @@ func (w *applicationWrite) show() error {
 		return err
 	}
 
-	return sendApplication(w.call, w.Beside.Scope, render(written))
+	return sendApplication(w.call, w.Beside.Scope, render(w.call, written))
 }
 
 func (w *applicationWrite) acknowledge() error {
@@ -162,7 +162,7 @@ func updateApplicationSpec(call *pipeline.Call) error {
 		return err
 	}
 
-	return pipeline.Send(call, http.StatusOK, document.JSON, []byte(gjson.GetBytes(render(written).JSON, "spec").Raw))
+	return pipeline.Send(call, http.StatusOK, document.JSON, []byte(gjson.GetBytes(render(call, written).JSON, "spec").Raw))
 }
 
 // patchApplication has its scope in the body. The patch is Argo CD's, so its numbers are numbers.

@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/harness"
+	argo "github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/argocd/wire"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -55,15 +56,30 @@ type rendering struct {
 	name string
 }
 
-func render(record *kinds.Record) *rendering {
-	shown := harness.ShowApplication(record)
+// servedRendering is kept with a record apart from the rendering that says that no agent serves it.
+type servedRendering rendering
+
+func render(call *pipeline.Call, record *kinds.Record) *rendering {
+	return renderAs(record, argo.Served(call, record))
+}
+
+func renderAs(record *kinds.Record, served bool) *rendering {
+	shown := harness.ShowApplication(record, served)
 	shown.JSON = applicationShape.AppendHarness(nil, shown.JSON)
 
 	return &rendering{shown, record.Key.Name}
 }
 
 // rendered is made once for each version, and kept with it. So it is not for a write's reply, or for a search.
-func rendered(record *kinds.Record) *rendering { return kinds.Derived(record, render) }
+func rendered(call *pipeline.Call, record *kinds.Record) *rendering {
+	if argo.Served(call, record) {
+		return (*rendering)(kinds.Derived(record, func(record *kinds.Record) *servedRendering {
+			return (*servedRendering)(renderAs(record, true))
+		}))
+	}
+
+	return kinds.Derived(record, func(record *kinds.Record) *rendering { return renderAs(record, false) })
+}
 
 // wrapper returns that of an application of a project. The agent is used if the application was given none.
 func (r *rendering) wrapper(scope harness.Scope, agent string) *wrapper {
@@ -98,7 +114,7 @@ func getApplication(call *pipeline.Call) error {
 		return err
 	}
 
-	return sendApplication(call, scope, rendered(found))
+	return sendApplication(call, scope, rendered(call, found))
 }
 
 // applicationExists looks under every agent of the scope, unless the request names one.
