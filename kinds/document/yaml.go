@@ -116,7 +116,8 @@ func (s *yamlSurvey) visit(node *yamlnodes.Node, path string, depth int) error {
 
 	// Keys are nodes too.
 	if s.bytes > 2*MaxBytes || s.nodes > 2*MaxValues {
-		return fmt.Errorf("with its aliases expanded, the document is over the limit of %d bytes or %d values", MaxBytes, MaxValues)
+		return fmt.Errorf("with its aliases expanded, the document is over the limit of %d bytes or %d values",
+			MaxBytes, MaxValues)
 	}
 
 	return nil
