@@ -58,6 +58,34 @@ func Hooks(object *Object) (hooks []Hook) {
 	return slices.Compact(hooks)
 }
 
+// DeletePolicy is a moment at which a hook is deleted.
+type DeletePolicy string
+
+// The policies.
+const (
+	BeforeHookCreation DeletePolicy = "BeforeHookCreation"
+	HookSucceeded      DeletePolicy = "HookSucceeded"
+	HookFailed         DeletePolicy = "HookFailed"
+)
+
+var helmPolicies = map[string]DeletePolicy{
+	"before-hook-creation": BeforeHookCreation, "hook-succeeded": HookSucceeded, "hook-failed": HookFailed,
+}
+
+// HasDeletePolicy reports whether a hook names a policy, in Argo CD's way or Helm's. To name none is to name the first.
+func HasDeletePolicy(hook *Object, policy DeletePolicy) bool {
+	var policies []DeletePolicy
+
+	for helms, known := range helmPolicies {
+		if slices.Contains(listAt(hook, argoPrefix+"hook-delete-policy"), string(known)) ||
+			slices.Contains(listAt(hook, "helm.sh/hook-delete-policy"), helms) {
+			policies = append(policies, known)
+		}
+	}
+
+	return slices.Contains(policies, policy) || policies == nil && policy == BeforeHookCreation
+}
+
 // Wave returns the wave in which an object is synced. One that is no number is zero.
 func Wave(object *Object) int {
 	wave, _ := strconv.Atoi(strings.TrimSpace(

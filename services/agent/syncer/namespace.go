@@ -1,0 +1,49 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/manifest"
+)
+
+// namespaceTask returns the task that CreateNamespace calls for, or nil. The namespace is not tracked, so it outlives the
+// application.
+func (s *step) namespaceTask(ctx context.Context, tasks []*task) (*task, error) {
+	key := manifest.Key{GroupKind: manifest.Namespace, Name: s.Application.Spec.Destination.Namespace}
+	if key.Name == "" || !s.wantsNamespace(tasks) || providersIn(tasks)[prerequisite{namespace: key.Name}] != nil {
+		return nil, nil //nolint:nilnil // most syncs have none
+	}
+
+	managed := cmp.Or(s.Application.Spec.SyncPolicy, &message.SyncPolicy{}).ManagedNamespaceMetadata
+
+	live, err := s.Cluster.Get(ctx, key, "")
+	if err != nil || live != nil && (managed == nil || s.rivalFor(live) != "") {
+		return nil, err
+	}
+
+	// A server-side apply that knows of no live object touches only the fields that it has set itself.
+	annotations := map[string]string{}
+	namespace := &manifest.Object{Object: map[string]any{"apiVersion": "v1", "kind": key.Kind}}
+
+	if namespace.SetName(key.Name); managed != nil {
+		namespace.SetLabels(managed.Labels)
+		maps.Copy(annotations, managed.Annotations)
+	}
+
+	annotations["argocd.argoproj.io/sync-options"] = "ServerSideApply=true,Replace=false"
+	namespace.SetAnnotations(annotations)
+
+	return &task{turn: turn{phase: manifest.PreSync}, key: key, desired: namespace}, nil
+}
+
+func (s *step) wantsNamespace(tasks []*task) bool {
+	var objects []*manifest.Object
+	for _, t := range tasks {
+		objects = append(objects, t.desired)
+	}
+
+	return s.isSet("CreateNamespace", objects...)
+}
