@@ -93,7 +93,9 @@ func (c *Cluster) resolve(ctx context.Context, key manifest.Key, version string,
 
 	switch {
 	case !seen.current || known == nil:
-		c.demand(key.GroupKind)
+		if known != nil {
+			c.demand(key.GroupKind)
+		}
 
 		return c.Get(ctx, key, version)
 	case held == nil:

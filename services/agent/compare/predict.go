@@ -3,7 +3,6 @@ package compare
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 )
 
@@ -62,10 +61,21 @@ func predictMap(at slot, last any, desired, live map[string]any) map[string]any 
 	return predicted
 }
 
-// leavesOpen reports whether a value asks for the default, as clusterIP: "" does. An empty variable is meant as it stands.
+// neverDefaulted are fields whose zero is meant as it stands, and is often written.
+var neverDefaulted = []string{"value", "subPath", "minReadySeconds", "initialDelaySeconds"}
+
+// leavesOpen reports whether a value asks for the default, as clusterIP: "" does.
 func leavesOpen(field slot, name string, value any) bool {
-	return value == nil || field.omitsZero && name != "value" && (value == "" || asFloat(value) == float64(0)) &&
-		(!field.is(reflect.Struct) || name == "targetPort") && (field != opaque || value == "")
+	switch {
+	case value == nil:
+		return true
+	case !field.omitsZero || slices.Contains(neverDefaulted, name):
+		return false
+	case field == opaque:
+		return value == ""
+	default:
+		return value == "" || asFloat(value) == float64(0)
+	}
 }
 
 // vanishes finds a map that held nothing but nulls and zeros.
@@ -77,7 +87,7 @@ func predictList(at slot, last any, desired, live []any) []any {
 	identities := applied
 
 	if owned, is := last.(fieldSet); is {
-		if identities, applied = owned.items(); len(identities) > 0 && !merged {
+		if identities, applied = owned.items(); len(identities) > 0 {
 			first, _ := identities[0].(map[string]any)
 			keys, merged = slices.Sorted(maps.Keys(first)), true
 		}
@@ -140,30 +150,65 @@ func mergeItems(at slot, before map[int]any, desired, live []any, places []int) 
 	return append(predicted, ours...)
 }
 
-// locate returns the index of each item among the live ones, or -1. Items with one key, such as a port for TCP and the same
-// for UDP, are paired in turn. So are those that leave a part of their key to a default.
+// locate returns the index of each item among the live ones, or -1. Those that leave a part of their key to a default choose
+// last. Items with one key, such as a port for TCP and the same for UDP, are paired in turn.
 func locate(items, live []any, keys []string) []int {
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		return len(keys) > 1 && slices.ContainsFunc(items, func(item any) bool { return memberOf(item, key) == nil })
+	places, taken := slices.Repeat([]int{-1}, len(items)), map[int]bool{}
+	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return len(keys) > 1 && slices.ContainsFunc(items, func(item any) bool { return isZero(memberOf(item, key)) })
 	})
 
-	free := map[string][]int{}
+	for _, keys := range [][]string{keys, given} {
+		free := map[string][]int{}
 
-	for place, item := range live {
-		identity := identify(item, keys)
-		free[identity] = append(free[identity], place)
-	}
+		for place, item := range live {
+			if !taken[place] {
+				identity := identify(item, keys)
+				free[identity] = append(free[identity], place)
+			}
+		}
 
-	places := make([]int, len(items))
+		for i, item := range items {
+			if places[i] >= 0 {
+				continue
+			}
 
-	for i, item := range items {
-		identity := identify(item, keys)
-		if places[i] = -1; len(free[identity]) > 0 {
-			places[i], free[identity] = free[identity][0], free[identity][1:]
+			if identity := identify(item, keys); len(free[identity]) > 0 {
+				places[i], free[identity] = free[identity][0], free[identity][1:]
+				taken[places[i]] = true
+			}
 		}
 	}
 
 	return places
+}
+
+// repeatsKey finds a list in which two items have one merge key.
+func repeatsKey(at slot, value any) bool {
+	members, _ := value.(map[string]any)
+	for name, member := range members {
+		if repeatsKey(at.field(name), member) {
+			return true
+		}
+	}
+
+	items, _ := value.([]any)
+	seen := map[string]bool{}
+
+	for _, item := range items {
+		if !at.merged {
+			break
+		}
+
+		identity := identify(item, []string{at.mergeKey})
+		if seen[identity] || repeatsKey(at.item(), item) {
+			return true
+		}
+
+		seen[identity] = true
+	}
+
+	return false
 }
 
 func identify(item any, keys []string) string {

@@ -23,7 +23,7 @@ import (
 const (
 	// Manager is the field manager of every write. It is Argo CD's, so that each can take over from the other.
 	Manager = "argocd-controller"
-	// ShapeAnnotation holds a digest of the names of a manifest's fields, and of none of their values. It goes on an object
+	// ShapeAnnotation is a digest of which fields a manifest has and which are empty, but not of values. It goes on an object
 	// that has no last-applied annotation. Managed fields do not look inside an atomic list, so without it a field that was
 	// removed there could not be told from a default.
 	ShapeAnnotation = "decklog.io/applied-shape"
@@ -71,7 +71,10 @@ func Patch(recorded, live *manifest.Object) (types.PatchType, []byte, error) {
 		}
 	}
 
-	if goType := builtIn(recorded); goType != nil {
+	// A strategic patch confuses items that share a key, and would never converge. A pod's lists cannot change in any case.
+	goType := builtIn(recorded)
+	if at := (slot{goType: goType}); goType != nil &&
+		(recorded.GetKind() == "Pod" || !repeatsKey(at, recorded.Object) && !repeatsKey(at, live.Object)) {
 		patch, err := strategicpatch.CreateThreeWayMergePatch(sides[0], sides[1], sides[2],
 			strategicpatch.PatchMetaFromStruct{T: goType}, true)
 
@@ -166,7 +169,7 @@ func writeShape(to io.Writer, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			fmt.Fprintf(to, "%q%t{", name, value[name] == nil)
+			fmt.Fprintf(to, "%q%t{", name, isZero(value[name]))
 			writeShape(to, value[name])
 			fmt.Fprint(to, "}")
 		}

@@ -11,6 +11,7 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -136,7 +137,7 @@ type admittedPodSpec struct {
 	Tolerations []corev1.Toleration `json:"tolerations" patchMergeKey:"key" patchStrategy:"merge"`
 }
 
-// same reports whether two scalars mean one thing, as 0.5 and 500m do in a quantity.
+// same reports whether a desired scalar means what a live one does, as 0.5 and 500m do in a quantity.
 func (s slot) same(a, b any) bool {
 	if reflect.DeepEqual(asFloat(a), asFloat(b)) && (reflect.TypeOf(a) != reflect.TypeOf(b) || reflect.DeepEqual(a, b)) {
 		return true
@@ -147,6 +148,11 @@ func (s slot) same(a, b any) bool {
 	}
 
 	first, second := s.decode(a), s.decode(b)
+
+	// Servers round resources up to a thousandth.
+	if wanted, is := first.(*resource.Quantity); is && !equality.Semantic.DeepEqual(first, second) {
+		wanted.RoundUp(resource.Milli)
+	}
 
 	return first != nil && second != nil && equality.Semantic.DeepEqual(first, second)
 }
