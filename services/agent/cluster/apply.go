@@ -127,7 +127,9 @@ func (c *Cluster) newWrite(ctx context.Context, desired *manifest.Object, o Appl
 	return w, censor(w.key, err)
 }
 
-func (c *Cluster) clientAs(user string, resource schema.GroupVersionResource, namespace string) (dynamic.ResourceInterface, error) {
+func (c *Cluster) clientAs(
+	user string, resource schema.GroupVersionResource, namespace string,
+) (dynamic.ResourceInterface, error) {
 	client := c.client
 
 	if user != "" {
@@ -262,56 +264,4 @@ func (w *write) recreate(ctx context.Context, live *manifest.Object) (*manifest.
 			return nil, fmt.Errorf("wait for the old object to be deleted: %w", ctx.Err())
 		}
 	}
-}
-
-// Delete asks for an object to be deleted. It succeeds if that one is gone already, and spares any that has its name now.
-func (c *Cluster) Delete(ctx context.Context, live *manifest.Object, policy metav1.DeletionPropagation, as string) error {
-	key := manifest.KeyOf(live)
-	if err := c.reaches(key); err != nil {
-		return err
-	}
-
-	known, err := c.kindToRead(key.GroupKind)
-	if known == nil {
-		return err
-	}
-
-	client, err := c.clientAs(as, known.resource, key.Namespace)
-	if err != nil {
-		return err
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-
-	if err := remove(ctx, client, live, policy); err != nil {
-		return censor(key, err, live)
-	}
-
-	c.cache.doom(key, live.GetUID())
-
-	return nil
-}
-
-func remove(ctx context.Context, client dynamic.ResourceInterface, live *manifest.Object, policy metav1.DeletionPropagation) error {
-	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(live.GetUID()))}
-	if policy != "" {
-		options.PropagationPolicy = &policy
-	}
-
-	err := client.Delete(ctx, live.GetName(), options)
-
-	// The precondition is not the only source of conflicts.
-	if apierrors.IsConflict(err) {
-		held, failure := client.Get(ctx, live.GetName(), metav1.GetOptions{})
-		if apierrors.IsNotFound(failure) || failure == nil && (held.GetUID() != live.GetUID() || held.GetDeletionTimestamp() != nil) {
-			return nil
-		}
-	}
-
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-
-	return err
 }

@@ -19,6 +19,9 @@ import (
 
 const withheld = "the details are withheld, since they may quote its values"
 
+// aboutTheRequest are the refusals that do not depend on a body, unless a webhook or a policy has denied it.
+var aboutTheRequest = []int32{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}
+
 // censor returns an error about a Secret without its values. Servers quote what they refuse, even a whole patch and in any
 // encoding, so the text is kept only where it tells of the request and not of its body.
 func censor(key manifest.Key, err error, versions ...*manifest.Object) error {
@@ -35,8 +38,7 @@ func censor(key manifest.Key, err error, versions ...*manifest.Object) error {
 	old := refusal.Status()
 	status := metav1.Status{Status: metav1.StatusFailure, Code: old.Code, Reason: old.Reason, Message: old.Message}
 
-	if !slices.Contains([]int32{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}, old.Code) ||
-		strings.Contains(old.Message, "denied") || quotesAny(old.Message, versions) {
+	if !slices.Contains(aboutTheRequest, old.Code) || strings.Contains(old.Message, "denied") || quotesAny(old.Message, versions) {
 		status.Message = fmt.Sprintf("the Secret %q was refused: %s; %s", key.Name, faultsIn(&old), withheld)
 	}
 

@@ -50,7 +50,7 @@ func (p *Pool) restConfig(registered *message.Cluster) (config *rest.Config, err
 		config.BearerToken, config.Username, config.Password = own.BearerToken, own.Username, own.Password
 	}
 
-	// The server's own flow control is the only throttle. A timeout here would end watches too, and a warning may quote a value.
+	// Only the server throttles. A timeout here would end watches too, and a warning may quote a value.
 	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
 	config.UserAgent, config.WarningHandlerWithContext = compare.Manager, rest.NoWarnings{}
 

@@ -55,7 +55,8 @@ type scope struct {
 }
 
 func scopeOf(registered *message.Cluster, settings map[string]string) (scope, error) {
-	s := scope{namespaces: registered.Namespaces, clusterResources: registered.ClusterResources || len(registered.Namespaces) == 0}
+	s := scope{namespaces: registered.Namespaces}
+	s.clusterResources = registered.ClusterResources || len(s.namespaces) == 0
 
 	for key, rules := range map[string]*[]kindRule{exclusionsKey: &s.excluded, inclusionsKey: &s.included} {
 		if err := yaml.Unmarshal([]byte(settings[key]), rules); err != nil {

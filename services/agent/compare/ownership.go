@@ -72,7 +72,9 @@ func (s fieldSet) fields() map[string]any {
 func (s fieldSet) items() (identities, owned []any) {
 	for _, member := range slices.Sorted(maps.Keys(s)) {
 		var identity any
-		if form, text, _ := strings.Cut(member, ":"); (form == "k" || form == "v") && json.Unmarshal([]byte(text), &identity) == nil {
+
+		form, text, _ := strings.Cut(member, ":")
+		if (form == "k" || form == "v") && json.Unmarshal([]byte(text), &identity) == nil {
 			identities, owned = append(identities, identity), append(owned, s.below(member))
 		}
 	}

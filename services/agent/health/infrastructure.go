@@ -87,7 +87,8 @@ func apiService(f fields) *message.Health {
 }
 
 func definition(f fields) *message.Health {
-	names, shapeless, established := f.condition("NamesAccepted"), f.condition("NonStructuralSchema"), f.condition("Established")
+	names, established := f.condition("NamesAccepted"), f.condition("Established")
+	shapeless := f.condition("NonStructuralSchema")
 
 	switch {
 	case names.fails():

@@ -49,7 +49,8 @@ func deploymentConfig(f fields) *message.Health {
 
 func statefulSet(f fields) *message.Health {
 	wanted, ready := f.number("spec", "replicas"), f.number("status", "readyReplicas")
-	updated, due := f.number("status", "updatedReplicas"), wanted-f.number("spec", "updateStrategy", "rollingUpdate", "partition")
+	updated := f.number("status", "updatedReplicas")
+	due := wanted - f.number("spec", "updateStrategy", "rollingUpdate", "partition")
 
 	switch {
 	case f.unobserved() || f.number("status", "observedGeneration") == 0:
