@@ -89,8 +89,9 @@ func (s *shift) run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	s.tracker, s.agenda = trackerOf(s.link.View(), s.Namespace), newAgenda(s.Refresh)
 	s.clusters = cluster.NewPool(ctx, cluster.Config{
-		InCluster: s.InCluster, AllowExec: s.AllowExec, Tracker: s.tracker,
-		Changed: func(instance string) { s.agenda.soon(s.tracker.Application(instance)) },
+		InCluster: s.InCluster, AllowExec: s.AllowExec, Tracker: s.tracker, Idle: max(cluster.DefaultIdle, 4*s.Refresh),
+		Settings: func() map[string]string { return configMap(s.link.View(), s.Namespace, settingsMap) },
+		Changed:  func(instance string) { s.agenda.soon(s.tracker.Application(instance)) },
 	})
 
 	defer working.Wait()

@@ -22,6 +22,7 @@ const (
 	syncError            = "SyncError"
 	deletionError        = "DeletionError"
 	repeatedWarning      = "RepeatedResourceWarning"
+	excludedWarning      = "ExcludedResourceWarning"
 	sharedWarning        = "SharedResourceWarning"
 	orphanedWarning      = "OrphanedResourceWarning"
 	unsupportedWarning   = "UnsupportedFieldWarning"
@@ -60,6 +61,18 @@ func (o *observation) noteEach(condition, text string, keys []manifest.Key) {
 	if len(names) > 0 {
 		o.note(condition, text+": "+strings.Join(names, ", "))
 	}
+}
+
+func (o *observation) noteExcluded(desired []*manifest.Object) {
+	var excluded []manifest.Key
+
+	for _, object := range desired {
+		if key := manifest.KeyOf(object); o.cluster.Excludes(key.GroupKind) {
+			excluded = append(excluded, key)
+		}
+	}
+
+	o.noteEach(excludedWarning, "These resources are of kinds that argocd-cm excludes, and are left alone", excluded)
 }
 
 // noteStrangers warns of what another application manages too, and if the project asks, of what none does.

@@ -93,6 +93,7 @@ func (o *observation) compareSources(ctx context.Context, want wanted) (err erro
 	}
 
 	o.noteEach(repeatedWarning, "These resources appear more than once, and the last of each counts", repeated)
+	o.noteExcluded(desired)
 	o.resources, err = o.compare(ctx, desired)
 
 	return err

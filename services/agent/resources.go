@@ -143,10 +143,21 @@ func definedIn(objects []*manifest.Object) map[schema.GroupKind]string {
 // compare pairs desired objects with the cluster's. What the project does not permit is not even looked at, or a manifest
 // could name any object in order to read it.
 func (p *placement) compare(ctx context.Context, desired []*manifest.Object) ([]compare.Resource, error) {
+	desired = slices.DeleteFunc(slices.Clone(desired),
+		func(object *manifest.Object) bool { return p.cluster.Excludes(manifest.KeyOf(object).GroupKind) })
 	permitted := slices.DeleteFunc(slices.Clone(desired),
 		func(object *manifest.Object) bool { return p.permits(manifest.KeyOf(object)) != nil })
 
-	live, err := p.cluster.Live(ctx, p.instance, permitted)
+	var remembered []manifest.Key
+
+	for _, had := range p.application.Status.Resources {
+		kind := schema.GroupKind{Group: had.Group, Kind: had.Kind}
+		if key := (manifest.Key{GroupKind: kind, Namespace: had.Namespace, Name: had.Name}); p.permits(key) == nil {
+			remembered = append(remembered, key)
+		}
+	}
+
+	live, err := p.cluster.Live(ctx, p.instance, permitted, remembered...)
 	if err != nil {
 		return nil, err
 	}
