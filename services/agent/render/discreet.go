@@ -1,11 +1,17 @@
 package render
 
 import (
+	"cmp"
+	"maps"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/decklog/decklog/kinds/document"
 )
 
-// quotations are the ways in which the parsers and Kustomize repeat their input, which may be a Secret's.
+// quotations are the ways in which the parsers, Kustomize and Jsonnet repeat their input, which may be a Secret's.
 var quotations = []struct {
 	pattern *regexp.Regexp
 	instead string
@@ -16,6 +22,8 @@ var quotations = []struct {
 	{regexp.MustCompile(`(?s)literal sources? .*`), "a literal must be KEY=VALUE"},
 	{regexp.MustCompile(`(?s)(invalid utf8 bytes).*`), "$1"},
 	{regexp.MustCompile(`\[patch: "(\\.|[^"\\])*"\]`), "[an inline patch]"},
+	{regexp.MustCompile(`(?s)\((STRING|VERBATIM)_\w+, ".*"\)`), "a string"},
+	{regexp.MustCompile(`://[^/\s]*@`), "://"},
 	{regexp.MustCompile("(?s)`.*`"), "a value"},
 	{regexp.MustCompile(`(?s)(map\[.*\]|\{.*\})`), "{...}"},
 	{regexp.MustCompile(`(unmarshal errors:)\n\s*`), "$1 "},
@@ -41,4 +49,38 @@ func shortened(message string) string {
 	}
 
 	return strings.ToValidUTF8(message, "")
+}
+
+// shortestSecret is the length below which a value is more likely a word of the message than a secret.
+const shortestSecret = 6
+
+// quotedIn returns the strings of a value that a message repeats, as they are or escaped.
+func quotedIn(message string, value document.Value) (quoted []string) {
+	switch value := value.(type) {
+	case document.Tree:
+		return quotedIn(message, slices.Collect(maps.Values(value)))
+	case []document.Value:
+		for _, member := range value {
+			quoted = append(quoted, quotedIn(message, member)...)
+		}
+	case string:
+		for _, form := range []string{strings.TrimSpace(value), strings.Trim(strconv.Quote(value), `"`)} {
+			if len(form) >= shortestSecret && strings.Contains(message, form) {
+				quoted = append(quoted, form)
+			}
+		}
+	}
+
+	return quoted
+}
+
+// without returns a message on one line, with its secrets hidden. The longest go first, as they may hold others.
+func without(message string, secrets []string) string {
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+
+	for _, secret := range secrets {
+		message = strings.ReplaceAll(message, secret, "***")
+	}
+
+	return strings.Join(strings.Fields(message), " ")
 }

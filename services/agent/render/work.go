@@ -136,6 +136,12 @@ func (t *task) run(ctx context.Context) (err error) {
 	defer t.files.Close()
 
 	switch t.Tool {
+	case TypeHelm:
+		return t.helm(ctx)
+	case TypeKustomize:
+		return t.kustomize()
+	case toolJsonnet:
+		return t.jsonnet()
 	default:
 		return fmt.Errorf("the tool %q is unknown", t.Tool)
 	}
