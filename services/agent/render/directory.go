@@ -108,6 +108,9 @@ var manifestFields = []*regexp.Regexp{
 	regexp.MustCompile(`(metadata|items)["']?\s*:`),
 }
 
+// topLevelField finds those of a manifest that is cut short, or in which one of them is misspelt.
+var topLevelField = regexp.MustCompile(`(?m)^(apiVersion|kind|metadata):`)
+
 // isOtherData tells a file that was never meant as a manifest, such as Helm's values, from a broken manifest.
 func isOtherData(name string, text []byte) bool {
 	if path.Ext(name) == ".json" && !document.LooksLikeJSON(text) {
@@ -115,6 +118,11 @@ func isOtherData(name string, text []byte) bool {
 	}
 
 	text = bytes.ReplaceAll(text, []byte{0}, nil) // UTF-16 without its mark
+
+	// Passing over a broken manifest would have its object pruned.
+	if len(topLevelField.FindAll(text, 2)) > 1 {
+		return false
+	}
 
 	return slices.ContainsFunc(manifestFields, func(field *regexp.Regexp) bool { return !field.Match(text) })
 }
