@@ -88,14 +88,17 @@ func (s *step) doomed() (doomed []*task) {
 	sheltering := map[string]bool{}
 
 	for _, resource := range s.Resources {
-		if live := resource.Live; live != nil && (!s.owns(live) || s.isKept(resource.Key, live)) {
-			sheltering[resource.Key.Namespace] = sheltering[resource.Key.Namespace] || s.owns(live) || s.rivalFor(live) != ""
-		} else if live != nil {
+		switch live := resource.Live; {
+		case s.owns(live) && !s.isKept(resource.Key, live):
 			doomed = append(doomed, &task{turn: turn{manifest.Sync, manifest.Wave(live)}, key: resource.Key, live: live})
+		case s.owns(live), s.rivalFor(live) != "":
+			sheltering[resource.Key.Namespace] = true
 		}
 	}
 
-	return slices.DeleteFunc(doomed, func(t *task) bool { return t.key.GroupKind == manifest.Namespace && sheltering[t.key.Name] })
+	return slices.DeleteFunc(doomed, func(t *task) bool {
+		return t.key.GroupKind == manifest.Namespace && sheltering[t.key.Name]
+	})
 }
 
 func (s *step) isKept(key manifest.Key, live *manifest.Object) bool {

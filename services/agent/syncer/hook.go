@@ -90,7 +90,9 @@ func (s *step) markedPhase(live *manifest.Object) string {
 	return ""
 }
 
-func (s *step) isMarked(live *manifest.Object, phase string) bool { return s.markedPhase(live) == phase }
+func (s *step) isMarked(live *manifest.Object, phase string) bool {
+	return s.markedPhase(live) == phase
+}
 
 // replacesOld spares the kinds whose deletion takes other objects along.
 func (t *task) replacesOld() bool {

@@ -3,9 +3,9 @@ package syncer
 import (
 	"cmp"
 	"context"
-	"maps"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/cluster"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
@@ -24,19 +24,17 @@ func (s *step) namespaceTask(ctx context.Context, tasks []*task) (*task, error) 
 		return nil, err
 	}
 
-	// A server-side apply that knows of no live object touches only the fields that it has set itself.
-	annotations := map[string]string{}
 	namespace := &manifest.Object{Object: map[string]any{"apiVersion": "v1", "kind": key.Kind}}
 
 	if namespace.SetName(key.Name); managed != nil {
 		namespace.SetLabels(managed.Labels)
-		maps.Copy(annotations, managed.Annotations)
+		namespace.SetAnnotations(managed.Annotations)
 	}
 
-	annotations["argocd.argoproj.io/sync-options"] = "ServerSideApply=true,Replace=false"
-	namespace.SetAnnotations(annotations)
+	// A server-side apply that is shown no live object takes over no fields, and so leaves the labels of others alone.
+	options := &cluster.ApplyOptions{ServerSide: managed != nil, As: s.As}
 
-	return &task{turn: turn{phase: manifest.PreSync}, key: key, desired: namespace}, nil
+	return &task{turn: turn{phase: manifest.PreSync}, key: key, desired: namespace, options: options}, nil
 }
 
 func (s *step) wantsNamespace(tasks []*task) bool {

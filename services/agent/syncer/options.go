@@ -43,6 +43,10 @@ func (s *step) isSet(name string, objects ...*manifest.Object) bool {
 }
 
 func (s *step) applyOptions(t *task) cluster.ApplyOptions {
+	if t.options != nil {
+		return *t.options
+	}
+
 	return cluster.ApplyOptions{
 		ServerSide: s.isSet("ServerSideApply", t.desired),
 		Replace:    s.isSet("Replace", t.desired, t.live),
@@ -66,7 +70,9 @@ func (s *step) isForced() bool {
 func (s *step) runsHooks() bool { return s.strategy().Apply == nil && len(s.Operation.Resources) == 0 }
 
 func (s *step) selects(key manifest.Key) bool {
-	return len(s.Operation.Resources) == 0 || slices.ContainsFunc(s.Operation.Resources, func(named message.SyncResource) bool {
+	selection := s.Operation.Resources
+
+	return len(selection) == 0 || slices.ContainsFunc(selection, func(named message.SyncResource) bool {
 		return named.Group == key.Group && named.Kind == key.Kind && named.Name == key.Name &&
 			cmp.Or(named.Namespace, key.Namespace) == key.Namespace
 	})

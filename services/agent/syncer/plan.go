@@ -10,6 +10,7 @@ import (
 
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/cluster"
 	"github.com/decklog/decklog/services/agent/health"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
@@ -43,6 +44,8 @@ type task struct {
 	// desired is nil for a prune.
 	desired, live *manifest.Object
 	hook, inSync  bool
+	// options override those of the sync.
+	options *cluster.ApplyOptions
 }
 
 func (t *task) isPrune() bool { return t.desired == nil }

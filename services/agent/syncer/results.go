@@ -93,6 +93,8 @@ func (r *results) of(tasks []*task) (found []message.ResourceResult) {
 
 func isHook(result message.ResourceResult) bool { return result.HookType != "" }
 
+func isRunning(result message.ResourceResult) bool { return result.HookPhase == argocd.PhaseRunning }
+
 func isFailure(result message.ResourceResult) bool {
 	return result.HookPhase == argocd.PhaseFailed || result.HookPhase == argocd.PhaseError
 }
@@ -108,7 +110,9 @@ func (r *results) failure() string {
 		return ""
 	}
 
-	handlers, causes := split(failed, func(result message.ResourceResult) bool { return result.HookType == string(manifest.SyncFail) })
+	handlers, causes := split(failed, func(result message.ResourceResult) bool {
+		return result.HookType == string(manifest.SyncFail)
+	})
 
 	text := tasksFailed
 	if slices.ContainsFunc(causes, isRefusal) {
@@ -149,7 +153,7 @@ func nameOf(result *message.ResourceResult) string {
 
 // waitingFor names the first of the results that is awaited, a hook before others, or nothing.
 func waitingFor(outcomes []message.ResourceResult) string {
-	running, ended := split(outcomes, func(result message.ResourceResult) bool { return result.HookPhase == argocd.PhaseRunning })
+	running, ended := split(outcomes, isRunning)
 	hooks, ordinary := split(running, isHook)
 	leaving, _ := split(ended, func(result message.ResourceResult) bool { return result.Status == pruned })
 

@@ -119,12 +119,18 @@ func (s *step) proceed(ctx context.Context, pending []*task) Progress {
 
 	awaited, hookEnded, err := s.observe(ctx, len(pending) > 0 && !failedBefore)
 
+	// The wave that has just failed may have been healthy to a step that went on, and was never reported.
+	fails := s.hasFailed() && !failedBefore
+	if fails {
+		s.adoptUnreported()
+	}
+
 	switch {
 	case err != nil:
 		return s.running(err.Error(), poll)
-	case s.hasFailed() && !failedBefore && !s.hasHooks() && len(onFailure) == 0:
+	case fails && !s.hasHooks() && len(onFailure) == 0:
 		return s.finish(ctx, "")
-	case hookEnded, s.hasFailed() && !failedBefore:
+	case fails, hookEnded:
 		return s.running(tasksRunning, 0)
 	case awaited != "":
 		return s.running(awaited, poll)
@@ -207,7 +213,9 @@ func (s *step) rivalFor(live *manifest.Object) string {
 		return ""
 	}
 
-	return s.Tracker.OwnerBy(manifest.KeyOf(live), manifest.Annotation(live, manifest.TrackingAnnotation), s.Tracker.Installation)
+	tracking := manifest.Annotation(live, manifest.TrackingAnnotation)
+
+	return s.Tracker.OwnerBy(manifest.KeyOf(live), tracking, s.Tracker.Installation)
 }
 
 func split[T any](items []T, test func(T) bool) (passed, rest []T) {

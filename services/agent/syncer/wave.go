@@ -165,7 +165,8 @@ func (s *step) observe(ctx context.Context, waveFollows bool) (awaited string, h
 	for i := range s.list {
 		result := &s.list[i]
 
-		if live := s.lives[keyOf(result)]; waveFollows && result.Status == pruned && live != nil && live.GetDeletionTimestamp() != nil {
+		live := s.lives[keyOf(result)]
+		if waveFollows && result.Status == pruned && live != nil && live.GetDeletionTimestamp() != nil {
 			unsettled = append(unsettled, *result)
 		}
 
