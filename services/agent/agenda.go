@@ -56,7 +56,7 @@ type notes struct {
 	rendered *render.Result
 	// recorded means that the application's status names that.
 	recorded bool
-	// stepAt is when a failed sync may be tried again.
+	// stepAt is when a failed sync may be tried again, or the pause after a wave is over.
 	stepAt time.Time
 }
 

@@ -21,7 +21,10 @@ func (t *turn) finalize(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 
-	next := slices.MinFunc(own, func(a, b string) int { return cmp.Compare(argocd.FinalizerRank(a), argocd.FinalizerRank(b)) })
+	// By name, the finalizer that runs hooks comes before the one that cleans up after them.
+	next := slices.MinFunc(own, func(a, b string) int {
+		return cmp.Or(cmp.Compare(argocd.FinalizerRank(a), argocd.FinalizerRank(b)), cmp.Compare(a, b))
+	})
 	seen := t.observe(ctx)
 
 	done, err := seen.clear(ctx, next)

@@ -116,7 +116,7 @@ func (t *turn) jobFor(
 		return nil, seen.failure
 	}
 
-	job, err := seen.job(fmt.Sprintf("%d-%d", state.StartedAt.Unix(), state.RetryCount))
+	job, err := seen.job(t.attemptOf(state))
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +142,16 @@ func (t *turn) jobFor(
 	}
 
 	return job, err
+}
+
+// attemptOf names a try, and its hooks are marked with that. The history tells apart two syncs that began in one second.
+func (t *turn) attemptOf(state *message.OperationState) string {
+	var deployment int64
+	if past := t.application.Status.History; len(past) > 0 {
+		deployment = past[len(past)-1].ID + 1
+	}
+
+	return fmt.Sprintf("%d-%d-%d", state.StartedAt.Unix(), deployment, state.RetryCount)
 }
 
 func (p *placement) job(attempt string) (*syncer.Job, error) {
@@ -181,7 +191,9 @@ func (t *turn) after(state message.OperationState, progress syncer.Progress, sto
 
 	switch {
 	case progress.Phase == argocd.PhaseRunning:
-		state.Message = tidy(progress.Message)
+		if state.Message = tidy(progress.Message); progress.Pause {
+			t.stepAt = time.Now().Add(progress.Again)
+		}
 	case progress.Phase == argocd.PhaseSucceeded || stopping || !mayRetry && state.RetryCount == 0:
 		return finished(state, progress.Phase, progress.Message)
 	case !mayRetry:
