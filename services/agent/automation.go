@@ -103,8 +103,8 @@ func wouldEmpty(spec *message.ApplicationSpec, resources []compare.Resource, pru
 		!slices.ContainsFunc(ordinary, func(resource compare.Resource) bool { return resource.Desired != nil })
 }
 
-// wasTried reports whether the last operation was to the same commits of the same sources. A dry run proves nothing, and
-// neither does a person's sync of a part.
+// wasTried reports whether the last operation was to the same commits of the same sources. A person's sync does not
+// count if it was a dry run, was of a part, or ended before it reached the cluster.
 func wasTried(last *message.OperationState, sync *message.SyncOperation) bool {
 	if last == nil || last.SyncResult == nil || last.Operation.Sync == nil {
 		return false
@@ -112,7 +112,9 @@ func wasTried(last *message.OperationState, sync *message.SyncOperation) bool {
 
 	ordered, result := last.Operation.Sync, last.SyncResult
 
-	return !ordered.DryRun && (len(ordered.Resources) == 0 || last.Operation.InitiatedBy.Automated) &&
+	wasWhole := !ordered.DryRun && len(ordered.Resources) == 0 && (last.Phase != argocd.PhaseError || len(result.Resources) > 0)
+
+	return (wasWhole || last.Operation.InitiatedBy.Automated) &&
 		result.Revision == sync.Revision && slices.Equal(result.Revisions, sync.Revisions) &&
 		equality.Semantic.DeepEqual(result.Sources, sync.Sources) &&
 		(sync.Source == nil || equality.Semantic.DeepEqual(result.Source, *sync.Source))
