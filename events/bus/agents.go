@@ -121,7 +121,7 @@ func publishSealed[Message any](b *Bus, subject, replyTo string, message Message
 		return err
 	}
 
-	if err := b.connection.PublishRequest(subject, replyTo, sealed); err != nil {
+	if err := b.connection.PublishMsg(&nats.Msg{Subject: subject, Reply: replyTo, Data: sealed}); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 
