@@ -120,7 +120,15 @@ services:
 
   gateway:
     <<: *service
-    command: [gateway]
+    command: [gateway, --agent-dir=/var/lib/agent, "--agent-server=https://gateway:8443"]
+    networks: [default, agent]
+    volumes:
+      - keys:/var/lib/decklog:ro
+      - passwords:/var/lib/passwords:ro
+      - agent:/var/lib/agent
+    healthcheck:
+      <<: *checks
+      test: [CMD-SHELL, "test -s /var/lib/agent/gateway.kubeconfig && decklog probe http://127.0.0.1:8080/readyz"]
     ports: ["127.0.0.1:${DECKLOG_PORT:-8443}:8443"]
 
   handler:
@@ -135,14 +143,38 @@ services:
     <<: *service
     command: [controller]
 
+  # It handles what users wrote, so it gets no key, no password, and no way to Postgres or NATS.
+  agent:
+    <<: *service
+    command: [agent]
+    environment:
+      DECKLOG_GATEWAY_KUBECONFIG: /var/lib/agent/gateway.kubeconfig
+      DECKLOG_CLUSTER_KUBECONFIG: /var/lib/agent/in-cluster.kubeconfig
+      DECKLOG_CACHE_DIR: /var/cache/agent
+      DECKLOG_HEALTH_LISTEN: "127.0.0.1:8080"
+      DECKLOG_LOG_FORMAT: ${DECKLOG_LOG_FORMAT:-text}
+      DECKLOG_LOG_LEVEL: ${DECKLOG_LOG_LEVEL:-info}
+    networks: [agent]
+    tmpfs: [/tmp]
+    volumes:
+      - agent:/var/lib/agent:ro
+      - agent-cache:/var/cache/agent
+    depends_on:
+      gateway: {condition: service_healthy}
+
   # docker compose --profile feed up -d
   feed:
     <<: *service
     command: [feed]
     profiles: [feed]
 
+networks:
+  agent:
+
 volumes:
   # The log. Back it up together with seal.key, which is in keys.
   postgres:
   keys:
   passwords:
+  agent:
+  agent-cache:

@@ -82,11 +82,25 @@ projector:
 feed:
   replicas: 0
   resources: *small
+agent:
+  replicas: 0
+  controlNamespace: argocd
+  # A Secret with a token from `decklog agent token`. Required if there are replicas.
+  secret: ""
+  tokenKey: token
+  # Makes the destination in-cluster this cluster, as the service account RELEASE-agent. The chart grants that nothing.
+  inCluster: false
+  # The gateway's URL; that of the Service if empty.
+  server: ""
+  env: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
 init:
   deadlineSeconds: 600
   resources: *small
 
-# For every pod.
+# For every pod. An agent has an env of its own instead.
 env: []
 podAnnotations: {}
 nodeSelector: {}

@@ -23,24 +23,10 @@ spec:
         matchLabels: {{- include "decklog.selector" . | nindent 10 }}
   {{- end }}
   automountServiceAccountToken: {{ $init }}
-  {{- /* A Service named decklog would otherwise set variables that begin with DECKLOG_. */}}
-  enableServiceLinks: false
-  securityContext:
-    runAsNonRoot: true
-    seccompProfile: {type: RuntimeDefault}
-    {{- with .Values.podSecurityContext }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
-  {{- range $setting := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
-  {{- with index $.Values $setting }}
-  {{ $setting }}: {{ toJson . }}
-  {{- end }}
-  {{- end }}
+  {{- include "decklog.confinement" . | nindent 2 }}
   containers:
     - name: {{ .component }}
-      image: {{ required "set image to one that is built from deploy/Dockerfile" .Values.image | quote }}
-      imagePullPolicy: {{ .Values.imagePullPolicy }}
-      command: [decklog, {{ .component }}]
+      {{- include "decklog.container" . | nindent 6 }}
       env:
         {{- range $name, $value := include "decklog.settings" . | fromYaml }}
         - {name: DECKLOG_{{ $name }}, value: {{ quote $value }}}
@@ -51,12 +37,6 @@ spec:
       {{- if not $init }}
       {{- include "decklog.ports" . | nindent 6 }}
       {{- end }}
-      resources: {{ toJson (index .Values .component).resources }}
-      securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: {drop: [ALL]}
-      terminationMessagePolicy: FallbackToLogsOnError
       volumeMounts:
         - {name: keys, mountPath: /var/lib/decklog, readOnly: {{ not $init }}}
         {{- range $name, $_ := $secrets }}
@@ -104,4 +84,33 @@ readinessProbe:
   periodSeconds: 5
   timeoutSeconds: 5
   failureThreshold: 2
+{{- end }}
+
+{{/* What every pod has. A Service named decklog would otherwise set variables that begin with DECKLOG_. */}}
+{{- define "decklog.confinement" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- with .Values.podSecurityContext }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- range $setting := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with index $.Values $setting }}
+{{ $setting }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container has. */}}
+{{- define "decklog.container" -}}
+image: {{ required "set image to one that is built from deploy/Dockerfile" .Values.image | quote }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+command: [decklog, {{ .component }}]
+resources: {{ toJson (index .Values .component).resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}

@@ -150,6 +150,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		"nats.secret=":                     "set nats.secret",
 		"database.url=postgres://a:b@c":    "url",
 		"handler.replicas=-1":              "replicas",
+		"agent.replicas=1":                 "set agent.secret",
 		"log.level=loud":                   "level",
 		"tls.secret=a,tls.hosts={b}":       "tls.hosts cannot",
 		"oidc.issuer=https://idp.example/": "needs oidc.clientID",
@@ -167,7 +168,7 @@ func TestEveryVariableIsOneOfTheCommandsOwn(t *testing.T) {
 	rendered := succeed(t, os.DevNull, "helm template decklog "+chartDir+required+
 		"--set=nats.caKey=a,nats.certKey=b,nats.keyKey=c,nats.credentialsKey=d,nats.nkeyKey=e,tls.secret=f,tls.caKey=g,"+
 		"oidc.issuer=https://h.example,oidc.clientID=i,oidc.secret=j,oidc.caKey=k,tracing.endpoint=https://l.example:4317,"+
-		"tracing.ratio=0.5,metrics.enabled=true,feed.replicas=1")
+		"tracing.ratio=0.5,metrics.enabled=true,feed.replicas=1,agent.replicas=1,agent.secret=m")
 	binary, err := servers.Binary()
 	must(t, err)
 
