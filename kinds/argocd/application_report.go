@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -239,6 +240,11 @@ func IsUnderWay(application *message.Application) bool {
 // IsOf reports whether a state is that of an operation.
 func IsOf(state *message.OperationState, operation *message.Operation) bool {
 	return equality.Semantic.DeepEqual(AsOrdered(state.Operation), AsOrdered(*operation))
+}
+
+// ManifestDigests returns those that an application's last sync names, oldest first.
+func ManifestDigests(application []byte) []string {
+	return kinds.Strings(gjson.GetBytes(application, `status.operationState.operation.info.#(name=="`+ManifestsInfo+`")#.value`))
 }
 
 // AsOrdered returns an operation without the digests that its agent notes in it. Whoever orders one cannot bring any.

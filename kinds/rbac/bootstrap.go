@@ -148,7 +148,7 @@ var (
 )
 
 func initialRoles() []*kinds.Object {
-	return append(componentRoles(),
+	return append(slices.Concat(componentRoles(), agentRoles()),
 		AdministratorRole(),
 		clusterRole("cluster-reader", clusterReaderRules, "view"),
 		clusterRole("admin", adminRules, "admin", "edit", "view"),

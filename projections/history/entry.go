@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/argocd"
 )
 
 // Stamp is who wrote an event, when and why.
@@ -35,6 +36,7 @@ type Entry struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Erasure is the event that erased this version or the one before it, so that the changes are unknown.
 	Erasure events.Position `json:"erasure,omitzero"`
+	Sync    *Sync           `json:"sync,omitzero"`
 	// Causes is the chain of events that led to this one, nearest first, without their changes.
 	Causes []Entry `json:"causes,omitempty"`
 }
@@ -47,6 +49,9 @@ func Envelope(event *events.Event) Entry {
 	}
 }
 
+// plainEvents say nothing beyond the fields that they changed.
+var plainEvents = []events.Type{events.Replaced, events.Patched, events.Applied, events.Observed, argocd.Compared}
+
 // Entry describes an event, given the object's event before it, and reports whether it is of interest. One that
 // changed nothing but bookkeeping is: someone wrote, and only a plain report of status is routine. So is one
 // whose type names an intent, such as a push or a rollout, and one whose changes are unknown.
@@ -58,9 +63,9 @@ func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 
 	before, after := f.VersionOf(previous), f.VersionOf(event)
 	all := Compare(before, after)
-	entry.Changes = f.Apply(all)
+	entry.Changes, entry.Sync = f.Apply(all), syncOf(event)
 
-	plain := slices.Contains([]events.Type{events.Replaced, events.Patched, events.Applied, events.Observed}, event.Type)
+	plain := slices.Contains(plainEvents, event.Type)
 
 	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (!plain || len(all) == 0 || before.Exists() != after.Exists())
 }

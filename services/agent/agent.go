@@ -39,6 +39,8 @@ type Config struct {
 	Worker []string
 	// Refresh is how often each source is looked at unasked, before up to half as much again is added at random.
 	Refresh time.Duration
+	// Observe, if set, is told nil while a gateway answers, and otherwise why none does.
+	Observe func(error)
 }
 
 const (
@@ -66,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 		for ctx.Err() == nil {
 			(&shift{Config: config, link: link, fetcher: fetcher, renderer: renderer}).run(ctx)
 		}
-	})
+	}, config.Observe)
 }
 
 // shift is a stretch of time in which this agent is the one that acts.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/history/changes"
 )
@@ -43,7 +44,8 @@ func logCommand() *cobra.Command {
 	o.addParameter(command, "tail", "only the last `number` of entries")
 	o.addParameter(command, "type", "only events of this `type`, such as Deleted; may be repeated",
 		string(events.Created), string(events.Replaced), string(events.Patched), string(events.Applied),
-		string(events.Scaled), string(events.DeletionRequested), string(events.Released), string(events.Deleted))
+		string(events.Scaled), string(events.DeletionRequested), string(events.Released), string(events.Deleted),
+		string(argocd.SyncSucceeded), string(argocd.SyncFailed))
 	command.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on printing events as they happen")
 	command.Flags().BoolVar(&o.causes, "causes", false, "show the chain of events that led a controller to each write")
 	return command
@@ -93,11 +95,17 @@ func (o *logOptions) print(out *report, entry history.Entry) {
 		out.line("    caused by ", out.paint(yellowInk, unexplained.String()))
 	}
 
-	out.erased(entry.Erasure)
+	if out.erased(entry.Erasure); entry.Sync != nil {
+		printSync(out, entry)
+	}
 
 	// Every field of an object that comes or goes would bury the changes between. Those of an erasure are its point.
 	comesOrGoes := entry.Type == events.Created || entry.Type == events.Deleted
 	if len(o.fields) == 0 && comesOrGoes && entry.Resource != events.Erasures {
+		return
+	}
+	// The operation that comes and goes with a sync has just been described.
+	if len(o.fields) == 0 && !o.status && entry.Sync != nil {
 		return
 	}
 	for _, change := range entry.Changes {
@@ -105,12 +113,30 @@ func (o *logOptions) print(out *report, entry history.Entry) {
 	}
 }
 
+// printSync gives the manifests with the end of a sync, by when those of every attempt are known.
+func printSync(out *report, entry history.Entry) {
+	if sync := entry.Sync; sync.Message != "" {
+		out.line("    ", printable(strings.ToLower(sync.Phase)+": "+sync.Message))
+	}
+	if entry.Type != argocd.SyncSucceeded && entry.Type != argocd.SyncFailed || len(entry.Sync.Manifests) == 0 {
+		return
+	}
+	for _, digest := range entry.Sync.Manifests {
+		out.line("    manifests: ", printable(digest))
+	}
+	command := "decklog manifests " + entry.Name
+	if entry.Namespace != argocd.Namespace {
+		command += " -n " + entry.Namespace
+	}
+	out.line("    ", out.paint(faintInk, "see: "+command+" --at "+entry.Position.String()))
+}
+
 func headline(out *report, entry history.Entry, withNamespace bool) string {
 	colour := boldInk
 	switch entry.Type {
-	case events.Created:
+	case events.Created, argocd.SyncSucceeded:
 		colour = greenInk
-	case events.Deleted, events.DeletionRequested:
+	case events.Deleted, events.DeletionRequested, argocd.SyncFailed:
 		colour = redInk
 	default:
 	}

@@ -48,10 +48,10 @@ func rootCommand() *cobra.Command {
 
 	addCommands(root,
 		upCommand(), initCommand(),
-		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(),
+		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(), agentCommand(),
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),
-		logCommand(), blameCommand(), diffCommand(),
+		logCommand(), blameCommand(), diffCommand(), manifestsCommand(),
 		restoreCommand(), revertCommand(), eraseCommand(),
 		backupCommand(), recoverCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),

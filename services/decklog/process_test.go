@@ -26,7 +26,8 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asDecklog) != "" {
+	// An agent gives its renderers no environment.
+	if os.Getenv(asDecklog) != "" || len(os.Args) > 1 && os.Args[1] == "agent" {
 		main()
 		return
 	}

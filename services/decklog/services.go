@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -40,18 +41,26 @@ func (b *backend) feed() service {
 }
 
 func gatewayCommand() *cobra.Command {
-	var o options
+	var (
+		o      options
+		keeper agentKeeper
+	)
 	command := serviceCommand("gateway", "Serve the API", &o, func(ctx context.Context, b *backend) ([]stage, error) {
 		follower, err := b.loadState(ctx)
 		if err != nil {
 			return nil, err
 		}
-		api, _, err := b.gateway(ctx, &o)
-		return []stage{{api}, {follower}}, err
+		api, url, err := b.gateway(ctx, &o)
+		front := stage{api}
+		if keeper.server = cmp.Or(keeper.server, url); keeper.dir != "" {
+			front = append(front, b.keepAgent(keeper, o.dataDir, func() {}))
+		}
+		return []stage{front, {follower}}, err
 	})
 	o.addListen(command.Flags())
 	o.addDrainDelay(command.Flags())
 	o.addOIDC(command.Flags())
+	keeper.add(command.Flags())
 	return command
 }
 

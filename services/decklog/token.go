@@ -49,14 +49,15 @@ func tokenCreateCommand() *cobra.Command {
 		Example: "  decklog token create --user deployer --expires-in 720h\n" +
 			"  decklog token create --scope role:view:shop",
 		RunE: func(command *cobra.Command, _ []string) error {
-			if lifetime < time.Second || lifetime > oauth.MaxLifetime {
-				return fmt.Errorf("--expires-in must be from 1s to %.0fh", oauth.MaxLifetime.Hours())
+			seconds, err := tokenSeconds(lifetime)
+			if err != nil {
+				return err
 			}
 			// An unset shell variable must not turn a token for someone else into one with the caller's rights.
 			if command.Flags().Changed("user") && request.User == "" {
 				return errors.New("--user is empty; leave it out for a token of your own")
 			}
-			request.ExpiresIn = int64(lifetime / time.Second)
+			request.ExpiresIn = seconds
 			server, err := o.dial()
 			if err != nil {
 				return err
@@ -76,6 +77,13 @@ func tokenCreateCommand() *cobra.Command {
 	flags.StringArrayVar(&request.Scopes, "scope", nil,
 		"narrow the token to a `scope`, such as user:info or role:CLUSTERROLE:NAMESPACE; may be repeated")
 	return command
+}
+
+func tokenSeconds(lifetime time.Duration) (int64, error) {
+	if lifetime < time.Second || lifetime > oauth.MaxLifetime {
+		return 0, fmt.Errorf("--expires-in must be from 1s to %.0fh", oauth.MaxLifetime.Hours())
+	}
+	return int64(lifetime / time.Second), nil
 }
 
 func (c *client) createToken(ctx context.Context, request login.TokenRequest) (string, error) {

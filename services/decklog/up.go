@@ -21,7 +21,8 @@ type upOptions struct {
 
 	observed       diagnostics
 	postgresMirror string
-	feed           bool
+	feed, noAgent  bool
+	agent          agentOptions
 }
 
 func upCommand() *cobra.Command {
@@ -47,6 +48,8 @@ func upCommand() *cobra.Command {
 	o.addOIDC(flags)
 	flags.StringVar(&o.postgresMirror, "postgres-mirror", "", "base `URL` to download Postgres from, if none is installed")
 	flags.BoolVar(&o.feed, "feed", false, "publish the log to a JetStream stream; needs --nats-url")
+	flags.BoolVar(&o.noAgent, "no-agent", false, "run no agent, so that applications are recorded and not synced")
+	o.agent.addWork(flags)
 	return command
 }
 
@@ -62,7 +65,7 @@ func runUp(ctx context.Context, o *upOptions, out io.Writer) (err error) {
 	if _, err := o.natsOptions(); err != nil {
 		return err
 	}
-	if err := o.checkCertificateFlags(); err != nil {
+	if err := errors.Join(o.checkCertificateFlags(), o.checkAgentFlags()); err != nil {
 		return err
 	}
 	if o.feed && o.natsURL == "" {
@@ -135,9 +138,20 @@ func (b *backend) runAll(ctx context.Context, o *upOptions, out io.Writer) error
 		projections = append(projections, b.feed())
 	}
 
+	var (
+		agent      stage
+		agentTried <-chan struct{}
+	)
+	if !o.noAgent {
+		if agent, agentTried, err = b.ownAgent(o, url); err != nil {
+			return err
+		}
+	}
+
 	// Those who send commands stop first, while a handler is still there to answer them.
 	return runStages(ctx,
-		stage{api, b.controller(), welcome(&o.options, url, out)},
+		agent,
+		stage{api, b.controller(), welcome(&o.options, url, agentTried, out)},
 		stage{b.handler()},
 		projections,
 	)

@@ -31,7 +31,7 @@ type installation struct {
 func newInstallation(t *testing.T, settings ...string) installation {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "data")
-	return installation{environment{"DECKLOG_DATA_DIR=" + dir}.with(settings...), dir}
+	return installation{environment{"DECKLOG_DATA_DIR=" + dir, "DECKLOG_NO_AGENT=true"}.with(settings...), dir}
 }
 
 // up returns as soon as decklog says that it is ready, so that every test checks that claim.

@@ -18,7 +18,7 @@ import (
 const readinessPoll = 25 * time.Millisecond
 
 // welcome prints what to type next, once typing it would work.
-func welcome(o *options, url string, out io.Writer) service {
+func welcome(o *options, url string, agentTried <-chan struct{}, out io.Writer) service {
 	return service{"welcome", func(ctx context.Context) error {
 		trust, err := o.dataDir.Trust()
 		if err != nil {
@@ -33,18 +33,32 @@ func welcome(o *options, url string, out io.Writer) service {
 		if err != nil {
 			return err
 		}
-		for probe(ctx, url+"/readyz", trust.TLS()) != nil {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(readinessPoll):
-			}
+		if !awaitGateway(ctx, url, trust, agentTried) {
+			return nil
 		}
 		fmt.Fprintf(out, welcomeText, url, shellQuote(files.KubeconfigPath()), shellQuote(os.Args[0]),
 			files.PasswordPath(), login)
 		<-ctx.Done()
 		return nil
 	}}
+}
+
+// awaitGateway waits until the gateway is ready and also, unless that is nil, is closed. It reports false if ctx ends first.
+func awaitGateway(ctx context.Context, url string, trust credentials.Trust, also <-chan struct{}) bool {
+	for probe(ctx, url+"/readyz", trust.TLS()) != nil {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(readinessPoll):
+		}
+	}
+	if also != nil {
+		select {
+		case <-also:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
 }
 
 // loginArguments gives a URL that the certificate names, and the file that verifies it unless the system does.

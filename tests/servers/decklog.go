@@ -17,11 +17,13 @@ type Decklog struct {
 	DataDir string
 
 	dir     string
+	flags   []string
 	process *Process
 }
 
-// StartDecklog returns once a fresh decklog is ready.
-func StartDecklog(ctx context.Context) (*Decklog, error) {
+// StartDecklog returns once a fresh decklog is ready. It has no agent, which would contact the repositories that
+// applications name, unless the flags have --no-agent=false.
+func StartDecklog(ctx context.Context, flags ...string) (*Decklog, error) {
 	binary, err := Binary()
 	if err != nil {
 		return nil, err
@@ -34,7 +36,7 @@ func StartDecklog(ctx context.Context) (*Decklog, error) {
 	if err := os.Chmod(dir, 0o711); err != nil { //nolint:gosec // Others may pass through, but not list or read.
 		return nil, errors.Join(fmt.Errorf("open up %s: %w", dir, err), os.Remove(dir))
 	}
-	d := &Decklog{Binary: binary, DataDir: filepath.Join(dir, "data"), dir: dir}
+	d := &Decklog{Binary: binary, DataDir: filepath.Join(dir, "data"), dir: dir, flags: flags}
 	if err := d.Restart(ctx); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -53,7 +55,8 @@ func (d *Decklog) Restart(ctx context.Context) error {
 	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("remove the old kubeconfig: %w", err)
 	}
-	started, err := startProcess(ctx, d.dir, d.Binary, "up", "--data-dir", d.DataDir, "--listen", "127.0.0.1:0")
+	started, err := startProcess(ctx, d.dir, d.Binary,
+		append([]string{"up", "--data-dir", d.DataDir, "--listen", "127.0.0.1:0", "--no-agent"}, d.flags...)...)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,8 @@ func accessTokenKind() *kinds.Kind {
 		OnlyVerbs:    []string{"create", "delete", "deletecollection", "get", "list", "watch"},
 		Actions: map[events.Action]*kinds.Action{
 			Enrol: {Decide: taking(enrol)}, LogIn: {Decide: taking(logIn)}, Redeem: {Decide: taking(redeem)},
-			Mint: {Open: true, Decide: taking(mint)}, ChangePassword: {Open: true, Decide: taking(changePassword)},
+			EnrolAccount: {Decide: taking(enrolAccount)},
+			Mint:         {Open: true, Decide: taking(mint)}, ChangePassword: {Open: true, Decide: taking(changePassword)},
 		},
 		Expires: rbac.Expiry,
 		Fields:  kinds.OwnPaths("clientName", userNamePath, "userUID", codePath),

@@ -33,7 +33,7 @@ type client struct {
 	base, holder string
 	// A WebSocket needs HTTP/1.1, and requests are better off without.
 	lines, requests *http.Client
-	observers       []func(error)
+	observer        func(error)
 	// epoch is the zero of the clock that claims carry.
 	epoch time.Time
 	// complaint is the last failure that was logged.
@@ -60,9 +60,9 @@ type Link struct {
 
 // Run dials out, and keeps dialling until ctx ends. Each time that this agent comes to hold the lease and has the whole
 // state it calls act, with a context that ends before anyone else can hold the lease, and waits for act to return.
-// Observers are told nil while a gateway answers, and otherwise why none does.
+// An observer, if there is one, is told nil while a gateway answers, and otherwise why none does.
 func Run(
-	ctx context.Context, config *rest.Config, controlNamespace string, act func(context.Context, *Link), observers ...func(error),
+	ctx context.Context, config *rest.Config, controlNamespace string, act func(context.Context, *Link), observer func(error),
 ) error {
 	c, err := newClient(config, controlNamespace)
 	if err != nil {
@@ -71,7 +71,7 @@ func Run(
 
 	defer c.requests.CloseIdleConnections()
 
-	for c.observers = observers; ctx.Err() == nil; {
+	for c.observer = observer; ctx.Err() == nil; {
 		c.serve(ctx, act)
 	}
 
@@ -184,8 +184,8 @@ func (l *Link) show(next *view, changed []events.Key) {
 
 // observe logs a failure, unless it is the same as the last.
 func (c *client) observe(ctx context.Context, err error) {
-	for _, observer := range c.observers {
-		observer(err)
+	if c.observer != nil {
+		c.observer(err)
 	}
 
 	switch {

@@ -63,11 +63,33 @@ func (d Dir) kubeconfig(server string, trust Trust) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return encodeKubeconfig(server, trust, userName, token)
+}
+
+// WriteKubeconfigFor keeps the kubeconfig of someone other than the administrator in a file.
+func (d Dir) WriteKubeconfigFor(file, server string, trust Trust, token string) error {
+	content, err := encodeKubeconfig(server, trust, file, token)
+	if err != nil {
+		return err
+	}
+	return d.replace(file, secretMode, content)
+}
+
+// TokenIn returns the token in such a file, or nothing if it is lost.
+func (d Dir) TokenIn(file string) string {
+	stored, err := clientcmd.LoadFromFile(d.Path(file))
+	if err != nil || stored.AuthInfos[file] == nil {
+		return ""
+	}
+	return stored.AuthInfos[file].Token
+}
+
+func encodeKubeconfig(server string, trust Trust, user, token string) ([]byte, error) {
 	cluster := &api.Cluster{Server: server, CertificateAuthorityData: trust.Authorities, TLSServerName: trust.ServerName}
 	content, err := clientcmd.Write(api.Config{
 		Clusters:       map[string]*api.Cluster{clusterName: cluster},
-		AuthInfos:      map[string]*api.AuthInfo{userName: {Token: token}},
-		Contexts:       map[string]*api.Context{clusterName: {Cluster: clusterName, AuthInfo: userName}},
+		AuthInfos:      map[string]*api.AuthInfo{user: {Token: token}},
+		Contexts:       map[string]*api.Context{clusterName: {Cluster: clusterName, AuthInfo: user}},
 		CurrentContext: clusterName,
 	})
 	if err != nil {

@@ -49,6 +49,8 @@ func newSite(t *testing.T) *site {
 	for i := range int64(40) {
 		_, err := artifact.NewStore(s.Log).Append(t.Context(), build, "log", i, []byte("x"))
 		check(t, err)
+		exhibit := artifact.NewExhibit(build.Key, fmt.Append(nil, i), 1)
+		check(t, artifact.NewStore(s.Log).Keep(t.Context(), []*artifact.Exhibit{exhibit}))
 	}
 	_, err = ledger.New(s.Log).Advance(t.Context(), 600)
 	check(t, err)

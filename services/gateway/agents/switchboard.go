@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/lease"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -56,13 +57,14 @@ func New(record *log.Log, store *state.Store, messages *bus.Bus) *Switchboard {
 	return s
 }
 
-// Register adds the routes that agents use. Their lines end when stopping is closed.
+// Register adds the routes that agents use, and the one to what they have recorded. Their lines end when stopping is closed.
 func (s *Switchboard) Register(router *echo.Echo, front *pipeline.Pipeline, stopping <-chan struct{}) {
 	const control, application = link.Prefix + ":control", "/applications/:namespace/:name"
 
 	router.GET(control+"/line", front.Handle(func(call *pipeline.Call) error { return s.connect(call, stopping) }))
 	router.POST(control+application+"/reports", front.Handle(s.report))
 	router.POST(control+application+"/manifests", front.Handle(s.record))
+	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests", front.Handle(s.showManifests))
 }
 
 // Run follows the leases and stores manifests until ctx ends.

@@ -329,6 +329,14 @@ components:
         <<: *envelope
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
         erasure: {$ref: "#/components/schemas/Erasure"}
+        sync:
+          type: object
+          description: Where the sync of an application stood after an agent's report.
+          required: [phase]
+          properties:
+            phase: {type: string}
+            message: {type: string}
+            manifests: {type: array, description: The digest of what each attempt applied., items: {type: string}}
         causes: {type: array, description: Nearest first., items: {$ref: "#/components/schemas/Envelope"}}
     Event:
       type: object

@@ -72,16 +72,22 @@ func enrol(ctx context.Context, commands *bus.Bus, administrator Administrator) 
 		return err
 	}
 
-	payload, err := document.Encode(oauth.Enrolment{
+	return submitEnrolment(ctx, commands, oauth.Enrol, "new credentials in the data directory", oauth.Enrolment{
 		ID: administrator.id(), TokenName: oauth.ObjectName(administrator.Token), PasswordHash: hash,
 	})
+}
+
+func submitEnrolment[Enrolment any](
+	ctx context.Context, commands *bus.Bus, action events.Action, reason string, enrolment Enrolment,
+) error {
+	payload, err := document.Encode(enrolment)
 	if err != nil {
 		return err
 	}
 
 	outcome, err := commands.Submit(ctx, events.Command{
-		Action: oauth.Enrol, Target: events.Key{Resource: rbac.AccessTokens}, Payload: payload,
-		Actor: events.Actor{Name: "system:enrolment"}, Reason: "new credentials in the data directory",
+		Action: action, Target: events.Key{Resource: rbac.AccessTokens}, Payload: payload,
+		Actor: events.Actor{Name: "system:enrolment"}, Reason: reason,
 		Options: events.Options{FieldManager: "decklog"},
 	}.Issued(time.Now()))
 	if err != nil {
