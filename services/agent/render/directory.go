@@ -32,7 +32,11 @@ func (b *build) readDirectory(ctx context.Context, files *tree) ([]byte, error) 
 	out := &output{limits: b.limits}
 
 	for _, name := range names {
-		if err := b.readFile(ctx, files, name, out); err != nil {
+		switch err := b.readFile(ctx, files, name, out); {
+		case err == nil:
+		case strings.HasPrefix(err.Error(), name+":"): // Jsonnet has given the line too
+			return nil, err
+		default:
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -27,7 +27,7 @@ var chartText = regexp.MustCompile(
 
 func loadChart(files *tree, folder string) (*chart.Chart, error) {
 	if !files.hasFile(path.Join(folder, "Chart.yaml")) {
-		return nil, fmt.Errorf("%s has no Chart.yaml", folder)
+		return nil, fmt.Errorf("the folder %q has no Chart.yaml", folder)
 	}
 
 	reader := &chartReader{files: files, folder: folder, ignored: ignore.Empty()}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -21,7 +20,7 @@ func (t *task) kustomize() error {
 	}
 
 	if t.files.kustomizationIn(t.Folder) == "" {
-		return fmt.Errorf("%s has no kustomization.yaml", t.Folder)
+		return fmt.Errorf("the folder %q has no kustomization.yaml", t.Folder)
 	}
 
 	files := newKustomizeFiles(t)
@@ -40,9 +39,9 @@ func (t *task) kustomize() error {
 
 	switch {
 	case files.refusal != nil:
-		return files.refusal
+		return errors.New(files.unmounted(files.refusal.Error()))
 	case err != nil:
-		return errors.New(strings.ReplaceAll(discreet(err.Error()), ownMount+"/", ""))
+		return errors.New(files.unmounted(discreet(err.Error())))
 	}
 
 	for _, resource := range built.Resources() {

@@ -12,6 +12,7 @@ import (
 
 	imageutil "sigs.k8s.io/kustomize/api/pkg/util"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
@@ -146,17 +147,18 @@ func addPairs(to *map[string]string, pairs map[string]string, force bool, forceO
 
 func addPatches(k *types.Kustomization, patches []message.KustomizePatch) error {
 	for _, given := range patches {
-		fields, err := document.TreeOf(given)
-		if err != nil {
-			return err
+		var patch types.Patch
+
+		encoded, err := document.Encode(given)
+		if err == nil {
+			err = yaml.UnmarshalStrict(encoded, &patch)
 		}
 
-		patch, err := decodeTree[types.Patch](fields)
 		if err != nil {
-			return fmt.Errorf("kustomize.patches: %w", err)
+			return fmt.Errorf("kustomize.patches: %s", discreet(err.Error()))
 		}
 
-		k.Patches = append(k.Patches, *patch)
+		k.Patches = append(k.Patches, patch)
 	}
 
 	return nil

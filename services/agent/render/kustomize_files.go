@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	ownMount    = "/repository"
-	remoteMount = "/remote-"
+	ownMount    = "/@source"
+	remoteMount = "/@remote-"
 )
 
-// kustomizeFiles is all that Kustomize can see: the source's repository at /repository, and each remote base's at
-// /remote-N. A kustomization is changed as it is read, to have the application's options and to name those folders
+// kustomizeFiles is all that Kustomize can see: the source's repository at /@source, and each remote base's at
+// /@remote-N. A kustomization is changed as it is read, to have the application's options and to name those folders
 // in place of URLs. Kustomize finds no git to run for any other URL, since a worker has no PATH.
 type kustomizeFiles struct {
 	filesys.FileSystem // empty, for the methods that a build has no use for
@@ -112,7 +112,7 @@ func (k *kustomizeFiles) ReadFile(name string) ([]byte, error) {
 	}
 
 	if data, err = k.adapt(folder, data); err != nil && k.refusal == nil {
-		k.refusal = fmt.Errorf("%s: %w", strings.TrimPrefix(name, ownMount+"/"), err)
+		k.refusal = fmt.Errorf("%s: %w", name, err)
 	}
 
 	return data, err
@@ -195,10 +195,6 @@ func (k *kustomizeFiles) localize(folder string, names []string) error {
 	lacked := len(k.task.lacks)
 
 	for i, name := range names {
-		if strings.Contains(name, "\n") { // a transformer's settings, given in place
-			continue
-		}
-
 		if _, file, err := k.CleanedAbs(path.Join(folder, name)); !looksRemote(name) || err == nil && file != "" {
 			if reached, _ := splitMount(path.Join(folder, name)); reached != mount || path.IsAbs(name) {
 				return fmt.Errorf("%s is outside the repository", name)
@@ -233,4 +229,14 @@ func (k *kustomizeFiles) mount(root string) string {
 	k.mounts[mount] = root
 
 	return mount
+}
+
+// unmounted returns a message with each path as its author knows it.
+func (k *kustomizeFiles) unmounted(message string) string {
+	known := []string{ownMount + "/", ""}
+	for i, one := range k.task.Fetched {
+		known = append(known, remoteMount+strconv.Itoa(i+1)+"/", argocd.WithoutPassword(one.Remote.URL)+"//")
+	}
+
+	return strings.NewReplacer(known...).Replace(message)
 }
