@@ -31,11 +31,13 @@ var openShiftTypes = map[schema.GroupVersionKind]reflect.Type{
 
 // builtIn returns the Go type of a kind that takes strategic patches, or nil.
 func builtIn(object *manifest.Object) reflect.Type {
-	if goType := scheme.Scheme.AllKnownTypes()[object.GroupVersionKind()]; goType != nil {
+	// Helm adds definitions to the scheme wherever it is linked, and their schemas cannot be walked as Go types.
+	kind := object.GroupVersionKind()
+	if goType := scheme.Scheme.AllKnownTypes()[kind]; goType != nil && kind.Group != manifest.Definition.Group {
 		return goType
 	}
 
-	return openShiftTypes[object.GroupVersionKind()]
+	return openShiftTypes[kind]
 }
 
 // slot is what is known of a place in an object. The zero slot is one where the server stores what it is sent.

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/agent/source"
@@ -135,22 +133,6 @@ func (b *build) prepare(ctx context.Context) (err error) {
 	b.job.Root, err = b.open(ctx, b.own)
 
 	return err
-}
-
-func (b *build) environment() environment {
-	app, revision := b.request.Application, b.own.revision
-
-	return environment{
-		"ARGOCD_APP_NAME":                   b.request.Instance,
-		"ARGOCD_APP_NAMESPACE":              app.Spec.Destination.Namespace,
-		"ARGOCD_APP_PROJECT_NAME":           cmp.Or(app.Spec.Project, "default"),
-		"ARGOCD_APP_REVISION":               revision,
-		"ARGOCD_APP_REVISION_SHORT":         fmt.Sprintf("%.7s", revision),
-		"ARGOCD_APP_REVISION_SHORT_8":       fmt.Sprintf("%.8s", revision),
-		"ARGOCD_APP_SOURCE_REPO_URL":        argocd.WithoutPassword(b.own.RepoURL),
-		"ARGOCD_APP_SOURCE_PATH":            b.own.Path,
-		"ARGOCD_APP_SOURCE_TARGET_REVISION": b.own.TargetRevision,
-	}
 }
 
 // open returns a folder that lasts as long as the build.

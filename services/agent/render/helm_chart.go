@@ -197,7 +197,8 @@ func (t *task) findDependency(dependency *chart.Dependency, lock *chart.Lock) (r
 
 	if lock != nil {
 		at := slices.IndexFunc(lock.Dependencies, func(locked *chart.Dependency) bool {
-			return locked != nil && locked.Name == dependency.Name && locked.Repository == address && allows(dependency, locked.Version)
+			return locked != nil && locked.Name == dependency.Name && locked.Repository == address &&
+				allows(dependency, locked.Version)
 		})
 		if at < 0 {
 			return "", "", errors.New("the lock file does not agree with Chart.yaml: run `helm dependency update`")

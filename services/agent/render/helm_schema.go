@@ -46,7 +46,9 @@ func checkSchema(c *chart.Chart, values document.Tree) error {
 
 	err = schema.Validate(values)
 	if refusal, found := errors.AsType[*jsonschema.ValidationError](err); found {
-		return fmt.Errorf("the values do not fit: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(faults(refusal)))), "; "))
+		sorted := slices.Sorted(slices.Values(faults(refusal)))
+
+		return fmt.Errorf("the values do not fit: %s", strings.Join(slices.Compact(sorted), "; "))
 	}
 
 	return err

@@ -42,20 +42,20 @@ func (t *task) jsonnet() error {
 		return evaluationError(err, slices.Concat(options.ExtVars, options.TLAs))
 	}
 
-	parsed, err := document.ParseJSON([]byte(text))
-	if err != nil {
+	// One array may hold more than a single document is allowed to.
+	reader := document.NewReader([]byte(text))
+	defer reader.Close()
+
+	value, err := reader.Value()
+	if err != nil || value == nil {
 		return err
 	}
 
-	if items, isArray := parsed.Value.([]document.Value); isArray {
+	if items, isArray := value.([]document.Value); isArray {
 		return t.out.addItems(nil, slices.DeleteFunc(items, func(item document.Value) bool { return item == nil }))
 	}
 
-	if parsed.Value == nil {
-		return nil
-	}
-
-	return t.out.add(parsed.Value)
+	return t.out.add(value)
 }
 
 func (t *task) define(variables []message.JsonnetVariable, asText, asCode func(name, value string)) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -15,20 +13,6 @@ import (
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 )
-
-// environment is the variables that a source's options may name.
-type environment map[string]string
-
-// expand replaces $NAME and ${NAME}, an unknown one with nothing, and $$ with a dollar sign.
-func (e environment) expand(text string) string {
-	return os.Expand(text, func(name string) string {
-		if name == "$" {
-			return name
-		}
-
-		return e[name]
-	})
-}
 
 // withOverrides returns a source's options as the .argocd-source files in its folder leave them. Nothing else of a
 // source is returned, so those cannot move it.
@@ -127,8 +111,6 @@ func decodeTree[T any](value document.Value, options ...json.Options) (*T, error
 	return decoded, err
 }
 
-var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
-
 // chooseTool takes the tool that the source has options for, or else the one that its files call for.
 func (b *build) chooseTool(ctx context.Context, files *tree) (string, *Plugin, error) {
 	options := b.job.Source
@@ -164,16 +146,3 @@ func (b *build) chooseTool(ctx context.Context, files *tree) (string, *Plugin, e
 		return TypeDirectory, nil, nil
 	}
 }
-
-// kustomizationIn returns the path of a folder's kustomization, if it has one.
-func (t *tree) kustomizationIn(folder string) string {
-	for _, name := range kustomizationNames {
-		if name = path.Join(folder, name); t.hasFile(name) {
-			return name
-		}
-	}
-
-	return ""
-}
-
-func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }

@@ -7,20 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
@@ -78,18 +71,6 @@ func (b *build) discover(ctx context.Context, plugin *Plugin, files *tree, named
 	return len(bytes.TrimSpace(printed)) > 0, err
 }
 
-var globMarks = regexp.MustCompile(`[*?[\]{}\\]`)
-
-// glob returns the paths that match a pattern in a folder, in which ** stands for any number of folders.
-func (t *tree) glob(folder, pattern string) ([]string, error) {
-	located, err := locate(globMarks.ReplaceAllString(folder, `\$0`), pattern)
-	if err != nil {
-		return nil, err
-	}
-
-	return doublestar.Glob(t.FS(), located, doublestar.WithNoFollow())
-}
-
 func (b *build) generate(ctx context.Context, plugin *Plugin, files *tree) ([]byte, error) {
 	out := &output{limits: b.limits}
 
@@ -110,7 +91,9 @@ func (b *build) generate(ctx context.Context, plugin *Plugin, files *tree) ([]by
 }
 
 // runPlugin runs commands in one copy of the repository, and returns what the last of them printed.
-func (b *build) runPlugin(ctx context.Context, plugin *Plugin, files *tree, commands ...Command) (printed []byte, err error) {
+func (b *build) runPlugin(
+	ctx context.Context, plugin *Plugin, files *tree, commands ...Command,
+) (printed []byte, err error) {
 	select {
 	case b.pluginSlots <- struct{}{}:
 		defer func() { <-b.pluginSlots }()
@@ -159,69 +142,6 @@ func copyTree(files *tree, to string, executables bool) error {
 
 		return os.Chmod(name, 0o600)
 	})
-}
-
-var notInNames = regexp.MustCompile(`[^A-Z0-9_]`)
-
-func variableName(parts ...string) string {
-	return notInNames.ReplaceAllString(strings.ToUpper("PARAM_"+strings.Join(parts, "_")), "_")
-}
-
-// pluginEnvironment gives a prefix to every name that an application chooses, so that it cannot set PATH or its like.
-func (b *build) pluginEnvironment(home string) (list []string, err error) {
-	options := cmp.Or(b.job.Source.Plugin, &message.Plugin{})
-	known := maps.Clone(b.job.Environment)
-	known["KUBE_API_VERSIONS"] = strings.Join(b.job.APIVersions, ",")
-
-	if known["KUBE_VERSION"], err = plainVersion(b.job.KubeVersion); err != nil {
-		return nil, err
-	}
-
-	parameters, err := document.Encode(options.Parameters)
-	if err != nil {
-		return nil, err
-	}
-
-	all := environment{"PATH": os.Getenv("PATH"), "HOME": home, "TMPDIR": home, "ARGOCD_APP_PARAMETERS": string(parameters)}
-	maps.Copy(all, known)
-
-	for _, entry := range options.Env {
-		all["ARGOCD_ENV_"+entry.Name] = known.expand(entry.Value)
-	}
-
-	for _, parameter := range options.Parameters {
-		if parameter.String != nil {
-			all[variableName(parameter.Name)] = *parameter.String
-		}
-
-		for key, value := range cmp.Or(parameter.MapValue, &message.MapValue{}).Map {
-			all[variableName(parameter.Name, key)] = value
-		}
-
-		for i, value := range cmp.Or(parameter.ArrayValue, &message.ArrayValue{}).Array {
-			all[variableName(parameter.Name, strconv.Itoa(i))] = value
-		}
-	}
-
-	for name, value := range all {
-		list = append(list, name+"="+value)
-	}
-
-	return list, nil
-}
-
-// plainVersion turns v1.33.4-gke.1 into 1.33.4, since a chart's range would take the suffix for a prerelease.
-func plainVersion(text string) (string, error) {
-	if text == "" {
-		return "", nil
-	}
-
-	parsed, err := version.ParseGeneric(text)
-	if err != nil {
-		return "", fmt.Errorf("the Kubernetes version is malformed: %w", err)
-	}
-
-	return parsed.String(), nil
 }
 
 func (c Command) run(ctx context.Context, dir string, variables []string, limits limits) ([]byte, error) {

@@ -6,7 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/decklog/decklog/kinds/document"
 )
@@ -88,3 +91,30 @@ func (t *tree) text(name string, limit int) ([]byte, error) {
 
 	return document.ToUTF8(data)
 }
+
+var globMarks = regexp.MustCompile(`[*?[\]{}\\]`)
+
+// glob returns the paths that match a pattern in a folder, in which ** stands for any number of folders.
+func (t *tree) glob(folder, pattern string) ([]string, error) {
+	located, err := locate(globMarks.ReplaceAllString(folder, `\$0`), pattern)
+	if err != nil {
+		return nil, err
+	}
+
+	return doublestar.Glob(t.FS(), located, doublestar.WithNoFollow())
+}
+
+var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// kustomizationIn returns the path of a folder's kustomization, if it has one.
+func (t *tree) kustomizationIn(folder string) string {
+	for _, name := range kustomizationNames {
+		if name = path.Join(folder, name); t.hasFile(name) {
+			return name
+		}
+	}
+
+	return ""
+}
+
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
