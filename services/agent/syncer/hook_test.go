@@ -66,6 +66,21 @@ func TestAFailureRunsTheSyncFailHooks(t *testing.T) {
 	w.wrote("POST told")
 }
 
+func TestAHookMayMakeWayForAnImmutableChange(t *testing.T) {
+	w := newWorld(t)
+	w.sync(options(), deployment("web"))
+
+	moved := with(with(deployment("web"), "spec.selector.matchLabels.app", "b"), "spec.template.metadata.labels.app", "b")
+	w.start(options(), moved, workflow("too-late", "hook=PostSync"))
+	w.fails("(dry run)")
+
+	w.start(options(), moved, workflow("clear", "hook=PreSync"))
+	w.until("waiting for completion of hook")
+	w.server.Expect(t, http.StatusOK, "DELETE "+deployments+"web", "")
+	w.end("clear", "Succeeded")
+	w.until(allTasksRun)
+}
+
 func TestPartialSyncsAndTheApplyStrategySkipHooks(t *testing.T) {
 	w, objects := newWorld(t), []*manifest.Object{configMap("a"), configMap("b"), workflow("hook", "hook=PreSync")}
 

@@ -33,7 +33,7 @@ type turn struct {
 }
 
 func (t turn) compare(other turn) int {
-	return cmp.Or(cmp.Compare(slices.Index(phases, t.phase), slices.Index(phases, other.phase)), cmp.Compare(t.wave, other.wave))
+	return cmp.Or(slices.Index(phases, t.phase)-slices.Index(phases, other.phase), cmp.Compare(t.wave, other.wave))
 }
 
 // task is one object to apply or to prune. A hook makes a task for each of its phases.

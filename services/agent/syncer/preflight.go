@@ -120,6 +120,8 @@ func (s *step) rehearse(ctx context.Context, tasks []*task, providers map[prereq
 		}
 	}
 
+	firstHook := slices.IndexFunc(tasks, func(t *task) bool { return t.hook })
+
 	return each(tasks, func(t *task) (message.ResourceResult, error) {
 		if t.isPrune() {
 			return t.result(pruned, argocd.PhaseSucceeded, "pruned (dry run)"), nil
@@ -142,7 +144,11 @@ func (s *step) rehearse(ctx context.Context, tasks []*task, providers map[prereq
 		case err == nil:
 			result.Message = text
 		case apierrors.IsNotFound(err) && providers[prerequisite{namespace: t.key.Namespace}] != nil:
-		case s.Operation.DryRun || !mayPass(err):
+		case s.Operation.DryRun:
+			return result, err
+		case firstHook >= 0 && tasks[firstHook].compare(t.turn) < 0 && mentions(err, "immutable", "Forbidden: updates to"):
+			// Charts have hooks that delete an object which cannot be changed.
+		case !mayPass(err):
 			return result, err
 		}
 
@@ -172,6 +178,10 @@ func (s *step) askServer(ctx context.Context, t *task) (string, error) {
 func mayPass(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsConflict(err) ||
 		errors.Is(err, cluster.ErrUnknownKind) ||
-		slices.ContainsFunc([]string{"calling webhook", "admission webhook", "denied request", "already allocated"},
-			func(cause string) bool { return strings.Contains(err.Error(), cause) })
+		mentions(err, "calling webhook", "admission webhook", "denied request", "already allocated")
+}
+
+// mentions is for the causes that servers give no reason code of their own.
+func mentions(err error, causes ...string) bool {
+	return slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(err.Error(), cause) })
 }

@@ -42,8 +42,8 @@ func checkMetadata(object *manifest.Object) error {
 	return nil
 }
 
-// fitsItsType reports whether an object is of a built-in kind, with no unknown field and no value of the wrong type. One that
-// does not fit may still be sound, since its cluster may be newer than these types.
+// fitsItsType reports whether an object is of a built-in kind, with no unknown field and no value of the wrong type. One
+// that does not fit may still be sound, since its cluster may be newer than these types.
 func fitsItsType(object *manifest.Object) bool {
 	typed, err := scheme.Scheme.New(object.GroupVersionKind())
 

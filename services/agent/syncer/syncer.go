@@ -3,8 +3,8 @@
 // A step starts from two things: the results that the log has, and the cluster as it is. The agent may die between a step
 // and its report, so any step may be taken again with the same results. Three rules make that harmless:
 //
-//   - A hook is marked with the attempt and the phase that made it, and a generated name follows from both. A step that finds
-//     its mark adopts the hook.
+//   - A hook is marked with the attempt and the phase that made it, and a generated name follows from both. A step that
+//     finds its mark adopts the hook.
 //   - A step that learns how a hook ended does nothing else. So the hook is still there until the log knows.
 //   - SyncFail hooks start only for a failure that the log knows.
 //

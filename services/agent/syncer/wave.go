@@ -76,7 +76,7 @@ func (s *step) makeWay(ctx context.Context, wave []*task) string {
 	return waiting("deletion of hook", leaving)
 }
 
-// run prunes, and then applies one kind after another. A refusal does not stop the later kinds, one of which may be its cure.
+// run prunes, and then applies one kind after another. A refusal does not stop the later kinds, which may cure it.
 func (s *step) run(ctx context.Context, wave []*task) {
 	prunes, applies := split(wave, (*task).isPrune)
 
