@@ -3,8 +3,9 @@ LINT := bin/lint-$(LINT_VERSION)/bin/golangci-lint
 
 .PHONY: build run test lint conformance checkers faults bench
 
+# Without the tag, Kustomize imports Go's plugin package, and the linker then keeps and exports 40 MB more.
 build:
-	go build -o bin/decklog ./services/decklog
+	go build -tags kustomize_disable_go_plugin_support -o bin/decklog ./services/decklog
 
 run: build
 	bin/decklog up
