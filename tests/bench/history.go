@@ -59,7 +59,7 @@ func historyRows(short int) (rows []row) {
 	}
 	for _, length := range []int{short, short * deepening} {
 		for _, read := range reads {
-			next := row{name: read.name + inLogOf(length), unit: milliseconds, decklogOnly: true, ownServer: true}
+			next := row{name: read.name + inLogOf(length), unit: milliseconds, decklogOnly: true, server: historyServer}
 			next.measure = func(t *target, ctx context.Context) (float64, error) {
 				if err := t.growLog(ctx, length); err != nil {
 					return 0, err
@@ -74,7 +74,7 @@ func historyRows(short int) (rows []row) {
 	}
 	for _, command := range []string{"replay", "verify"} {
 		rows = append(rows, row{
-			name: command + ", events/s" + inLogOf(short*deepening), unit: perSecond, decklogOnly: true, ownServer: true,
+			name: command + ", events/s" + inLogOf(short*deepening), unit: perSecond, decklogOnly: true, server: historyServer,
 			measure:      commandRate(command, short*deepening),
 			comparedWith: baseline{row: createsRow, called: "the peer's creates", ofPeer: true},
 		})

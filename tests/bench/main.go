@@ -26,6 +26,7 @@ type settings struct {
 	duration time.Duration
 	rows     []row
 	only     string
+	fleet    fleet
 }
 
 // results holds one server's figures by row name.
@@ -71,6 +72,7 @@ func parseFlags() (settings, error) {
 	flag.DurationVar(&chosen.duration, "duration", 3*time.Second, "length of the loads that have no natural end, such as gets")
 	flag.StringVar(&chosen.only, "only", "", "measure one `server`: decklog or peer")
 	pattern := flag.String("rows", "", "measure only the rows whose names match this `regexp`")
+	chosen.fleet.addFlags()
 	flag.Parse()
 
 	if !slices.Contains([]string{"", "decklog", "peer"}, chosen.only) {
@@ -82,11 +84,14 @@ func parseFlags() (settings, error) {
 	if chosen.duration <= 0 {
 		return chosen, fmt.Errorf("-duration is %s, want more than zero", chosen.duration)
 	}
+	if err := chosen.fleet.check(); err != nil {
+		return chosen, err
+	}
 	wanted, err := regexp.Compile(*pattern)
 	if err != nil {
 		return chosen, fmt.Errorf("-rows: %w", err)
 	}
-	chosen.rows = slices.DeleteFunc(rows(chosen.objects), func(r row) bool { return !wanted.MatchString(r.name) })
+	chosen.rows = slices.DeleteFunc(rows(chosen), func(r row) bool { return !wanted.MatchString(r.name) })
 	if len(chosen.rows) == 0 {
 		return chosen, fmt.Errorf("no row matches %q", *pattern)
 	}
@@ -95,9 +100,9 @@ func parseFlags() (settings, error) {
 
 func measureDecklog(ctx context.Context, chosen settings) (results, error) {
 	all := results{}
-	for _, ownServer := range []bool{false, true} {
+	for _, server := range []string{commonServer, agentServer, historyServer} {
 		part := chosen
-		part.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.ownServer != ownServer })
+		part.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.server != server })
 		if len(part.rows) == 0 {
 			continue
 		}

@@ -17,13 +17,14 @@ const (
 	perSecond    unit = ""
 	milliseconds unit = " ms"
 	megabytes    unit = " MB"
+	occasions    unit = " in all"
 )
 
 func (u unit) format(figure float64) string {
 	switch {
-	case figure < 10:
+	case u != occasions && figure < 10:
 		return fmt.Sprintf("%.2f%s", figure, u)
-	case figure < 100:
+	case u != occasions && figure < 100:
 		return fmt.Sprintf("%.1f%s", figure, u)
 	default:
 		return humanize.Comma(int64(math.Round(figure))) + string(u)

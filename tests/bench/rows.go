@@ -14,8 +14,8 @@ type row struct {
 	unit        unit
 	measure     func(*target, context.Context) (float64, error)
 	decklogOnly bool
-	// ownServer rows are measured together on a second decklog, since they set the length of its log.
-	ownServer bool
+	// server names the decklog that a row is measured on. Rows that depend on all that it holds have one of their own.
+	server string
 	// comparedWith takes the peer's place in the ratio of a row that only decklog serves.
 	comparedWith baseline
 }
@@ -26,14 +26,19 @@ type baseline struct {
 	ofPeer      bool
 }
 
-const createsRow = "creates/s"
+const (
+	createsRow = "creates/s"
+
+	commonServer, agentServer, historyServer = "", "agent", "history"
+)
 
 // rows are measured in this order on one server, each seeing what the earlier ones stored. A row
 // sets up whatever it needs, so any of them can also run alone.
 //
 // Every write before the memory row is a fixed count, so that both servers then hold the same
 // objects with the same history. Rows that store more belong after it.
-func rows(objects int) []row {
+func rows(chosen settings) []row {
+	objects := chosen.objects
 	const (
 		gets    = "consistent gets/s"
 		listAll = "list of all"
@@ -69,7 +74,7 @@ func rows(objects int) []row {
 		// These add to the Applications, so they follow every row that counts them.
 		argo("REST creates/s", perSecond, (*target).argoCreateRate, createsRow),
 		argo("gRPC creates/s", perSecond, (*target).grpcCreateRate, createsRow),
-	}, legacyRows(), projectRows(objects), harnessRows(objects), historyRows(objects))
+	}, legacyRows(), projectRows(objects), harnessRows(objects), agentRows(chosen.fleet), historyRows(objects))
 }
 
 // projectRows measure the same two things among a few projects and then among many.

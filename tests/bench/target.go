@@ -28,6 +28,7 @@ type target struct {
 	revisions  int
 	projects   int
 	trail      *auditTrail
+	rollout    *rollout
 }
 
 func newTarget(ctx context.Context, administrator *servers.Endpoint, processIDs []int, chosen settings) (*target, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"testing"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -26,7 +25,7 @@ type release struct {
 }
 
 // NewCharts serves an empty chart repository.
-func NewCharts(tb testing.TB, options ...Option) *Charts {
+func NewCharts(tb Owner, options ...Option) *Charts {
 	tb.Helper()
 
 	c := &Charts{releases: map[string][]release{}, archives: map[string][]byte{}}

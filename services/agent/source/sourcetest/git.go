@@ -10,7 +10,6 @@ import (
 	"sort"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
@@ -41,7 +40,7 @@ type Git struct {
 }
 
 // NewGit serves an empty repository.
-func NewGit(tb testing.TB, options ...Option) *Git {
+func NewGit(tb Owner, options ...Option) *Git {
 	tb.Helper()
 
 	g := &Git{objects: memory.NewStorage(), refs: map[string]plumbing.Hash{}, files: map[plumbing.Hash]map[string]string{}}

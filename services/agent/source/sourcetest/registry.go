@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,7 +32,7 @@ type Registry struct {
 }
 
 // NewRegistry serves an empty registry.
-func NewRegistry(tb testing.TB, options ...Option) *Registry {
+func NewRegistry(tb Owner, options ...Option) *Registry {
 	tb.Helper()
 
 	r := &Registry{token: rand.Text(), blobs: map[digest.Digest][]byte{}, tags: map[string]map[string]digest.Digest{}}

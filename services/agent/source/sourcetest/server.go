@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/pem"
 	"log/slog"
 	"maps"
@@ -13,8 +14,15 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"testing"
 )
+
+// Owner is what a server needs of the test, or of the benchmark, that it lives as long as.
+type Owner interface {
+	Helper()
+	Cleanup(func())
+	Context() context.Context
+	Fatal(args ...any)
+}
 
 // Option changes how a server is reached.
 type Option func(*Server)
@@ -32,12 +40,12 @@ type Server struct {
 	URL       string // of the repository
 	Authority string // PEM, if it serves HTTPS
 
-	tb                 testing.TB
+	tb                 Owner
 	secure             bool
 	username, password string
 }
 
-func (s *Server) start(tb testing.TB, handler http.Handler, options []Option) {
+func (s *Server) start(tb Owner, handler http.Handler, options []Option) {
 	tb.Helper()
 
 	s.tb = tb
@@ -87,7 +95,7 @@ const linkMark = "\x00link "
 func Link(target string) string { return linkMark + target }
 
 // Archive returns a compressed tar archive of files, by path.
-func Archive(tb testing.TB, files map[string]string) []byte {
+func Archive(tb Owner, files map[string]string) []byte {
 	tb.Helper()
 
 	var archive bytes.Buffer
@@ -114,7 +122,7 @@ func Archive(tb testing.TB, files map[string]string) []byte {
 }
 
 // chartArchive packages a chart. Files are named from its folder, and Chart.yaml is added if it is not among them.
-func chartArchive(tb testing.TB, name, version string, files map[string]string) []byte {
+func chartArchive(tb Owner, name, version string, files map[string]string) []byte {
 	tb.Helper()
 
 	all := map[string]string{name + "/Chart.yaml": "apiVersion: v2\nname: " + name + "\nversion: " + version + "\n"}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"testing"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -45,7 +44,7 @@ func (g *Git) ServeSSH() SSH {
 }
 
 // NewSSH starts an SSH server for the user git. Its URL has no path.
-func NewSSH(tb testing.TB, run Command) SSH {
+func NewSSH(tb Owner, run Command) SSH {
 	tb.Helper()
 
 	test := Server{tb: tb}

@@ -1,0 +1,62 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Agent is a running `decklog agent` for the namespace argocd, with a token and a cache of its own.
+type Agent struct {
+	*Process
+
+	dir string
+}
+
+// StartAgent starts an agent as an administrator of the gateway would. It does not wait for it to connect.
+func StartAgent(ctx context.Context, gateway *Endpoint, args ...string) (*Agent, error) {
+	dir, err := os.MkdirTemp("", "decklog-agent-")
+	if err != nil {
+		return nil, fmt.Errorf("make a directory for an agent: %w", err)
+	}
+	a := &Agent{dir: dir}
+	if err := a.start(ctx, gateway, args); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return a, nil
+}
+
+func (a *Agent) start(ctx context.Context, gateway *Endpoint, args []string) error {
+	binary, err := Binary()
+	if err != nil {
+		return err
+	}
+	issue := exec.CommandContext(ctx, binary, "agent", "token", "--kubeconfig", gateway.Kubeconfig) //nolint:gosec // Under test.
+	issue.Stderr = os.Stderr
+	token, err := issue.Output()
+	if err != nil {
+		return fmt.Errorf("decklog agent token: %w", err)
+	}
+	tokenFile := filepath.Join(a.dir, "token")
+	if err := os.WriteFile(tokenFile, token, 0o600); err != nil {
+		return fmt.Errorf("write the agent's token: %w", err)
+	}
+	a.Process, err = startProcess(ctx, a.dir, binary, append([]string{
+		"agent", "--server", gateway.URL, "--ca-file", gateway.CAFile, "--token-file", tokenFile,
+		"--cache-dir", filepath.Join(a.dir, "cache"),
+	}, args...)...)
+	return err
+}
+
+// ProcessIDs lists the root of the tree that the agent and its workers make up.
+func (a *Agent) ProcessIDs() []int {
+	return []int{a.command.Process.Pid}
+}
+
+// Stop drains the agent and deletes its files. An unclean exit is an error, and so is an earlier [Process.Kill].
+func (a *Agent) Stop() error {
+	return errors.Join(a.Process.Stop(), os.RemoveAll(a.dir))
+}
