@@ -49,7 +49,6 @@ const (
 	MaxPayload  = 8 << 20
 	streamBytes = 256 << 20
 
-	// clusterReplicas lets the queue outlive a node.
 	clusterReplicas = 3
 
 	reconnectWait = 250 * time.Millisecond
@@ -74,7 +73,7 @@ type Bus struct {
 	// name is where handlers send the outcomes of this connection's commands.
 	name    string
 	waiting waitingRoom
-	// lastPassage is that of the command last answered without being sent again.
+	// lastPassage is that of the command last answered by way of the queue.
 	lastPassage atomic.Pointer[passage]
 }
 
@@ -83,6 +82,13 @@ type letter struct {
 	Command *events.Command
 	Sender  string
 	Trace   string `cbor:",omitempty"`
+}
+
+// reply is an outcome as it travels.
+type reply struct {
+	Outcome *events.Outcome
+	// Bypassed says that the copy which was answered came past the queue.
+	Bypassed bool `cbor:",omitempty"`
 }
 
 // Connect returns at once, whether or not NATS is up, and keeps reconnecting for as long as it is open.
@@ -156,7 +162,7 @@ func (b *Bus) ensureStream(ctx context.Context) error {
 		return err
 	}
 
-	config := jetstream.StreamConfig{
+	_, err := b.createStream(ctx, jetstream.StreamConfig{
 		Name:      streamName,
 		Subjects:  []string{commandsSubject},
 		Retention: jetstream.WorkQueuePolicy,
@@ -164,20 +170,26 @@ func (b *Bus) ensureStream(ctx context.Context) error {
 		Discard:   jetstream.DiscardNew,
 		MaxBytes:  streamBytes,
 		MaxAge:    2 * events.Lifetime,
-		Replicas:  clusterReplicas,
-	}
-
-	_, err := b.jetStream.CreateStream(ctx, config)
-	if hasCode(err, errCodeNotClustered) {
-		config.Replicas = 1
-		_, err = b.jetStream.CreateStream(ctx, config)
-	}
-
+	})
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil
 	}
 
 	return err
+}
+
+// createStream makes one that outlives a node, if NATS is a cluster.
+func (b *Bus) createStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	config.Replicas = clusterReplicas
+
+	stream, err := b.jetStream.CreateStream(ctx, config)
+	if !hasCode(err, errCodeNotClustered) {
+		return stream, err
+	}
+
+	config.Replicas = 1
+
+	return b.jetStream.CreateStream(ctx, config)
 }
 
 func hasCode(err error, code jetstream.ErrorCode) bool {

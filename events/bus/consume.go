@@ -174,9 +174,11 @@ func (b *Bus) open(message []byte) *Delivery {
 // Reply sends each sender its outcomes together, and takes the commands off the queue. It reports no failure:
 // a sender that hears nothing asks again.
 func (b *Bus) Reply(answers []Answer) {
-	bySender := map[string][]*events.Outcome{}
+	bySender := map[string][]reply{}
+
 	for _, answer := range answers {
-		bySender[answer.Delivery.sender] = append(bySender[answer.Delivery.sender], answer.Outcome)
+		sender := answer.Delivery.sender
+		bySender[sender] = append(bySender[sender], reply{Outcome: answer.Outcome, Bypassed: answer.Delivery.message == nil})
 	}
 
 	failpoint.Reach(failpoint.BeforeReply)
@@ -196,7 +198,7 @@ func (b *Bus) Reply(answers []Answer) {
 	failpoint.Reach(failpoint.AfterAck)
 }
 
-func (b *Bus) sendOutcomes(sender string, outcomes []*events.Outcome) {
+func (b *Bus) sendOutcomes(sender string, outcomes []reply) {
 	message, err := seal.Marshal(b.key, outcomes, outcomeContext)
 	if err == nil {
 		err = b.connection.Publish(outcomesPrefix+sender, message)

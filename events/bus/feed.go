@@ -50,7 +50,7 @@ func (b *Bus) FeedEnd(ctx context.Context) (FeedEnd, error) {
 
 	stream, err := b.jetStream.Stream(ctx, FeedStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = b.jetStream.CreateStream(ctx, jetstream.StreamConfig{
+		stream, err = b.createStream(ctx, jetstream.StreamConfig{
 			Name: FeedStream, Subjects: []string{feedPrefix + ">"}, MaxBytes: feedBytes, Discard: jetstream.DiscardOld,
 		})
 	}

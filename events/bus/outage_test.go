@@ -182,3 +182,28 @@ func TestCommandHeldByAStalledHandlerReachesEveryOther(t *testing.T) {
 	handler.Reply(awaitDistinct(t, deliveries, 1))
 	check(t, receive(t, done))
 }
+
+func TestASlowQueueIsToldFromABrokenOneAfterResends(t *testing.T) {
+	t.Parallel()
+
+	for answered, want := range map[string]bool{"the queue's copy": true, "the resend": false} {
+		network := newNetwork(t)
+		handler, deliveries := network.consume(t)
+		sender := network.connect(t)
+		check(t, sender.Ready(t.Context()))
+
+		done := submit(t.Context(), sender, newCommand(nil))
+
+		copies := map[bool]*bus.Delivery{}
+		for len(copies) < 2 {
+			delivery := receive(t, deliveries)
+			copies[delivery.IsQueued()] = delivery
+		}
+
+		handler.Reply([]bus.Answer{echo(copies[want])})
+
+		if check(t, receive(t, done)); sender.HasSeenTheQueueWork() != want {
+			t.Errorf("once %s is answered, the queue counts as working: %t", answered, !want)
+		}
+	}
+}

@@ -26,7 +26,7 @@ type passage struct{ sent, answered time.Time }
 // A message that seems lost is sent again, past the queue and to every handler. The queue may be electing a
 // leader, which takes NATS 4 to 9 seconds, or it may give this copy too to a handler that has stalled.
 func (b *Bus) await(
-	ctx context.Context, deadline time.Time, message []byte, refused <-chan error, answer <-chan *events.Outcome,
+	ctx context.Context, deadline time.Time, message []byte, refused <-chan error, answer <-chan reply,
 ) (*events.Outcome, error) {
 	sent, resent, cutOff := time.Now(), false, false
 
@@ -35,14 +35,16 @@ func (b *Bus) await(
 
 	for {
 		select {
-		case outcome := <-answer:
-			if !resent {
+		case got := <-answer:
+			// One that was sent again counts too. Otherwise a queue that is slow would go on looking broken for as long
+			// as the copies kept it slow.
+			if !got.Bypassed {
 				b.lastPassage.Store(&passage{sent: sent, answered: time.Now()})
 			}
 
 			failpoint.Reach(failpoint.Answered)
 
-			return outcome, nil
+			return got.Outcome, nil
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", ErrUnknownOutcome, ctx.Err())
 		case err := <-refused:

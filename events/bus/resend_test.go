@@ -30,3 +30,9 @@ func TestOnlyASlowQueueHoldsResendsBack(t *testing.T) {
 		}
 	}
 }
+
+// HasSeenTheQueueWork reports whether there is a passage by which resends can be held back.
+func (b *Bus) HasSeenTheQueueWork() bool { return b.lastPassage.Load() != nil }
+
+// IsQueued reports whether the copy came by way of the queue.
+func (d *Delivery) IsQueued() bool { return d.message != nil }

@@ -53,24 +53,24 @@ func (b *Bus) submit(ctx context.Context, command *events.Command) (*events.Outc
 }
 
 func (b *Bus) receiveOutcomes(message *nats.Msg) {
-	outcomes, err := seal.Unmarshal[[]*events.Outcome](b.key, message.Data, outcomeContext)
+	replies, err := seal.Unmarshal[[]reply](b.key, message.Data, outcomeContext)
 	if err != nil {
 		slog.Warn("dropped unreadable outcomes", "error", err)
 
 		return
 	}
 
-	b.waiting.deliver(outcomes)
+	b.waiting.deliver(replies)
 }
 
 // waitingRoom matches outcomes to the commands in flight, and bounds those.
 type waitingRoom struct {
 	mutex   sync.Mutex
-	answers map[uuid.UUID]chan *events.Outcome
+	answers map[uuid.UUID]chan reply
 	bytes   int
 }
 
-func (w *waitingRoom) enter(command *events.Command) (<-chan *events.Outcome, error) {
+func (w *waitingRoom) enter(command *events.Command) (<-chan reply, error) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 
@@ -79,10 +79,10 @@ func (w *waitingRoom) enter(command *events.Command) (<-chan *events.Outcome, er
 	}
 
 	if w.answers == nil {
-		w.answers = map[uuid.UUID]chan *events.Outcome{}
+		w.answers = map[uuid.UUID]chan reply{}
 	}
 
-	answer := make(chan *events.Outcome, 1)
+	answer := make(chan reply, 1)
 	w.answers[command.ID] = answer
 	w.bytes += len(command.Payload)
 
@@ -97,13 +97,13 @@ func (w *waitingRoom) leave(command *events.Command) {
 	w.bytes -= len(command.Payload)
 }
 
-func (w *waitingRoom) deliver(outcomes []*events.Outcome) {
+func (w *waitingRoom) deliver(replies []reply) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 
-	for _, outcome := range outcomes {
+	for _, answer := range replies {
 		select {
-		case w.answers[outcome.Command] <- outcome:
+		case w.answers[answer.Outcome.Command] <- answer:
 		default: // answered already, or no longer awaited
 		}
 	}
