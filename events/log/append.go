@@ -22,6 +22,8 @@ type Entry struct {
 	Deadline time.Time
 	Outcome  *events.Outcome
 	Events   []events.Event
+	// Quotes are the objects whose erasure is to destroy the outcome too.
+	Quotes []events.Key
 }
 
 const (
@@ -43,19 +45,13 @@ const (
 	requireBefore = `select require_before($1)`
 
 	insertOutcomes = `
-		insert into outcomes (command, deadline, outcome)
-		select * from unnest($1::uuid[], $2::timestamptz[], $3::bytea[])`
-
-	deleteOldOutcomes = `delete from outcomes where deadline < clock_timestamp() - $1::interval`
+		insert into outcomes (command, deadline, outcome, quotes)
+		select * from unnest($1::uuid[], $2::timestamptz[], $3::bytea[], $4::bytea[])`
 )
 
 // maxKeyBytes lets every key fit in a Postgres index, whose entries end at 2,704 bytes. A longer one would stop
 // the read models for good, since they may skip no event.
 const maxKeyBytes = 2048
-
-// OutcomeRetention is how long after its deadline a command's outcome is kept. The command cannot be admitted
-// by then; the margin answers late redeliveries, and allows for a clock that steps back.
-const OutcomeRetention = time.Minute
 
 // Commit stores the entries, all or none, in one round trip. When it returns nil they are durable. After any
 // error but [ErrRejected] they may be too: the next turn finds out, in [Turn.Settled].
@@ -66,6 +62,7 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 		commands  = make([][16]byte, len(entries))
 		deadlines = make([]time.Time, len(entries))
 		outcomes  = make([][]byte, len(entries))
+		quotes    = make([][]byte, len(entries))
 	)
 
 	for i, entry := range entries {
@@ -75,6 +72,7 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 		}
 
 		commands[i], deadlines[i], outcomes[i] = entry.Outcome.Command, entry.Deadline, sealed
+		quotes[i] = quotesOf(entry.Quotes...)
 
 		if len(entry.Events) > 0 && (earliest.IsZero() || entry.Deadline.Before(earliest)) {
 			earliest = entry.Deadline
@@ -92,7 +90,7 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 	var batch pgx.Batch
 
 	rows.queue(&batch)
-	batch.Queue(insertOutcomes, commands, deadlines, outcomes)
+	batch.Queue(insertOutcomes, commands, deadlines, outcomes, quotes)
 
 	if len(t.found) > 0 {
 		batch.Queue(rewriteOutcomes, t.found)
@@ -121,13 +119,6 @@ func isAboutValues(rejection *pgconn.PgError) bool {
 	class := rejection.Code[:2]
 
 	return class == "22" || class == "23" || class == "54"
-}
-
-// PruneOutcomes forgets the outcomes of commands that can no longer be admitted.
-func (l *Log) PruneOutcomes(ctx context.Context) error {
-	_, err := l.pool.Exec(ctx, deleteOldOutcomes, OutcomeRetention)
-
-	return Failure("prune outcomes", err)
 }
 
 // eventRows holds events column by column, as one INSERT takes them.

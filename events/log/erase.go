@@ -97,6 +97,7 @@ func (l *Log) Erase(ctx context.Context, position events.Position, digest func(*
 
 	if erasure != nil {
 		batch.Queue(deleteExhibits, erasure.Resource, erasure.Namespace, erasure.Name, position)
+		batch.Queue(emptyQuoting, quotesOf(erasure.Key))
 	}
 
 	batch.Queue(deleteErasure, position)

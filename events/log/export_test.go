@@ -6,3 +6,10 @@ func (t Trail) Statements() (statements []string, arguments []any) {
 
 	return []string{chosen.forward, chosen.backward, chosen.ends}, t.arguments()
 }
+
+// Statements whose plans are tested.
+const (
+	SelectHead        = selectHead
+	DeleteOldOutcomes = deleteOldOutcomes
+	EmptyQuoting      = emptyQuoting
+)

@@ -137,7 +137,7 @@ func (t *Turn) collectSettled(rows pgx.Rows) error {
 
 	_, err := pgx.ForEachRow(rows, []any{&id, &sealed}, func() (err error) {
 		t.found = append(t.found, id)
-		t.Settled[id], err = seal.Unmarshal[*events.Outcome](t.log.key, sealed, outcomeContext(id))
+		t.Settled[id], err = t.log.openOutcome(id, sealed)
 
 		return err
 	})
@@ -155,5 +155,3 @@ func (t *Turn) End(ctx context.Context) {
 
 	t.connection.Release()
 }
-
-func outcomeContext(command uuid.UUID) []byte { return append([]byte("outcome\x00"), command[:]...) }

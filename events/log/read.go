@@ -25,9 +25,12 @@ type Head struct {
 	Rewound bool
 }
 
+// The mark is sought as the last event up to there. Given an equality, Postgres plans to scan a log that is small, and
+// keeps that plan while it grows.
 const selectHead = `
 	select coalesce((select max(position) from events), 0),
-	       $1::bigint > 0 and not exists (select from events where position = $1 and command = $2)`
+	       $1::bigint > 0 and not coalesce(
+	       	(select position = $1 and command = $2 from events where position <= $1 order by position desc limit 1), false)`
 
 // headTimeout keeps refusals prompt when Postgres hangs rather than fails.
 const headTimeout = 2 * time.Second

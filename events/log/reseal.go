@@ -59,7 +59,7 @@ var SealedColumns = []SealedColumn{{
 	Replace: `update data_keys set data_key = $1 where position = $3 and substr(data_key, 1, length($2::bytea)) = $2`,
 }, {
 	Name:  "outcomes.outcome",
-	Page:  `select command, outcome from outcomes where command > $1 order by command limit 100`,
+	Page:  `select command, outcome from outcomes where command > $1 and outcome <> '' order by command limit 100`,
 	Start: []any{[16]byte{}},
 	Scan: func(row pgx.CollectableRow) (cell Cell, err error) {
 		var command [16]byte

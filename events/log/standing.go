@@ -31,6 +31,10 @@ const (
 
 	selectNth = `select position, command from events order by position offset $1::bigint - 1 limit 1`
 
+	selectGaps = `
+		select (select max(position) from events where position < jump.position), position
+		from events jump where resource = '` + events.Recoveries + `'`
+
 	selectResources = `
 		with recursive found (resource) as (
 			select min(resource) from events
@@ -123,4 +127,31 @@ func (l *Log) Standing(
 	})
 
 	return found, Failure("list past versions", err)
+}
+
+// Gap is a stretch of positions that a recovery has jumped over: those above After, and below Before.
+type Gap struct{ After, Before events.Position }
+
+// Gaps are all those of a log.
+type Gaps []Gap
+
+// Gaps returns the log's.
+func (l *Log) Gaps(ctx context.Context) (Gaps, error) {
+	rows, _ := l.pool.Query(ctx, selectGaps)
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Gap])
+
+	return found, Failure("list the recoveries", err)
+}
+
+// Count returns how many events there are up to one at a position.
+func (g Gaps) Count(position events.Position) int64 {
+	count := position
+
+	for _, gap := range g {
+		if gap.Before <= position {
+			count -= gap.Before - gap.After - 1
+		}
+	}
+
+	return int64(count)
 }

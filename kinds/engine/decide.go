@@ -49,6 +49,25 @@ func Decide(registry *kinds.Registry, command *events.Command, view kinds.View) 
 // Holds reports whether everything that was read to reach the decision is the same in view.
 func (d *Decision) Holds(view kinds.View) bool { return d.reads.holdIn(view) }
 
+// Touched returns the keys of the objects that were read or written to reach the decision, some more than once.
+func (d *Decision) Touched() (keys []events.Key) {
+	for _, read := range d.reads.gets {
+		keys = append(keys, read.key)
+	}
+
+	for _, read := range d.reads.scans {
+		for _, record := range read.seen {
+			keys = append(keys, record.Key)
+		}
+	}
+
+	for i := range d.Events {
+		keys = append(keys, d.Events[i].Key)
+	}
+
+	return keys
+}
+
 // Refuse returns a decision that refuses the command whatever the state.
 func Refuse(command *events.Command, reason error) *Decision {
 	return (&transaction{command: command}).conclude(reason)

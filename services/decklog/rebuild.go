@@ -36,6 +36,10 @@ func rebuildCommand() *cobra.Command {
 }
 
 func rebuild(ctx context.Context, record *log.Log, out io.Writer) error {
+	gaps, err := record.Gaps(ctx)
+	if err != nil {
+		return err
+	}
 	var (
 		started  = time.Now()
 		reported time.Time
@@ -44,10 +48,10 @@ func rebuild(ctx context.Context, record *log.Log, out io.Writer) error {
 	report := func(doing string, done, total events.Position) {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
-			fmt.Fprintf(out, "%s: position %d of %d (%d%%)\n", doing, done, total, 100*done/max(total, 1))
+			fmt.Fprintf(out, "%s: position %d of %d (%d%%)\n", doing, done, total, 100*gaps.Count(done)/max(gaps.Count(total), 1))
 		}
 	}
-	err := projector.Rebuild(ctx, record, func(done, total events.Position) {
+	err = projector.Rebuild(ctx, record, func(done, total events.Position) {
 		reached = done
 		report("Rebuilding", done, total)
 	})

@@ -185,3 +185,52 @@ func TestKeysKeepNoSecretAndLastADay(t *testing.T) {
 	age("2 hours")
 	s.create(t, login.TokensPath, `{}`, keyed("token"))
 }
+
+func TestAnErasureReachesTheOutcomesThatQuoteItsObject(t *testing.T) {
+	t.Parallel()
+
+	s := serveHarnessEntities(t)
+	orgs, byKey := "POST "+harnessOrgs+inAccount, "X-Api-Key: "+s.Token
+	s.create(t, configMaps, servicetest.Named("pasted"))
+
+	requests := []struct {
+		line, body    string
+		first, repeat int
+	}{
+		{orgs, `{"organization":{"identifier":"pasted","name":"hunter2"}}`, http.StatusOK, http.StatusGone},
+		{"PATCH " + configMaps + "/pasted", `{"data":{"hunter2!":""}}`, http.StatusUnprocessableEntity, http.StatusGone},
+		{"PATCH " + configMaps + "/pasted", `{"data":{"a":"hunter2"}}`, http.StatusOK, http.StatusGone},
+		{orgs, `{"organization":{"identifier":"other","name":"hunter2"}}`, http.StatusOK, http.StatusOK},
+	}
+
+	for i, r := range requests {
+		if got := s.Expect(t, r.first, r.line, r.body, byKey, keyed(fmt.Sprint(i))); !strings.Contains(got.Body, "hunter2") {
+			t.Fatalf("%s quotes nothing: %s", r.line, got.Body)
+		}
+	}
+
+	s.byKey(t, http.StatusOK, "PUT "+harnessOrgs+"/pasted"+inAccount, `{"organization":{"identifier":"pasted","name":"clean"}}`)
+	s.delete(t, configMaps+"/pasted")
+
+	org := s.get(t, harnessObjects+"/organizations").Get(`items.#(spec.name=="clean").metadata`)
+	for _, object := range []string{
+		"kind=configmaps&namespace=default&name=pasted&confirm=pasted",
+		fmt.Sprintf("kind=organizations.harness.decklog.io&namespace=%s&name=%s&confirm=%[2]s",
+			reply{Body: org}.Get("namespace"), reply{Body: org}.Get("name")),
+	} {
+		s.Expect(t, http.StatusOK, "POST /history/v1/erase?"+object, "")
+	}
+
+	defer s.forbidWrites(t)()
+
+	for i, r := range requests {
+		got := s.Expect(t, r.repeat, r.line, r.body, byKey, keyed(fmt.Sprint(i)))
+		if strings.Contains(got.Body, "hunter2") != (r.repeat == http.StatusOK) {
+			t.Errorf("the repeat of %s got %s", r.line, got.Body)
+		}
+	}
+
+	if !s.Holds(t, `(select count(*) from outcomes where outcome = '') = 2`) {
+		t.Error("the two outcomes have not been emptied, or others have")
+	}
+}

@@ -162,7 +162,7 @@ func (c *committer) enter(ctx context.Context, job *job, draft *state.Draft, tur
 		return nil, err
 	}
 
-	return withReceipt(job.Command, entry, turn.Now), nil
+	return withReceipt(job, entry, turn.Now), nil
 }
 
 // admit folds a job's events into the draft.

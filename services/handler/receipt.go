@@ -25,15 +25,22 @@ var notNow = []int32{
 }
 
 // withReceipt adds the copy of a first outcome that the repeats of its request will find.
-func withReceipt(command *events.Command, entry log.Entry, now time.Time) []log.Entry {
-	if command.Receipt == nil || isRefusedWith(entry.Outcome, notNow...) {
+func withReceipt(job *job, entry log.Entry, now time.Time) []log.Entry {
+	receipt := job.Command.Receipt
+	if receipt == nil || isRefusedWith(entry.Outcome, notNow...) {
 		return []log.Entry{entry}
 	}
 
-	kept := *entry.Outcome
-	kept.Command, kept.Receipt = command.Receipt.ID, command.Receipt
+	outcome := *entry.Outcome
+	outcome.Command, outcome.Receipt = receipt.ID, receipt
+	kept := log.Entry{Deadline: now.Add(events.ReceiptLifetime), Outcome: &outcome}
 
-	return []log.Entry{entry, {Deadline: now.Add(events.ReceiptLifetime), Outcome: &kept}}
+	// Any other outcome only names versions, which an erasure destroys where they are.
+	if outcome.Refusal != nil || outcome.Preview != nil || len(outcome.Warnings) > 0 {
+		kept.Quotes = append(job.decision.Touched(), job.Command.Target)
+	}
+
+	return []log.Entry{entry, kept}
 }
 
 // repeat answers a job whose receipt is on record. Its own decision is not carried out. That only says whether the
@@ -42,7 +49,7 @@ func repeat(job *job, first *events.Outcome, view kinds.View) log.Entry {
 	command, outcome := job.Command, job.decision.Outcome
 
 	switch {
-	case *first.Receipt != *command.Receipt:
+	case first.Receipt != nil && *first.Receipt != *command.Receipt:
 		outcome = engine.Refuse(command, errKeyReused).Outcome
 	case isRefusedWith(&outcome, http.StatusUnauthorized, http.StatusServiceUnavailable, http.StatusGatewayTimeout):
 	case isRefusedWith(&outcome, http.StatusForbidden) && !removed(first, command.Target, view):

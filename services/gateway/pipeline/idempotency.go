@@ -24,6 +24,10 @@ var (
 	errBadKey = apierrors.NewBadRequest(
 		fmt.Sprintf("give one %s header, of 1 to %d printable ASCII characters", keyHeader, maxKeyBytes))
 
+	// errRepeatErased is final, whereas a 5xx would have the client repeat the request until its key lapsed.
+	errRepeatErased = apierrors.NewResourceExpired(
+		"an earlier request with this " + keyHeader + " took effect, and the version that it made has been erased")
+
 	// ErrShownOnce answers the repeat of a request for a token, which is stored only as a hash.
 	ErrShownOnce = Failure(http.StatusConflict, metav1.StatusReasonConflict,
 		"an earlier request with this "+keyHeader+" made a token, which cannot be shown again: revoke it, and use a new key")

@@ -59,11 +59,14 @@ func (c *Call) Submit(kind *kinds.Kind, command events.Command) (Result, error) 
 		return result, outcome.Err()
 	}
 
-	if result.Records, err = c.records(ctx, kind, outcome, command.Options.DryRun); err != nil {
+	switch result.Records, err = c.records(ctx, kind, outcome, command.Options.DryRun); {
+	case err == nil:
+		return result, nil
+	case outcome.Repeated && events.AsErased(err) != nil:
+		return result, errRepeatErased
+	default:
 		return result, errUnreadable
 	}
-
-	return result, nil
 }
 
 // sign makes a command the caller's. A reason that the caller gives takes the place of the command's own.
