@@ -19,6 +19,7 @@ import (
 
 // What a user who is alone may have, by docs/limits.md.
 const (
+	openWatches      = 24_000
 	requestsInFlight = 1500
 	largeBodies      = 36 // of 1 MiB
 )
@@ -110,9 +111,9 @@ func TestTenTimesTheBytesThatFit(t *testing.T) {
 	s.expectPeak(t, 1024)
 }
 
-func TestTenThousandWatches(t *testing.T) {
-	const count = 10_000
-	s := start(t)
+// watches opens so many of the noisy user's.
+func (s *scene) watches(t *testing.T, count int) []io.ReadCloser {
+	t.Helper()
 	streams := make([]io.ReadCloser, count)
 	clients := s.crowd(t, count)
 	var opening sync.WaitGroup
@@ -129,8 +130,15 @@ func TestTenThousandWatches(t *testing.T) {
 		})
 	}
 	if opening.Wait(); t.Failed() {
-		return
+		t.FailNow()
 	}
+	return streams
+}
+
+func TestTenThousandWatches(t *testing.T) {
+	const count = 10_000
+	s := start(t)
+	streams := s.watches(t, count)
 	began := time.Now()
 	s.quiet.expect(t, http.StatusCreated, "POST "+configMaps, `{"metadata":{"name":"news"}}`)
 	for i, stream := range streams {
@@ -141,4 +149,14 @@ func TestTenThousandWatches(t *testing.T) {
 	t.Logf("a write reached all %d in %s", count, time.Since(began))
 	s.noisy.expect(t, http.StatusOK, "GET "+configMaps, "") // Watches are not requests in flight.
 	s.expectPeak(t, 768)
+}
+
+func TestWatchesBeyondAUsersShare(t *testing.T) {
+	const watch = "GET " + configMaps + "?watch=true&timeoutSeconds=1"
+	s := start(t)
+	s.watches(t, openWatches)
+	s.noisy.expect(t, http.StatusTooManyRequests, watch, "")
+	s.noisy.expect(t, http.StatusOK, "GET "+configMaps, "")
+	s.quiet.expect(t, http.StatusOK, watch, "")
+	s.expectPeak(t, 1536)
 }
