@@ -172,7 +172,8 @@ networks:
   agent:
 
 volumes:
-  # The log. Back it up together with seal.key, which is in keys.
+  # The log. Back it up together with seal.key, which is in keys. After restoring it, and before the services start:
+  #   docker compose run --rm init recover --in-place
   postgres:
   keys:
   passwords:

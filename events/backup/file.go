@@ -55,7 +55,8 @@ func (h *Header) Needs() string {
 
 func (h *Header) requireKeys(key *seal.Key) error {
 	if slices.ContainsFunc(h.Keys, func(needed string) bool { return key.Only(needed) == nil }) {
-		return fmt.Errorf("the backup needs %s, and this one has %s", h.Needs(), strings.Join(key.Fingerprints(), " and "))
+		return fmt.Errorf("the backup needs %s, and this one has %s; if a rotation has retired that key, "+
+			"put the line of its retired-FINGERPRINT.key first in seal.key", h.Needs(), strings.Join(key.Fingerprints(), " and "))
 	}
 
 	return nil

@@ -33,8 +33,9 @@ const (
 	quoteBytes = 8
 )
 
-var errOutcomeErased = apierrors.NewResourceExpired("an earlier request with this Idempotency-Key was decided, and nothing " +
-	"was done again; its outcome has been erased, along with the past of an object that it could have quoted")
+var errOutcomeErased = apierrors.NewResourceExpired(
+	"an earlier request with this Idempotency-Key was decided, and nothing was done again; " +
+		"its outcome has been erased, along with the past of an object that it could have quoted")
 
 // PruneOutcomes forgets the outcomes of commands that can no longer be admitted. It reads no others.
 func (l *Log) PruneOutcomes(ctx context.Context) error {

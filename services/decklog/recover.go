@@ -117,7 +117,7 @@ func (o *recoverOptions) recover(ctx context.Context, key *seal.Key, out io.Writ
 		_, err := fmt.Fprintf(out, "The database has been recovered from %s already. Nothing was changed.\n", o.from)
 		return err
 	}
-	account := &recoveryAccount{options: o, witnessed: witness.Position}
+	account := &recoveryAccount{options: o, witnessed: witness.Position, rotating: len(key.Fingerprints()) > 1}
 	if err := account.readExport(ctx, record, witness); err != nil {
 		return err
 	}

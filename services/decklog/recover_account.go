@@ -25,6 +25,8 @@ type recoveryAccount struct {
 	options *recoverOptions
 	// witnessed is how far the data directory's witness had seen the log.
 	witnessed events.Position
+	// rotating means that seal.key has several keys, as it must for a backup from before a rotation.
+	rotating bool
 	// withdrawals are the export's events that may have taken access away.
 	withdrawals []events.Event
 }
@@ -82,7 +84,7 @@ func (a *recoveryAccount) tasks() []task {
 		a.exposedTask(), a.erasureTask(), a.accessTask(),
 		{"Change again the secrets that were changed since: Secrets, OAuth clients and webhooks have their old values."},
 		{"Check what is to be deployed before you let agents back in: Applications are as the backup had them."},
-		a.credentialTask(),
+		a.credentialTask(), a.keyTask(),
 		{"Give the new public key to whoever keeps checkpoints, and take a new checkpoint and a new backup."},
 		{"If you run the feed and it reports events that the log does not have, delete its stream."},
 	}, func(t task) bool { return t == nil })
@@ -142,6 +144,13 @@ func (a *recoveryAccount) credentialTask() task {
 		credentials = task{credentials[0] + " Give these users passwords, with `decklog user passwd`:", strings.Join(users, ", ")}
 	}
 	return credentials
+}
+
+func (a *recoveryAccount) keyTask() task {
+	if !a.rotating {
+		return nil
+	}
+	return task{"Run `decklog keys rotate` once decklog runs: until then, the database may be sealed under a former key."}
 }
 
 func keyPath(key events.Key) string { return path.Join(key.Resource, key.Namespace, key.Name) }

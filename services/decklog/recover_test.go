@@ -140,6 +140,32 @@ func TestRecoveryDealsWithWhatWasRevokedAndErasedSince(t *testing.T) {
 	site.run(t, "verify", "--checkpoint", late, "--file", export, "--public-key", oldKey)
 }
 
+func TestABackupFromBeforeARotationIsRecoveredUnderTodaysKey(t *testing.T) {
+	t.Parallel()
+	const secrets = "/api/v1/namespaces/default/secrets"
+	site := newInstallation(t, "DECKLOG_DATABASE_URL="+localtest.Database(t))
+	up, client := site.up(t)
+	client.must(t, http.StatusCreated, http.MethodPost, secrets, `{"metadata":{"name":"kept"},"data":{"k":"dg=="}}`)
+	file, former := site.backUp(t), site.credential(t, "seal.key")
+	site.run(t, "keys", "rotate")
+	up.stop()
+
+	site.environment = site.with("DECKLOG_DATABASE_URL=" + localtest.Database(t))
+	site.refuse(t, "retired-FINGERPRINT.key", "recover", "--from", file)
+	current := site.credential(t, "seal.key")
+	check(t, os.WriteFile(filepath.Join(site.dir, "seal.key"), []byte(former+"\n"+current+"\n"), 0o600))
+	expectPrinted(t, site.run(t, "recover", "--from", file), "decklog keys rotate")
+
+	_, client = site.up(t)
+	if site.run(t, "keys", "rotate"); site.credential(t, "seal.key") != current {
+		t.Error("seal.key is not left with today's key")
+	}
+	if got := client.must(t, http.StatusOK, http.MethodGet, secrets+"/kept", ""); got.Get("data.k").Str != "dg==" {
+		t.Errorf("got %s", got.Raw)
+	}
+	site.run(t, "verify")
+}
+
 func TestNoVersionIsUsedAgainAndInformersRelist(t *testing.T) {
 	t.Parallel()
 	site := newInstallation(t, "DECKLOG_DATABASE_URL="+localtest.Database(t))

@@ -104,7 +104,8 @@ func (w *Witness) Keep(ctx context.Context, store *state.Store, save func([]byte
 		}
 
 		if err != nil && !warned {
-			slog.InfoContext(ctx, "this process keeps no witness against a restore of the database", "error", err)
+			slog.InfoContext(ctx, "this process keeps no witness, so a restore of Postgres's files may go unnoticed: "+
+				"after one, run `decklog recover --in-place` before the services", "error", err)
 		}
 
 		warned = err != nil
