@@ -47,7 +47,7 @@ func rootCommand() *cobra.Command {
 	})
 
 	addCommands(root,
-		upCommand(), initCommand(),
+		upCommand(), initCommand(), demoCommand(),
 		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(), agentCommand(),
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,21 +42,22 @@ func (o *order) begin(command *cobra.Command, args []string) (*client, *report, 
 	}
 	server, out, err := o.inquiry.begin(command, args)
 	if err == nil {
-		server.http.Transport = reasoned{server.http.Transport, o.reason}
+		server.http.Transport = withHeader{server.http.Transport, http.Header{"Decklog-Reason": {o.reason}}}
 	}
 	return server, out, err
 }
 
-type reasoned struct {
+// withHeader sets these fields on every request.
+type withHeader struct {
 	http.RoundTripper
 
-	reason string
+	header http.Header
 }
 
-func (r reasoned) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w withHeader) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.Header.Set("Decklog-Reason", r.reason)
-	return r.RoundTripper.RoundTrip(request)
+	maps.Copy(request.Header, w.header)
+	return w.RoundTripper.RoundTrip(request)
 }
 
 // showProgress prints what describe says, if anything, at intervals until stop is called. Quick work prints nothing.

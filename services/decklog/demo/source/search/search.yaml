@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: search}
+data:
+  languages: en,de,fr
+  resultsPerPage: "24"
