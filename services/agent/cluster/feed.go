@@ -2,13 +2,16 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -38,6 +41,8 @@ type feedKey struct {
 // feed keeps a region of the cache current.
 type feed struct {
 	region
+
+	resource schema.GroupVersionResource
 
 	cluster *Cluster
 	client  dynamic.ResourceInterface
@@ -74,8 +79,8 @@ func (c *Cluster) adjustFeeds() {
 		if c.feeds[key] == nil {
 			ctx, stop := context.WithCancel(c.life) //nolint:gosec // the feed keeps stop
 			started := &feed{
-				region: key.region, cluster: c, client: c.client.Resource(key.resource).Namespace(key.namespace),
-				stop: stop, tried: make(chan struct{}),
+				region: key.region, resource: key.resource, cluster: c,
+				client: c.client.Resource(key.resource).Namespace(key.namespace), stop: stop, tried: make(chan struct{}),
 			}
 			started.endTrial = sync.OnceFunc(func() { close(started.tried) })
 			c.feeds[key] = started
@@ -135,7 +140,33 @@ func (f *feed) run(ctx context.Context) {
 	}
 }
 
+// isDenied asks before a list. Being refused again and again would fill the cluster's audit log.
+func (f *feed) isDenied(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	reviews := authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")
+
+	review, err := f.cluster.client.Resource(reviews).Create(ctx, &manifest.Object{Object: map[string]any{
+		"apiVersion": reviews.GroupVersion().String(), "kind": "SelfSubjectAccessReview",
+		"spec": map[string]any{"resourceAttributes": map[string]any{
+			"verb": "list", "group": f.resource.Group, "resource": f.resource.Resource, "namespace": f.namespace,
+		}},
+	}}, metav1.CreateOptions{})
+	if err != nil {
+		return false // the list will tell
+	}
+
+	allowed, found, _ := unstructured.NestedBool(review.Object, "status", "allowed")
+
+	return found && !allowed
+}
+
 func (f *feed) list(ctx context.Context) (version string, err error) {
+	if f.isDenied(ctx) {
+		return "", apierrors.NewForbidden(f.resource.GroupResource(), "", errors.New("the agent may not list them"))
+	}
+
 	f.cluster.listing <- struct{}{}
 	defer func() { <-f.cluster.listing }()
 
