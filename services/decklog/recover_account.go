@@ -84,6 +84,7 @@ func (a *recoveryAccount) tasks() []task {
 		a.exposedTask(), a.erasureTask(), a.accessTask(),
 		{"Change again the secrets that were changed since: Secrets, OAuth clients and webhooks have their old values."},
 		{"Check what is to be deployed before you let agents back in: Applications are as the backup had them."},
+		{"Until then, give `decklog up` the flag --no-agent, and Compose --scale agent=0: their agent lets itself in."},
 		a.credentialTask(), a.keyTask(),
 		{"Give the new public key to whoever keeps checkpoints, and take a new checkpoint and a new backup."},
 		{"If you run the feed and it reports events that the log does not have, delete its stream."},

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -168,6 +171,24 @@ func TestATenureOutlastsItsLine(t *testing.T) {
 	if changed := next(t, acting.Changes()); changed != keyOf("argocd", "gone") || acting.View().Get(changed) != nil {
 		t.Errorf("after a new line the agent heard of %v, and has %s", changed, acting.holds())
 	}
+}
+
+func TestAnAgentWorksThroughAReverseProxy(t *testing.T) {
+	t.Parallel()
+
+	s := newSite(t)
+	s.application(t, "argocd", "shop")
+
+	gateway, err := url.Parse(s.URL)
+	check(t, err)
+
+	proxy := httputil.NewSingleHostReverseProxy(gateway)
+	proxy.Transport = s.OverHTTP1(t).Transport
+	front := httptest.NewServer(proxy)
+	t.Cleanup(front.Close)
+
+	_, err = next(t, s.agent(t, front.URL, "argocd", s.Token).tenures).sync(t, "shop", "{}")
+	check(t, err)
 }
 
 func TestAnyGatewayCanAskTheAgent(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,7 +100,7 @@ func TestManifestsOutliveTheirApplicationAndGoWithItsErasure(t *testing.T) {
 func TestManyApplicationsReportAtOnce(t *testing.T) {
 	t.Parallel()
 
-	const applications = 300
+	const applications = 1000
 
 	s := newSite(t)
 
@@ -118,6 +119,7 @@ func TestManyApplicationsReportAtOnce(t *testing.T) {
 	check(t, creating.Wait())
 
 	acting := s.acting(t)
+	begun := time.Now()
 
 	for i := range applications {
 		syncing.Go(func() error {
@@ -128,6 +130,7 @@ func TestManyApplicationsReportAtOnce(t *testing.T) {
 	}
 
 	check(t, syncing.Wait())
+	t.Logf("%d syncs were recorded and reported in %s", applications, time.Since(begun))
 
 	for i := 0; i < applications; i += 37 {
 		path := inArgo("argocd", fmt.Sprintf("applications/app-%d/manifests", i))
