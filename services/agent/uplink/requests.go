@@ -24,6 +24,8 @@ const (
 	// requestTimeout gives up a request whose connection has silently died.
 	requestTimeout = 2 * time.Minute
 	maxReplyBytes  = 1 << 20
+	// maxRequests fills a handler's batches, fits one connection, and is far below anyone's share of a gateway.
+	maxRequests = 64
 )
 
 // Report has the gateway send the action [argocd.Reported], and returns once [Link.View] shows the result. Refusals are
@@ -87,6 +89,13 @@ func (l *Link) post(ctx context.Context, application events.Key, path string, bo
 }
 
 func (l *Link) postOnce(ctx context.Context, address string, body []byte) (receipt link.Receipt, err error) {
+	select {
+	case l.places <- struct{}{}:
+		defer func() { <-l.places }()
+	case <-ctx.Done():
+		return receipt, ctx.Err()
+	}
+
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 

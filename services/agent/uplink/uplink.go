@@ -33,7 +33,9 @@ type client struct {
 	base, holder string
 	// A WebSocket needs HTTP/1.1, and requests are better off without.
 	lines, requests *http.Client
-	observer        func(error)
+	// places has an item for each request in flight.
+	places   chan struct{}
+	observer func(error)
 	// epoch is the zero of the clock that claims carry.
 	epoch time.Time
 	// complaint is the last failure that was logged.
@@ -86,7 +88,7 @@ func newClient(config *rest.Config, controlNamespace string) (*client, error) {
 
 	c := &client{
 		base:   strings.TrimSuffix(server.String(), "/") + link.Prefix + url.PathEscape(controlNamespace),
-		holder: rand.Text(), epoch: time.Now(),
+		holder: rand.Text(), epoch: time.Now(), places: make(chan struct{}, maxRequests),
 	}
 
 	config = rest.CopyConfig(config)
