@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ func TestTheDemoLeavesAHistoryToExplore(t *testing.T) {
 	t.Parallel()
 	site := newInstallation(t, "DECKLOG_NO_AGENT=false")
 	_, client := site.up(t)
-	before := site.run(t, "replay")
+	before := strings.Count(site.run(t, "replay"), "\n")
 	printed := site.run(t, "demo")
 
 	var toured strings.Builder
@@ -32,7 +33,7 @@ func TestTheDemoLeavesAHistoryToExplore(t *testing.T) {
 	}
 
 	after := site.run(t, "replay")
-	for line := range strings.Lines(strings.TrimPrefix(after, before)) {
+	for _, line := range slices.Collect(strings.Lines(after))[before:] {
 		event := gjson.GetMany(line, "resource", "namespace", "name")
 		resource, namespace, name := event[0].String(), event[1].String(), event[2].String()
 		own := strings.HasPrefix(namespace, "demo-") || strings.HasPrefix(name, "demo") || strings.HasPrefix(resource, "images.")
