@@ -55,6 +55,11 @@ type ApplicationOptions struct {
 	// latest or the update must change nothing.
 	Base message.JSON[message.Application] `json:"base,omitzero"`
 
+	// Resolved are what an agent has said of a sync's revisions. Any other is recorded as it is named.
+	Resolved []ResolvedRevision `json:"resolved,omitzero"`
+	// Recalled is the sync that a rollback names, if the gateway has had to find it in the log.
+	Recalled *message.Deployment `json:"recalled,omitzero"`
+
 	// Orphan has a removal leave what was deployed.
 	Orphan bool `json:"orphan,omitzero"`
 	// Propagation is how that is deleted otherwise: "foreground", the default, or "background".

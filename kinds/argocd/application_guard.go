@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
@@ -28,7 +29,7 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 	}
 
 	verbs := []string{SyncVerb}
-	if ordered && overrides(ctx, object.Namespace, application) {
+	if ordered && overrides(ctx, object.Namespace, application, ctx.Command().Action) {
 		verbs = append(verbs, OverrideVerb)
 	}
 
@@ -76,15 +77,16 @@ func isTerminating(application *kinds.Object) bool {
 }
 
 // Overrides is [overrides] for a stored application.
-func Overrides(view kinds.View, record *kinds.Record) (bool, error) {
+func Overrides(view kinds.View, record *kinds.Record, action events.Action) (bool, error) {
 	application, err := ApplicationOf(record)
 
-	return err == nil && overrides(view, record.Key.Namespace, application), err
+	return err == nil && overrides(view, record.Key.Namespace, application, action), err
 }
 
 // overrides reports whether an application's operation brings manifests, or a source that is not the spec's. One from its
-// history does not count if the project permits it: anyone who can write the application can write a history.
-func overrides(view kinds.View, namespace string, application *message.Application) bool {
+// history does not count if the project permits it: anyone who can write the application can write a history. What
+// the action [Rollback] has written is always from there, though the entry may by now be only in the log.
+func overrides(view kinds.View, namespace string, application *message.Application, action events.Action) bool {
 	if application.Operation == nil || application.Operation.Sync == nil {
 		return false
 	}
@@ -102,7 +104,7 @@ func overrides(view kinds.View, namespace string, application *message.Applicati
 		return true
 	case isFrom(SourcesOf(&application.Spec)[0], application.Spec.Sources):
 		return false
-	case len(sync.Sources) > maxSources || !slices.ContainsFunc(application.Status.History, wasDeployed):
+	case len(sync.Sources) > maxSources || action != Rollback && !slices.ContainsFunc(application.Status.History, wasDeployed):
 		return true
 	}
 

@@ -24,7 +24,50 @@ const (
 	PhaseError       = "Error"
 )
 
-// sync records a request. Its revisions stay as they are named: resolving them takes git, and is the agent's to do.
+// NamedRevision is a revision, with as much of its source as decides what it means.
+type NamedRevision struct{ RepoURL, Chart, Path, TagPrefix, Revision string }
+
+// ResolvedRevision says which commit, chart version or digest that is.
+type ResolvedRevision struct {
+	Named NamedRevision
+	To    string
+}
+
+func namedRevision(source *message.Source, revision string) NamedRevision {
+	return NamedRevision{source.RepoURL, source.Chart, source.Path, source.TagPrefix, revision}
+}
+
+// Source returns that much of the source.
+func (n NamedRevision) Source() *message.Source {
+	return &message.Source{RepoURL: n.RepoURL, Chart: n.Chart, Path: n.Path, TagPrefix: n.TagPrefix}
+}
+
+// NamedRevisions returns those of an operation that [Sync] has written. Local manifests have none.
+func NamedRevisions(sync *message.SyncOperation) (named []NamedRevision) {
+	if len(sync.Manifests) > 0 {
+		return nil
+	} else if sync.Source != nil {
+		return []NamedRevision{namedRevision(sync.Source, sync.Revision)}
+	}
+
+	for i := range sync.Sources {
+		named = append(named, namedRevision(&sync.Sources[i], sync.Revisions[i]))
+	}
+
+	return named
+}
+
+// resolved goes by the source too, since the spec may have changed while the agent was being asked.
+func (o ApplicationOptions) resolved(source *message.Source, revision string) string {
+	for _, known := range o.Resolved {
+		if known.Named == namedRevision(source, revision) {
+			return known.To
+		}
+	}
+
+	return revision
+}
+
 func (c *applicationCommand) sync() error {
 	var request message.ApplicationSyncRequest
 
@@ -50,6 +93,10 @@ func (c *applicationCommand) sync() error {
 		return err
 	}
 
+	for i, source := range SourcesOf(spec) {
+		revisions[i] = c.resolved(&source, revisions[i])
+	}
+
 	sync := &message.SyncOperation{
 		Prune: request.Prune, DryRun: request.DryRun, SyncStrategy: request.Strategy, Resources: request.Resources,
 		Manifests: request.Manifests, SyncOptions: policy.SyncOptions,
@@ -68,6 +115,13 @@ func (c *applicationCommand) sync() error {
 	retry := cmp.Or(request.RetryStrategy, policy.Retry, &message.Retry{})
 
 	return c.request(message.Operation{Sync: sync, Info: request.Infos, Retry: *retry}, SyncRequested)
+}
+
+// RevisionsAsked returns the revision to render each source at.
+func RevisionsAsked(query *message.ManifestQuery, spec *message.ApplicationSpec) ([]string, error) {
+	return revisionsOf(&message.ApplicationSyncRequest{
+		Revision: query.Revision, Revisions: query.Revisions, SourcePositions: query.SourcePositions,
+	}, spec, false)
 }
 
 // revisionsOf returns the revision to sync each source to. If pinned, that must be the one in the spec.
@@ -124,13 +178,18 @@ func (c *applicationCommand) rollback() error {
 		return FailedPrecondition("rollback cannot be initiated when auto-sync is enabled")
 	}
 
-	index := slices.IndexFunc(application.Status.History, func(past message.Deployment) bool { return past.ID == *request.ID })
+	history := application.Status.History
+	if c.Recalled != nil {
+		history = append(history, *c.Recalled)
+	}
+
+	index := slices.IndexFunc(history, func(past message.Deployment) bool { return past.ID == *request.ID })
 	if index < 0 {
 		return apierrors.NewBadRequest(fmt.Sprintf(
 			"application %s/%s does not have deployment with id %d", c.live.Namespace, c.live.Name, *request.ID))
 	}
 
-	past := application.Status.History[index]
+	past := history[index]
 	sync := &message.SyncOperation{
 		Revision: past.Revision, Revisions: past.Revisions, Sources: past.Sources, Prune: request.Prune, DryRun: request.DryRun,
 		SyncStrategy: &message.SyncStrategy{Apply: &message.ApplyStrategy{}},

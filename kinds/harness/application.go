@@ -29,8 +29,8 @@ type ApplicationRequest struct {
 	// Validate asks for the checks that stand in for rendering, and that identifiers agree with the spec.
 	Validate bool `json:"validate,omitzero"`
 
-	// Removal is how Argo CD's action is to delete.
-	Removal argocd.ApplicationOptions `json:"removal,omitzero"`
+	// Options are for the steps that Argo CD's action takes as they are: a delete, a sync and a rollback.
+	Options argocd.ApplicationOptions `json:"options,omitzero"`
 }
 
 // CommandFor returns the command for an application of an agent, with a payload in JSON.
@@ -121,6 +121,25 @@ func (a Agent) WatchableSince(reader kinds.Reader, scope Scope, application *kin
 	return max(granted, reader.Get(a.mappingKey(argocd.ProjectNameOf(application))).Position)
 }
 
+// HistoryFloor returns the earliest position at which the reader may see the applications of a project, or the refusal.
+func HistoryFloor(reader kinds.Reader, scope Scope) (events.Position, error) {
+	if err := Authorize(reader, kinds.HistoryVerb, argocd.Applications, scope); err != nil {
+		return 0, err
+	}
+
+	access, earliest := accessTo("get", argocd.Applications), events.Position(math.MaxInt64)
+
+	for _, holder := range scope.lineage() {
+		access.Namespace = holder.Namespace()
+
+		if floor, err := rbac.HistoryFloor(reader, access); err == nil {
+			earliest = min(earliest, floor)
+		}
+	}
+
+	return earliest, nil
+}
+
 // applicationCommand is one [ApplicationAction] being decided.
 type applicationCommand struct {
 	kinds.Transaction
@@ -164,7 +183,7 @@ func decideApplication(tx kinds.Transaction, kind *kinds.Kind) (err error) {
 	}
 
 	// Whether a sync takes the right to override shows only in the operation that it has come to.
-	overrides, err := argocd.Overrides(tx, tx.Get(target))
+	overrides, err := argocd.Overrides(tx, tx.Get(target), c.Step)
 	if overrides {
 		return Authorize(tx, argocd.OverrideVerb, argocd.Applications, c.scope)
 	}
@@ -189,6 +208,6 @@ func (c *applicationCommand) decide() error {
 	case argocd.Upsert, argocd.Update, argocd.UpdateSpec, argocd.Amend:
 		return c.write()
 	default:
-		return c.Removal.Decide(c.Transaction, c.kind, c.Step)
+		return c.Options.Decide(c.Transaction, c.kind, c.Step)
 	}
 }

@@ -224,10 +224,10 @@ func TestHowAnApplicationIsDeleted(t *testing.T) {
 				w.Must(w.Patch(appKey, `{"status":{"resources":[{"kind":"Service"}]}}`))
 			}
 
-			if w.ok(w.app(argocd.Remove, appRequest{Removal: c.removal}, "")); c.left != "" {
+			if w.ok(w.app(argocd.Remove, appRequest{Options: c.removal}, "")); c.left != "" {
 				w.appShows("metadata.finalizers", c.left)
 				w.refused(w.app(argocd.Upsert, appRequest{Upsert: true}, appPlain), http.StatusConflict, "is being deleted")
-				w.ok(w.app(argocd.Remove, appRequest{Removal: argocd.ApplicationOptions{Orphan: true, DropFinalizers: true}}, ""))
+				w.ok(w.app(argocd.Remove, appRequest{Options: argocd.ApplicationOptions{Orphan: true, DropFinalizers: true}}, ""))
 			}
 
 			same(t, w.Get(appKey), nil)

@@ -82,6 +82,7 @@ type shift struct {
 	tracker  manifest.Tracker
 	clusters *cluster.Pool
 	agenda   *agenda
+	trials   trials
 }
 
 // run ends with ctx, or when the clusters' caches have to be built anew.

@@ -127,7 +127,9 @@ func routes(config Config, switchboard *agents.Switchboard, started, stopping <-
 	router.Pre(observe(), rootPaths, pipeline.Travel)
 	router.Use(recoverPanics)
 
-	front := &pipeline.Pipeline{Store: config.Store, Bus: config.Bus, Started: started, Serves: switchboard.Serves}
+	front := &pipeline.Pipeline{
+		Store: config.Store, Bus: config.Bus, Started: started, Serves: switchboard.Serves, Ask: switchboard.Ask,
+	}
 
 	registerProbes(router, config.Probes, config.Version)
 	registerMetrics(router, front)

@@ -144,3 +144,8 @@ type Link struct {
 	Description string `json:"description,omitzero" wire:"3"`
 	IconClass   string `json:"iconClass,omitzero"   wire:"4"`
 }
+
+// Application implements [ApplicationRequest].
+func (r *ApplicationEventsQuery) Application() ApplicationReference {
+	return ApplicationReference{r.Name, r.AppNamespace, r.Project}
+}

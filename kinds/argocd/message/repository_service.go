@@ -80,3 +80,31 @@ type CredentialsCreateRequest struct {
 type CredentialsUpdateRequest struct {
 	Creds Credentials `json:"creds,omitzero" wire:"1"`
 }
+
+// Refs are a git repository's.
+type Refs struct {
+	Branches []string `json:"branches,omitzero" wire:"1"`
+	Tags     []string `json:"tags,omitzero"     wire:"2"`
+}
+
+// Charts are a chart repository's.
+type Charts struct {
+	Items []Chart `json:"items,omitzero" wire:"1"`
+}
+
+// Chart is one of them.
+type Chart struct {
+	Name     string   `json:"name,omitzero"     wire:"1"`
+	Versions []string `json:"versions,omitzero" wire:"2"`
+}
+
+// RepositoryApps are the folders of a repository that hold a chart or a kustomization.
+type RepositoryApps struct {
+	Items []RepositoryApp `json:"items,omitzero" wire:"1"`
+}
+
+// RepositoryApp is one of them.
+type RepositoryApp struct {
+	Type string `json:"type,omitzero" wire:"1"`
+	Path string `json:"path,omitzero" wire:"2"`
+}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
@@ -42,7 +43,7 @@ func createApplication(call *pipeline.Call, request *message.ApplicationCreateRe
 		return nil, err
 	}
 
-	return showTo(call)(submitToApplication(call, options.CommandFor(argocd.Upsert, key, sent)))
+	return showTo(call)(submitSpec(call, options, options.CommandFor(argocd.Upsert, key, sent)))
 }
 
 func isTurnedOff(flag *bool) bool { return flag != nil && !*flag }
@@ -99,7 +100,7 @@ func editApplication(call *pipeline.Call, action events.Action, named reference,
 		return nil, err
 	}
 
-	return submitToApplication(call, options.CommandFor(action, live.Key, sent))
+	return submitSpec(call, options, options.CommandFor(action, live.Key, sent))
 }
 
 // baseOfEdit returns an application as it was at a version, or nil if the caller cannot have read it so. Whether an edit
@@ -133,12 +134,14 @@ func patchApplication(call *pipeline.Call, request *message.ApplicationPatchRequ
 		return nil, err
 	}
 
-	command := argocd.ApplicationOptions{Project: request.Project}.CommandFor(argocd.Amend, live.Key, []byte(request.Patch))
+	options := argocd.ApplicationOptions{Project: request.Project}
+
+	command := options.CommandFor(argocd.Amend, live.Key, []byte(request.Patch))
 	if command.MediaType, err = PatchMediaType(request.PatchType); err != nil {
 		return nil, err
 	}
 
-	return showTo(call)(submitToApplication(call, command))
+	return showTo(call)(submitSpec(call, options, command))
 }
 
 // PatchMediaType returns the media type that a patchType stands for.
@@ -161,27 +164,46 @@ func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRe
 		return acknowledge(submitToApplication(call, options.CommandFor(argocd.Remove, key, []byte("{}"))))
 	}
 
-	return acknowledge(actOnApplication(call, argocd.Remove, named, options, &message.Empty{}))
+	return acknowledge(actOnApplication(call, argocd.Remove, named, &message.Empty{}, with(options)))
 }
 
 func syncApplication(call *pipeline.Call, request *message.ApplicationSyncRequest) (application, error) {
 	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 
-	return showTo(call)(actOnApplication(call, argocd.Sync, named, argocd.ApplicationOptions{}, request))
+	return showTo(call)(actOnApplication(call, argocd.Sync, named, request,
+		func(live *kinds.Record, payload []byte) (options argocd.ApplicationOptions, err error) {
+			options.Resolved, err = Resolve(call, options.CommandFor(argocd.Sync, live.Key, payload))
+
+			return options, err
+		}))
 }
 
-func rollBackApplication(call *pipeline.Call, request *message.ApplicationRollbackRequest) (application, error) {
-	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
+func rollBackApplication(record *log.Log) func(*pipeline.Call, *message.ApplicationRollbackRequest) (application, error) {
+	return func(call *pipeline.Call, request *message.ApplicationRollbackRequest) (application, error) {
+		named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 
-	return showTo(call)(actOnApplication(call, argocd.Rollback, named, argocd.ApplicationOptions{}, request))
+		return showTo(call)(actOnApplication(call, argocd.Rollback, named, request,
+			func(live *kinds.Record, _ []byte) (options argocd.ApplicationOptions, err error) {
+				options.Recalled, err = pastOf(call, record, live).Recall(call.Request().Context(), request.ID)
+
+				return options, err
+			}))
+	}
 }
 
 func terminateOperation(call *pipeline.Call, named *reference) (message.JSON[message.Empty], error) {
-	return acknowledge(actOnApplication(call, argocd.Terminate, *named, argocd.ApplicationOptions{}, &message.Empty{}))
+	return acknowledge(actOnApplication(call, argocd.Terminate, *named, &message.Empty{}, with(argocd.ApplicationOptions{})))
+}
+
+// preparation works out the options of an action, once the caller is known to be allowed it.
+type preparation func(live *kinds.Record, payload []byte) (argocd.ApplicationOptions, error)
+
+func with(options argocd.ApplicationOptions) preparation {
+	return func(*kinds.Record, []byte) (argocd.ApplicationOptions, error) { return options, nil }
 }
 
 func actOnApplication[Request any](
-	call *pipeline.Call, action events.Action, named reference, options argocd.ApplicationOptions, request *Request,
+	call *pipeline.Call, action events.Action, named reference, request *Request, prepare preparation,
 ) (*kinds.Record, error) {
 	live, err := findApplication(call, argocd.VerbOf[action], named)
 	if err != nil {
@@ -193,9 +215,24 @@ func actOnApplication[Request any](
 		return nil, err
 	}
 
+	options, err := prepare(live, payload)
+	if err != nil {
+		return nil, err
+	}
+
 	options.Project = named.Project
 
 	return submitToApplication(call, options.CommandFor(action, live.Key, payload))
+}
+
+func submitSpec(call *pipeline.Call, options argocd.ApplicationOptions, command events.Command) (*kinds.Record, error) {
+	if !options.SkipValidation {
+		if err := Validate(call, command, nil); err != nil {
+			return nil, err
+		}
+	}
+
+	return submitToApplication(call, command)
 }
 
 func submitToApplication(call *pipeline.Call, command events.Command) (*kinds.Record, error) {

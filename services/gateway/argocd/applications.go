@@ -45,14 +45,15 @@ func serveApplications(server *rpc.Server, record *log.Log, stopping <-chan stru
 	rpc.Unary(server, service+"Delete", deleteApplication, "DELETE "+path)
 
 	rpc.Unary(server, service+"Sync", syncApplication, "POST "+path+"/sync *")
-	rpc.Unary(server, service+"Rollback", rollBackApplication, "POST "+path+"/rollback *")
+	rpc.Unary(server, service+"Rollback", rollBackApplication(record.ForThePast()), "POST "+path+"/rollback *")
+	rpc.Unary(server, "decklog.HistoryService/ListSyncs", listHistory(record.ForThePast()), "GET "+path+"/history")
 	rpc.Unary(server, service+"TerminateOperation", terminateOperation, "DELETE "+path+"/operation")
 
 	rpc.Unary(server, service+"GetApplicationSyncWindows", applicationWindows, "GET "+path+"/syncwindows")
 	rpc.Unary(server, service+"ListLinks", applicationLinks, "GET "+path+"/links")
 
 	serveEvents(server, record.ForThePast())
-	serveAgentCalls(server)
+	serveAgentCalls(server, stopping)
 }
 
 func applications(call *pipeline.Call) *kinds.Kind {
@@ -86,17 +87,17 @@ func getApplication(call *pipeline.Call, query *message.ApplicationQuery) (appli
 		return nil, apierrors.NewBadRequest("multiple projects specified - the get endpoint accepts either zero or one project")
 	}
 
-	found, err := findApplication(call, "get",
-		reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: cmp.Or(projects...)})
-
-	switch {
-	case err != nil:
-		return nil, err
-	case query.Refresh != "":
-		return nil, argocd.NoAgent(found, "a refresh")
-	default:
-		return shown(call, found), nil
+	named := reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: cmp.Or(projects...)}
+	if query.Refresh == "" {
+		return showTo(call)(findApplication(call, "get", named))
 	}
+
+	inquiry, err := inquire(call, toRead, named)
+	if err != nil {
+		return nil, err
+	}
+
+	return showTo(call)(inquiry.Refresh(query.Refresh))
 }
 
 // projectsOf returns the projects that a request is limited to. Clients send an empty name for none.

@@ -22,11 +22,16 @@ func serveClusters(server *rpc.Server) {
 }
 
 func listClusters(call *pipeline.Call, query *message.ClusterQuery) (message.JSON[message.List[message.Cluster]], error) {
-	return listed(call, clusters(call).Clusters(call.Reader(), query))
+	return listed(call, connectedClusters(call, clusters(call).Clusters(call.Reader(), query)...))
 }
 
 func getCluster(call *pipeline.Call, query *message.ClusterQuery) (message.Cluster, error) {
-	return clusters(call).Cluster(call.Reader(), "get", query)
+	found, err := clusters(call).Cluster(call.Reader(), "get", query)
+	if err != nil {
+		return found, err
+	}
+
+	return connectedClusters(call, found)[0], nil
 }
 
 func createCluster(call *pipeline.Call, request *message.ClusterCreateRequest) (clusterReply, error) {
@@ -50,5 +55,5 @@ func rotateAuth(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, e
 		return nil, err
 	}
 
-	return nil, notConnected("rotating a cluster's credentials")
+	return nil, notImplemented("the rotation of a cluster's credentials")
 }

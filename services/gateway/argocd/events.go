@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
@@ -42,15 +43,13 @@ func serveEvents(server *rpc.Server, record *log.Log) {
 }
 
 func (r eventReader) ofApplication(call *pipeline.Call, query *message.ApplicationEventsQuery) (eventList, error) {
-	named := reference{Name: query.Name, AppNamespace: query.AppNamespace, Project: query.Project}
-
-	found, err := findApplication(call, "get", named)
-	if err != nil {
-		return nil, err
+	if query.ResourceName != "" || query.ResourceUID != "" {
+		return reading(link.Events, "the events of its resources")(call, query)
 	}
 
-	if query.ResourceName != "" || query.ResourceUID != "" {
-		return nil, argocd.NoAgent(found, "the events of its resources")
+	found, err := findApplication(call, "get", query.Application())
+	if err != nil {
+		return nil, err
 	}
 
 	return r.list(call, found, readableSince(call.Reader(), found))

@@ -24,6 +24,7 @@ const (
 // linkFields are the one sort of action that a link's URL may have, such as {{.app.spec.destination.namespace}}.
 var linkFields = map[string]*regexp.Regexp{
 	"application": regexp.MustCompile(`\{\{\s*\.app(?:lication)?\.([\w.]+)\s*\}\}`),
+	"resource":    regexp.MustCompile(`\{\{\s*\.resource\.([\w.]+)\s*\}\}`),
 	"project":     regexp.MustCompile(`\{\{\s*\.project\.([\w.]+)\s*\}\}`),
 }
 
@@ -47,8 +48,8 @@ func projectLinks(call *pipeline.Call, project *kinds.Record) (message.Links, er
 	return linksOf(call.Reader(), "project", project)
 }
 
-// linksOf fills in those of application.links or project.links in argocd-cm. It runs neither templates nor conditions,
-// so it leaves out a link that needs either.
+// linksOf fills in those of application.links, project.links or resource.links in argocd-cm. It runs neither templates
+// nor conditions, so it leaves out a link that needs either.
 func linksOf(view kinds.View, noun string, found *kinds.Record) (links message.Links, err error) {
 	declarations, err := declaredLinks(view, argocd.ControlNamespace(view, found.Key.Namespace), noun)
 	if err != nil {

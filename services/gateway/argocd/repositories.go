@@ -6,6 +6,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
@@ -54,13 +55,18 @@ func (s repositoryStore) serve(server *rpc.Server, form, path string) {
 }
 
 func (s repositoryStore) list(
-	call *pipeline.Call, _ *message.RepositoryQuery,
+	call *pipeline.Call, query *message.RepositoryQuery,
 ) (message.JSON[message.List[message.Repository]], error) {
-	return listed(call, storeOf(call, s.of).Repositories(call.Reader()))
+	return listed(call, s.connected(call, query.ForceRefresh, storeOf(call, s.of).Repositories(call.Reader())...))
 }
 
 func (s repositoryStore) get(call *pipeline.Call, query *message.RepositoryQuery) (message.Repository, error) {
-	return storeOf(call, s.of).Repository(call.Reader(), query)
+	found, err := storeOf(call, s.of).Repository(call.Reader(), query)
+	if err != nil {
+		return found, err
+	}
+
+	return s.connected(call, query.ForceRefresh, found)[0], nil
 }
 
 func (s repositoryStore) create(call *pipeline.Call, request *message.RepositoryCreateRequest) (repositoryReply, error) {
@@ -76,23 +82,12 @@ func (s repositoryStore) remove(call *pipeline.Call, query *message.RepositoryQu
 }
 
 func (s repositoryStore) validate(call *pipeline.Call, query *message.RepositoryAccessQuery) (message.Empty, error) {
-	return message.Empty{}, storeOf(call, s.of).CheckAccess(call.Reader(), recast[message.Repository](query))
-}
+	repository := recast[message.Repository](query)
+	if err := storeOf(call, s.of).CheckAccess(call.Reader(), repository); err != nil {
+		return message.Empty{}, err
+	}
 
-// serveRepositoryContents adds the methods that look into a repository, which no gateway does.
-func serveRepositoryContents(server *rpc.Server) {
-	const service, one = repositoryService, "GET /api/v1/repositories/{repo}/"
-
-	rpc.Unary(server, service+"ListRefs", unconnected[message.RepositoryQuery]("listing refs"), one+"refs")
-	rpc.Unary(server, service+"ListOCITags", unconnected[message.RepositoryQuery]("listing tags"), one+"oci-tags")
-	rpc.Unary(server, service+"GetHelmCharts", unconnected[message.RepositoryQuery]("listing charts"), one+"helmcharts")
-	rpc.Unary(server, service+"ListApps", unconnected[message.RepositoryAppsQuery]("finding applications"), one+"apps")
-	rpc.Unary(server, service+"GetAppDetails", unconnected[message.SourceDetailsQuery]("reading a source"),
-		"POST /api/v1/repositories/{source.repoURL}/appdetails *")
-}
-
-func unconnected[Request any](wanted string) func(*pipeline.Call, *Request) (emptyReply, error) {
-	return func(*pipeline.Call, *Request) (emptyReply, error) { return nil, notConnected(wanted) }
+	return message.Empty{}, checkWithAgent(call, installationOf(call), link.TestRepository, *repository)
 }
 
 func (s credentialStore) serve(server *rpc.Server, form, path string) {

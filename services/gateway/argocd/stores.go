@@ -58,13 +58,21 @@ func changeStore[Reply, Payload any](
 		return nil, err
 	}
 
-	result, err := submitToInstallation(call, argocd.Registrations, events.Command{
+	command := events.Command{
 		Action:    action,
 		Target:    store.Key(),
 		Options:   events.Options{Force: upsert, FieldManager: "argocd-server"},
 		MediaType: document.JSON,
 		Payload:   encoded,
-	})
+	}
+
+	if action == argocd.RegisterRepository || action == argocd.RegisterCluster {
+		if err := TestConnection(call, store.Namespace, command); err != nil {
+			return nil, err
+		}
+	}
+
+	result, err := submitToInstallation(call, argocd.Registrations, command)
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +96,4 @@ func listed[T any](call *pipeline.Call, items []T) (message.JSON[message.List[T]
 	}
 
 	return message.ListOf(metav1.ListMeta{}, encoded)
-}
-
-// notConnected refuses something, such as "listing refs", that takes a connection to a repository or a cluster.
-func notConnected(wanted string) error {
-	return argocd.FailedPrecondition("no agent is connected, and it takes one for " + wanted)
 }

@@ -19,12 +19,13 @@ type agentReply struct {
 	CreatedAt          protoTime `json:"createdAt"`
 	LastModifiedAt     protoTime `json:"lastModifiedAt"`
 	// Namespace holds its applications.
-	Namespace string `json:"decklogNamespace"`
+	Namespace string      `json:"decklogNamespace"`
+	Health    agentHealth `json:"health"`
 }
 
 func serveAgents(s *server) {
 	serve(s, agentsPath, entities[harness.AgentDetails, agentReply]{
-		collection: harness.Agents, show: showAgent,
+		collection: harness.Agents, show: showAgent, complete: connectAgents,
 		read: func(call *pipeline.Call) (*harness.Request[harness.AgentDetails], error) {
 			sent, err := readBody[harness.AgentDetails](call)
 			if err != nil {
@@ -41,7 +42,7 @@ func serveAgents(s *server) {
 func showAgent(entity harness.Entity[harness.AgentDetails]) agentReply {
 	return agentReply{
 		entity.Body, entity.Prefixed(), levelOf(entity.Scope), protoTimeOf(entity.Created), protoTimeOf(entity.Modified),
-		harness.Agents.NamespaceOf(entity.Identity),
+		harness.Agents.NamespaceOf(entity.Identity), disconnected,
 	}
 }
 
@@ -80,6 +81,8 @@ func listAgents(call *pipeline.Call) error {
 	if err != nil {
 		return err
 	}
+
+	connectAgents(call, listed.Content)
 
 	return send(call, listed)
 }

@@ -52,23 +52,32 @@ func newApplicationWrite(call *pipeline.Call, step events.Action) *applicationWr
 	return w
 }
 
-// submit authorizes as the handler will, to keep what that would refuse off the bus.
-func (w *applicationWrite) submit() (*kinds.Record, error) {
+// command authorizes as the handler will, to keep what that would refuse off the bus.
+func (w *applicationWrite) command() (command events.Command, err error) {
 	agent, err := harness.ApplicationAgent(w.call.Reader(), w.Verb(), w.Beside.Scope, w.Beside.Agent)
 	if err != nil {
-		return nil, err
+		return command, err
 	}
 
 	if !events.IsText(w.name) {
-		return nil, apierrors.NewBadRequest("the name is not that of an application")
+		return command, apierrors.NewBadRequest("the name is not that of an application")
 	}
 
-	command, err := w.CommandFor(agent, w.name, w.payload)
+	command, err = w.CommandFor(agent, w.name, w.payload)
+	command.MediaType = w.mediaType
+
+	return command, err
+}
+
+func (w *applicationWrite) submit() (*kinds.Record, error) {
+	command, err := w.command()
+	if err == nil && w.Validate {
+		err = argo.Validate(w.call, command, func(result *kinds.Record) bool { return harness.BesideOf(result).SkipRepoValidation })
+	}
+
 	if err != nil {
 		return nil, err
 	}
-
-	command.MediaType = w.mediaType
 
 	result, err := w.call.Submit(w.call.Store.Registry().Must(argocd.Applications), command)
 	if err != nil {
@@ -84,7 +93,7 @@ func (w *applicationWrite) show() error {
 		return err
 	}
 
-	return sendApplication(w.call, w.Beside.Scope, render(w.call, written))
+	return sendApplication(w.call, w.Beside.Scope, render(w.call, written), false)
 }
 
 func (w *applicationWrite) acknowledge() error {
@@ -197,17 +206,17 @@ func deleteApplication(call *pipeline.Call) error {
 	}
 
 	w := newApplicationWrite(call, argocd.Remove)
-	w.Removal = argocd.ApplicationOptions{Orphan: force || !cascade, DropFinalizers: force || drop}
+	w.Options = argocd.ApplicationOptions{Orphan: force || !cascade, DropFinalizers: force || drop}
 
-	if !w.Removal.Orphan {
-		w.Removal.Propagation = call.QueryParam("request.propagationPolicy")
+	if !w.Options.Orphan {
+		w.Options.Propagation = call.QueryParam("request.propagationPolicy")
 	}
 
 	return w.acknowledge()
 }
 
 // operate serves a sync or a rollback.
-func operate[Request any](step events.Action) func(*pipeline.Call) error {
+func operate[Request any](step events.Action, prepare func(*applicationWrite, *Request) error) func(*pipeline.Call) error {
 	read := messageReader[Request]()
 
 	return func(call *pipeline.Call) error {
@@ -218,6 +227,10 @@ func operate[Request any](step events.Action) func(*pipeline.Call) error {
 
 		w := newApplicationWrite(call, step)
 		if w.payload, err = document.Encode(request); err != nil {
+			return err
+		}
+
+		if err := prepare(w, request); err != nil {
 			return err
 		}
 

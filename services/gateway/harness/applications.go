@@ -33,9 +33,11 @@ func serveApplications(s *server, config Config) {
 	s.route("PATCH "+one, patchApplication)
 	s.route("DELETE "+one, deleteApplication)
 
-	s.route("POST "+one+"/sync", operate[message.ApplicationSyncRequest](argocd.Sync))
-	s.route("POST "+one+"/rollback", operate[message.ApplicationRollbackRequest](argocd.Rollback))
+	s.route("POST "+one+"/sync", operate(argocd.Sync, resolve))
+	s.route("POST "+one+"/rollback", operate(argocd.Rollback, recall(config.Log.ForThePast())))
 	s.route("DELETE "+one+"/operation", terminateOperation)
+
+	serveAgentCalls(s, config)
 }
 
 // wrapper is what Harness says of an application around the application itself.
@@ -94,27 +96,48 @@ func (w *wrapper) around(application *rendering) [][]byte {
 }
 
 // sendApplication names the agent as the request does, since to Terraform another spelling is another agent.
-func sendApplication(call *pipeline.Call, scope harness.Scope, application *rendering) error {
+func sendApplication(call *pipeline.Call, scope harness.Scope, application *rendering, stale bool) error {
 	outer := application.wrapper(scope, "")
-	outer.Agent, outer.Stale = call.Segment("agent"), call.QueryParam("query.refresh") != ""
+	outer.Agent, outer.Stale = call.Segment("agent"), stale
 
 	return pipeline.Send(call, http.StatusOK, document.JSON, outer.around(application)...)
 }
 
+// finder returns what finds the application in a call's path, for a reader who may apply a verb to it.
+func finder(call *pipeline.Call, verb string) argo.Finder {
+	scope, reference, name := scopeOf(call), call.Segment("agent"), call.Segment("name")
+
+	return func(reader kinds.Reader) (*kinds.Record, error) {
+		agent, err := harness.ApplicationAgent(reader, verb, scope, reference)
+		if err != nil {
+			return nil, err
+		}
+
+		return agent.Application(reader, scope, name)
+	}
+}
+
 func getApplication(call *pipeline.Call) error {
-	scope := scopeOf(call)
+	find, depth := finder(call, "get"), call.QueryParam("query.refresh")
 
-	agent, err := harness.ApplicationAgent(call.Reader(), "get", scope, call.Segment("agent"))
+	found, err := find(call.Reader())
 	if err != nil {
 		return err
 	}
 
-	found, err := agent.Application(call.Snapshot, scope, call.Segment("name"))
-	if err != nil {
-		return err
+	refreshes := depth != "" && argo.Served(call, found)
+	if refreshes {
+		inquiry, err := argo.Inquire(call, find)
+		if err != nil {
+			return err
+		}
+
+		if found, err = inquiry.Refresh(depth); err != nil {
+			return err
+		}
 	}
 
-	return sendApplication(call, scope, rendered(call, found))
+	return sendApplication(call, scopeOf(call), rendered(call, found), depth != "" && !refreshes)
 }
 
 // applicationExists looks under every agent of the scope, unless the request names one.

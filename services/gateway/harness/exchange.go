@@ -99,6 +99,8 @@ type entities[Body, Reply any] struct {
 	// read returns the request of a create or an update.
 	read func(*pipeline.Call) (*harness.Request[Body], error)
 	show func(harness.Entity[Body]) Reply
+	// complete, if set, adds what only an agent knows to the replies of a read.
+	complete func(*pipeline.Call, []Reply)
 }
 
 // serve adds all but the list: POST on a collection's path, and GET, PUT and DELETE below it.
@@ -114,7 +116,12 @@ func serve[Body, Reply, Deleted any](s *server, path string, e entities[Body, Re
 			return err
 		}
 
-		return send(call, e.show(entity))
+		reply := []Reply{e.show(entity)}
+		if e.complete != nil {
+			e.complete(call, reply)
+		}
+
+		return send(call, reply[0])
 	})
 
 	s.route("DELETE "+one, func(call *pipeline.Call) error {
@@ -156,6 +163,12 @@ func (e entities[Body, Reply]) submit(
 	command, err := harness.CommandFor(e.collection, write, request)
 	if err != nil {
 		return entity, err
+	}
+
+	if write == harness.Create {
+		if err := testConnection(call, request.Address, command); err != nil {
+			return entity, err
+		}
 	}
 
 	result, err := call.Submit(call.Store.Registry().Must(harness.Requests), command)

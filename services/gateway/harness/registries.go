@@ -22,7 +22,7 @@ type repositoryReply struct {
 
 func serveRegistries(s *server) {
 	serveRegistry(s, "/clusters", entities[harness.ClusterBody, clusterReply]{
-		collection: harness.Clusters, read: readCluster,
+		collection: harness.Clusters, read: readCluster, complete: connectClusters,
 		show: func(entity harness.Entity[harness.ClusterBody]) clusterReply {
 			return clusterReply{entity.Address, entity.Times, entity.Body}
 		},
@@ -31,7 +31,7 @@ func serveRegistries(s *server) {
 	})
 
 	serveRegistry(s, "/repositories", entities[harness.Repository, repositoryReply]{
-		collection: harness.Repositories, read: readRepository,
+		collection: harness.Repositories, read: readRepository, complete: connectRepositories,
 		show: func(entity harness.Entity[harness.Repository]) repositoryReply {
 			return repositoryReply{entity.Address, entity.Times, entity.Body}
 		},
@@ -59,6 +59,8 @@ func serveRegistry[Body, Reply any](
 			if err != nil {
 				return err
 			}
+
+			e.complete(call, listed.Content)
 
 			return send(call, listed)
 		}

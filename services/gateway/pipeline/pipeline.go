@@ -7,12 +7,14 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 )
@@ -25,7 +27,11 @@ type Pipeline struct {
 	Started <-chan struct{}
 	// Serves reports whether an agent acts for a control namespace.
 	Serves func(controlNamespace string) bool
+	Ask    Ask
 }
+
+// Ask puts a question to the agent of a control namespace.
+type Ask func(ctx context.Context, controlNamespace string, question link.Question) (jsontext.Value, error)
 
 // Call is an authenticated request.
 type Call struct {
@@ -35,8 +41,9 @@ type Call struct {
 	// whatever it shows from there.
 	Snapshot *state.Snapshot
 	Store    *state.Store
-	// Serves is the pipeline's.
+	// Serves and Ask are the pipeline's.
 	Serves func(controlNamespace string) bool
+	Ask    Ask
 
 	credential *events.Credential
 	subject    *kinds.Subject
@@ -90,7 +97,7 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 
 func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, bus: p.Bus, ticket: ticketOf(c)}
+		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, Ask: p.Ask, bus: p.Bus, ticket: ticketOf(c)}
 
 		err := admit(call)
 		if err == nil {
