@@ -123,7 +123,7 @@ func TestOnlyAnApplicationsOwnResourcesAreReached(t *testing.T) {
 	l.call(400, one("POST", "Secret", "login")+"&patchType="+url.QueryEscape("application/json-patch+json"),
 		strconv.Quote(`[{"op":"copy","from":"/data/password","path":"/metadata/annotations/x"}]`), "message", "merge patch")
 
-	response, err := l.Client.Do(l.Request(t, "GET /api/v1/stream/applications/shop/resource-tree", ""))
+	response, err := l.Transport.RoundTrip(l.Request(t, "GET /api/v1/stream/applications/shop/resource-tree", ""))
 	servicetest.Check(t, err)
 
 	defer response.Body.Close()
@@ -149,7 +149,7 @@ func TestOnlyAnApplicationsOwnResourcesAreReached(t *testing.T) {
 
 func TestValidationAsksOnlyAboutWhatTheProjectPermits(t *testing.T) {
 	l := newLoop(t)
-	l.deployed(map[string]string{"broken/x.yaml": "kind: ["})
+	l.deployed(map[string]string{"broken/x.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: ["})
 	l.project("strict", `"sourceRepos":["https://git.example/*"],"destinations":[{"name":"*","namespace":"*"}]`)
 
 	const create = "POST " + argoApplications
@@ -231,7 +231,9 @@ func TestRepositoriesAndClustersAreTriedByTheAgent(t *testing.T) {
 	private.Tag("v1", private.Commit(map[string]string{"web/Chart.yaml": "name: web", "base/kustomization.yaml": "{}"}))
 
 	one := "/api/v1/repositories/" + url.QueryEscape(private.URL)
-	register := func(password string) string { return fmt.Sprintf(`{"repo":%q,"username":"me","password":%q}`, private.URL, password) }
+	register := func(password string) string {
+		return fmt.Sprintf(`{"repo":%q,"username":"me","password":%q}`, private.URL, password)
+	}
 
 	l.call(400, "POST /api/v1/repositories", register("hunter2x"), "message", "error testing repository connectivity")
 	l.call(400, "POST "+one+"/validate", strconv.Quote(private.URL), "message", "error testing repository connectivity")

@@ -48,9 +48,11 @@ func newLoop(t *testing.T) *loop {
 	return l
 }
 
-func (l *loop) start(refresh time.Duration) {
+func (l *loop) start(refresh time.Duration) { l.startFor("argocd", refresh) }
+
+func (l *loop) startFor(namespace string, refresh time.Duration) {
 	server := &rest.Config{Host: l.URL, BearerToken: l.Token, TLSClientConfig: rest.TLSClientConfig{CAData: l.CA}}
-	config := agent.Config{Gateway: server, InCluster: server, Namespace: "argocd", CacheDir: l.t.TempDir(), Refresh: refresh}
+	config := agent.Config{Gateway: server, InCluster: server, Namespace: namespace, CacheDir: l.t.TempDir(), Refresh: refresh}
 
 	ctx, cancel := context.WithCancel(l.t.Context())
 	stopped := make(chan struct{})

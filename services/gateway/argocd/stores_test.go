@@ -100,7 +100,7 @@ func TestDeclaredSecretsAreShownWithoutTheirCredentials(t *testing.T) {
 	}
 
 	s.expect(s.Expect(t, http.StatusBadRequest, "GET "+one+"/refs", ""), fields{"code": "9"})
-	s.Expect(t, http.StatusBadRequest, "POST "+argoClusters+"/edge/rotate-auth?id.type=name", "{}")
+	s.Expect(t, http.StatusNotImplemented, "POST "+argoClusters+"/edge/rotate-auth?id.type=name", "{}")
 	s.Expect(t, http.StatusBadRequest, "GET /at/"+s.Latest(t).Position.String()+argoRepositories, "")
 	s.ok("POST "+one+"/validate", `"https://git.example.com/a"`)
 	s.Expect(t, http.StatusBadRequest, "POST "+one+"/validate?type=svn", `"https://git.example.com/a"`)

@@ -16,7 +16,8 @@ type difference string
 
 const (
 	noAgent          difference = "No agent"
-	unchecked        difference = "What only git can tell"
+	agentsStatus     difference = "Status"
+	liveStates       difference = "Live states"
 	notConnected     difference = "Connections"
 	mistakes         difference = "A user's mistake"
 	wording          difference = "The wording of errors"
@@ -55,14 +56,14 @@ func departures() map[string]departure {
 		"manifests":         {noAgent, unserved("its manifests")},
 		"managed-resources": {noAgent, unserved("its resources")},
 
-		"repo-list": {notConnected, unreached(`{}`)},
-		"cluster-list": {notConnected, unreached(`{"serverVersion":null,"info":{"serverVersion":null,"apiVersions":null,
+		"repo-list": {noAgent, unreached(`{}`)},
+		"cluster-list": {noAgent, unreached(`{"serverVersion":null,"info":{"serverVersion":null,"apiVersions":null,
 			"cacheInfo":{"apisCount":null,"resourcesCount":null,"lastCacheSyncTime":null}}}`)},
 
-		"create-bad-path":         {unchecked, created(`{}`)},
-		"create-unreachable-repo": {unchecked, created(`{}`)},
-		"sync-bad-revision":       {unchecked, stored("demo", `{"operation":{"sync":{"revision":"nope"}}}`)},
-		"sync":                    {unchecked, patched(`{"operation":{"sync":{"revision":"HEAD"}}}`)},
+		"create-bad-path":         {noAgent, created(`{}`)},
+		"create-unreachable-repo": {noAgent, created(`{}`)},
+		"sync-bad-revision":       {noAgent, stored("demo", `{"operation":{"sync":{"revision":"nope"}}}`)},
+		"sync":                    {noAgent, patched(`{"operation":{"sync":{"revision":"HEAD"}}}`)},
 
 		"create-no-name":               {mistakes, invalid(asRecorded)},
 		"create-empty-body":            {mistakes, invalid("the body is empty")},
@@ -121,6 +122,9 @@ func TestEachDifferenceIsInTheManualOnce(t *testing.T) {
 
 	differences := map[difference]bool{}
 	for _, d := range departures() {
+		differences[d.why] = true
+	}
+	for _, d := range servedDepartures() {
 		differences[d.why] = true
 	}
 	for _, title := range slices.Sorted(maps.Keys(differences)) {

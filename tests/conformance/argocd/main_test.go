@@ -28,12 +28,12 @@ const (
 type object = map[string]any
 
 // start returns a decklog of the test's own, since the recording begins with an empty server.
-func start(t *testing.T) *servers.Decklog {
+func start(t *testing.T, flags ...string) *servers.Decklog {
 	t.Helper()
 	if servers.SubjectIsPeer() {
 		t.Skip("not checking Argo CD's API: kube-apiserver does not serve it")
 	}
-	server, err := servers.StartDecklog(t.Context())
+	server, err := servers.StartDecklog(t.Context(), flags...)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Stop()) })
 	return server

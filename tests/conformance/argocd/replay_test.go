@@ -55,13 +55,14 @@ type replay struct {
 	recorded map[string]exchange
 }
 
-func TestEveryRecordedExchange(t *testing.T) {
-	t.Parallel()
+// newReplay returns the recording, and a server to play it on.
+func newReplay(t *testing.T, flags ...string) (*replay, []exchange) {
+	t.Helper()
 	recorded := reference[struct{ Exchanges []exchange }](t, "exchanges.json", "the exchanges with Argo CD").Exchanges
 	if len(recorded) != 115 {
 		t.Fatalf("the recording has %d exchanges, want 115", len(recorded))
 	}
-	server := start(t)
+	server := start(t, flags...)
 	password, err := os.ReadFile(filepath.Join(server.DataDir, "admin.password"))
 	must(t, err)
 
@@ -69,7 +70,13 @@ func TestEveryRecordedExchange(t *testing.T) {
 		server: server, client: &http.Transport{TLSClientConfig: server.TLS},
 		password: strings.TrimSpace(string(password)), recorded: map[string]exchange{},
 	}
-	defer r.client.CloseIdleConnections()
+	t.Cleanup(r.client.CloseIdleConnections)
+	return r, recorded
+}
+
+func TestEveryRecordedExchange(t *testing.T) {
+	t.Parallel()
+	r, recorded := newReplay(t)
 
 	for _, e := range recorded {
 		if r.recorded[e.Name] = e; e.Name != duringWatch {
