@@ -244,7 +244,8 @@ func IsOf(state *message.OperationState, operation *message.Operation) bool {
 
 // ManifestDigests returns those that an application's last sync names, oldest first.
 func ManifestDigests(application []byte) []string {
-	return kinds.Strings(gjson.GetBytes(application, `status.operationState.operation.info.#(name=="`+ManifestsInfo+`")#.value`))
+	return kinds.Strings(gjson.GetBytes(application,
+		`status.operationState.operation.info.#(name=="`+ManifestsInfo+`")#.value`))
 }
 
 // AsOrdered returns an operation without the digests that its agent notes in it. Whoever orders one cannot bring any.

@@ -27,5 +27,7 @@ func syncOf(event *events.Event) *Sync {
 
 	state := gjson.GetBytes(event.Body, "status.operationState")
 
-	return &Sync{Phase: state.Get("phase").Str, Message: state.Get("message").Str, Manifests: argocd.ManifestDigests(event.Body)}
+	return &Sync{
+		Phase: state.Get("phase").Str, Message: state.Get("message").Str, Manifests: argocd.ManifestDigests(event.Body),
+	}
 }

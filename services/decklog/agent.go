@@ -40,8 +40,8 @@ func agentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Render applications, and sync them to clusters",
-		Long: "Render the applications of one control namespace, and sync them to clusters. It dials out to a gateway, and needs\n" +
-			"neither Postgres nor NATS. Any number may run side by side: one acts, and the others stand by.\n" +
+		Long: "Render the applications of one control namespace, and sync them to clusters. It dials out to a gateway,\n" +
+			"and needs neither Postgres nor NATS. Any number may run side by side: one acts, and the others stand by.\n" +
 			"It uses no kubeconfig but those that you name.",
 		Example: "  (umask 077; decklog agent token > agent.token)\n" +
 			"  decklog agent --server https://decklog.example.com:8443 --ca-file ca.crt --token-file agent.token \\\n" +
@@ -61,7 +61,7 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&o.namespace, "control-namespace", argocd.Namespace, "`name` of the namespace to serve")
 	flags.BoolVar(&o.serviceAccount, "cluster-service-account", false,
 		"make the destination in-cluster the cluster that this pod runs in, as its service account")
-	flags.StringVar(&o.cacheDir, "cache-dir", "", "`directory` for fetched repositories; in the user's cache directory if unset")
+	flags.StringVar(&o.cacheDir, "cache-dir", "", "`directory` for fetched repositories; in the user's cache if unset")
 	observed.add(flags)
 	addCommands(command, agentTokenCommand(), agentRenderCommand())
 	return command

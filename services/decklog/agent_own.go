@@ -26,8 +26,10 @@ const (
 
 // ownAgentAccounts are two, so that the log tells what the agent reported from what an application deployed.
 var ownAgentAccounts = map[string]oauth.Account{
-	gatewayKubeconfig:   agentAccount(argocd.Namespace),
-	inClusterKubeconfig: {Namespace: argocd.Namespace, Name: "decklog-in-cluster", Role: rbac.DestinationRole, Everywhere: true},
+	gatewayKubeconfig: agentAccount(argocd.Namespace),
+	inClusterKubeconfig: {
+		Namespace: argocd.Namespace, Name: "decklog-in-cluster", Role: rbac.DestinationRole, Everywhere: true,
+	},
 }
 
 // agentKeeper keeps the credentials of an agent whose destination is decklog itself. It replaces a token that is half

@@ -138,7 +138,8 @@ func isPassing(err error) bool {
 func refusalIn(response *http.Response) error {
 	var refusal apierrors.StatusError
 
-	if json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &refusal.ErrStatus) != nil || refusal.ErrStatus.Code == 0 {
+	if json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &refusal.ErrStatus) != nil ||
+		refusal.ErrStatus.Code == 0 {
 		return apierrors.NewGenericServerResponse(response.StatusCode, "", schema.GroupResource{}, "", response.Status, 0, true)
 	}
 

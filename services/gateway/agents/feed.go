@@ -93,7 +93,9 @@ func (f *feed) ask(ctx context.Context, query bus.Query) error {
 		return err
 	}
 
-	return f.send(ctx, link.Down{Asked: &link.Asked{ID: query.ID, Patience: time.Until(query.Deadline), Question: asked.Question}})
+	return f.send(ctx, link.Down{Asked: &link.Asked{
+		ID: query.ID, Patience: time.Until(query.Deadline), Question: asked.Question,
+	}})
 }
 
 // advance brings the agent to the current snapshot.

@@ -64,7 +64,8 @@ func (s *Switchboard) Register(router *echo.Echo, front *pipeline.Pipeline, stop
 	router.GET(control+"/line", front.Handle(func(call *pipeline.Call) error { return s.connect(call, stopping) }))
 	router.POST(control+application+"/reports", front.Handle(s.report))
 	router.POST(control+application+"/manifests", front.Handle(s.record))
-	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests", front.Handle(s.showManifests))
+	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests",
+		front.Handle(s.showManifests))
 }
 
 // Run follows the leases and stores manifests until ctx ends.
