@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
@@ -92,7 +93,7 @@ func (c *cache) entryOf(object *manifest.Object) *entry {
 
 	if wanted || made.owner != "" {
 		// What came as JSON can be written as JSON. An entry without a body is fetched again.
-		made.body, _ = object.MarshalJSON()
+		made.body, _ = document.Encode(object.Object)
 	}
 
 	return made
