@@ -118,7 +118,9 @@ func (f *feed) run(ctx context.Context) {
 		begun := time.Now()
 
 		version, err := f.list(ctx)
-		f.endTrial()
+		if f.endTrial(); err == nil {
+			err = f.denial(ctx, "watch")
+		}
 
 		for err == nil {
 			version, err = f.watch(ctx, version)
@@ -140,8 +142,8 @@ func (f *feed) run(ctx context.Context) {
 	}
 }
 
-// isDenied asks before a list. Being refused again and again would fill the cluster's audit log.
-func (f *feed) isDenied(ctx context.Context) bool {
+// denial asks before a list or a watch. Being refused again and again would fill the cluster's audit log.
+func (f *feed) denial(ctx context.Context, verb string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
@@ -150,21 +152,23 @@ func (f *feed) isDenied(ctx context.Context) bool {
 	review, err := f.cluster.client.Resource(reviews).Create(ctx, &manifest.Object{Object: map[string]any{
 		"apiVersion": reviews.GroupVersion().String(), "kind": "SelfSubjectAccessReview",
 		"spec": map[string]any{"resourceAttributes": map[string]any{
-			"verb": "list", "group": f.resource.Group, "resource": f.resource.Resource, "namespace": f.namespace,
+			"verb": verb, "group": f.resource.Group, "resource": f.resource.Resource, "namespace": f.namespace,
 		}},
 	}}, metav1.CreateOptions{})
 	if err != nil {
-		return false // the list will tell
+		return nil //nolint:nilerr // the request itself will tell
 	}
 
-	allowed, found, _ := unstructured.NestedBool(review.Object, "status", "allowed")
+	if allowed, found, _ := unstructured.NestedBool(review.Object, "status", "allowed"); found && !allowed {
+		return apierrors.NewForbidden(f.resource.GroupResource(), "", errors.New("the agent may not "+verb+" them"))
+	}
 
-	return found && !allowed
+	return nil
 }
 
 func (f *feed) list(ctx context.Context) (version string, err error) {
-	if f.isDenied(ctx) {
-		return "", apierrors.NewForbidden(f.resource.GroupResource(), "", errors.New("the agent may not list them"))
+	if err := f.denial(ctx, "list"); err != nil {
+		return "", err
 	}
 
 	f.cluster.listing <- struct{}{}
