@@ -3,6 +3,7 @@ package argocd
 import (
 	"strings"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/rbac"
@@ -30,15 +31,14 @@ func ActOnLive(action string, on message.ResourceRef) LiveAccess {
 }
 
 // Authorize returns nil if a reader who has the verb on an application has the rest of the access too.
-func (a LiveAccess) Authorize(reader kinds.Reader, application *kinds.Record) error {
-	key := application.Key
+func (a LiveAccess) Authorize(reader kinds.Reader, key events.Key, project string) error {
 	if a.action == "" || rbac.Allows(reader, accessTo(Applications, a.Verb, key)) {
 		return nil
 	}
 
 	refusal := denied(ErrDenied.Error() + ": " + a.resource + ", " + a.action)
 
-	held := rolesFor(reader, key.Namespace, ProjectNameOf(application))
+	held := rolesFor(reader, key.Namespace, project)
 	if held == nil {
 		return refusal
 	}

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 )
@@ -17,10 +16,7 @@ func TestARoleNeedsAPolicyForWhatItDoesInTheCluster(t *testing.T) {
 	editor := w.login("eve")
 	w.bind(argocd.Namespace, "edit", "eve")
 
-	web := &kinds.Record{
-		Key:  events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "web"},
-		JSON: []byte(`{"spec":{"project":"shop"}}`),
-	}
+	web := events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "web"}
 	deployment := message.ResourceRef{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
 
 	for access, want := range map[argocd.LiveAccess]bool{
@@ -31,11 +27,11 @@ func TestARoleNeedsAPolicyForWhatItDoesInTheCluster(t *testing.T) {
 		argocd.ChangeLive("delete", message.ResourceRef{Kind: "Pod", Namespace: "shop", Name: "web-1"}): true,
 		argocd.ReadLogs: false,
 	} {
-		if err := access.Authorize(w.reader(w.dana), web); (err == nil) != want {
+		if err := access.Authorize(w.reader(w.dana), web, "shop"); (err == nil) != want {
 			t.Errorf("%v: the role's holder got %v", access, err)
 		}
 
-		if err := access.Authorize(w.reader(editor), web); err != nil {
+		if err := access.Authorize(w.reader(editor), web, "shop"); err != nil {
 			t.Errorf("%v: the namespace's editor got %v", access, err)
 		}
 	}

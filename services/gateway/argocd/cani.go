@@ -50,6 +50,10 @@ func may(call *pipeline.Call, resource, action, object string) bool {
 	}
 
 	switch resource {
+	case "logs":
+		key, project := applicationNamed(object)
+
+		return action == "get" && mayOnApplication(reader, action, object) && argocd.ReadLogs.Authorize(reader, key, project) == nil
 	case "projects":
 		return argocd.AuthorizeProject(reader, action, projectKey(call, object)) == nil
 	case "clusters":
@@ -66,7 +70,6 @@ func may(call *pipeline.Call, resource, action, object string) bool {
 	}
 }
 
-// mayOnApplication takes PROJECT/NAME or PROJECT/NAMESPACE/NAME. A star for the namespace asks about all of them.
 func mayOnApplication(reader kinds.Reader, action, object string) bool {
 	switch action {
 	case "action", "invoke":
@@ -75,12 +78,19 @@ func mayOnApplication(reader kinds.Reader, action, object string) bool {
 		action = argocd.SyncVerb
 	}
 
-	key := events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace}
+	key, project := applicationNamed(object)
+
+	return argocd.Authorize(reader, action, key, project) == nil
+}
+
+// applicationNamed takes PROJECT/NAME or PROJECT/NAMESPACE/NAME. A star for the namespace asks about all of them.
+func applicationNamed(object string) (key events.Key, project string) {
+	key = events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace}
 
 	project, name, _ := strings.Cut(object, "/")
 	if key.Name = name; strings.Contains(name, "/") {
 		key.Namespace, key.Name, _ = strings.Cut(name, "/")
 	}
 
-	return argocd.Authorize(reader, action, key, project) == nil
+	return key, project
 }

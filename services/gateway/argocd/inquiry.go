@@ -58,7 +58,7 @@ func inquire(call *pipeline.Call, access argocd.LiveAccess, named reference) (*I
 			return nil, err
 		}
 
-		return found, access.Authorize(reader, found)
+		return found, access.Authorize(reader, key, argocd.ProjectNameOf(found))
 	})
 }
 
