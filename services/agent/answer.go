@@ -52,6 +52,7 @@ var responders = []responder{
 	on(link.TestCluster, (*shift).testCluster),
 	on(link.Connections, (*shift).connections),
 	on(link.Refs, (*shift).refs),
+	on(link.Tags, (*shift).tags),
 	on(link.Charts, (*shift).charts),
 	on(link.Apps, (*shift).apps),
 }

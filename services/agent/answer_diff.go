@@ -39,7 +39,9 @@ func (s *subject) compared(ctx context.Context) (*observation, error) {
 	return seen, seen.failure
 }
 
-func (s *subject) managedResources(ctx context.Context, query message.ResourcesQuery) (reply message.ManagedResources, _ error) {
+func (s *subject) managedResources(
+	ctx context.Context, query message.ResourcesQuery,
+) (reply message.ManagedResources, _ error) {
 	seen, err := s.compared(ctx)
 	if err != nil {
 		return reply, err
@@ -57,8 +59,10 @@ func (s *subject) managedResources(ctx context.Context, query message.ResourcesQ
 			return reply, err
 		}
 
-		item, states := diffOf(&resource), shown(resource.Desired, resource.Live, dress(before, resource.Live), dress(after, resource.Live))
-		item.TargetState, item.LiveState, item.NormalizedLiveState, item.PredictedLiveState = states[0], states[1], states[2], states[3]
+		item := diffOf(&resource)
+		states := shown(resource.Desired, resource.Live, dress(before, resource.Live), dress(after, resource.Live))
+		item.TargetState, item.LiveState = states[0], states[1]
+		item.NormalizedLiveState, item.PredictedLiveState = states[2], states[3]
 		reply.Items = append(reply.Items, item)
 	}
 
@@ -134,7 +138,9 @@ func (p *placement) pairOf(
 ) (resource compare.Resource, _ error) {
 	if n < len(query.LiveResources) {
 		named := &query.LiveResources[n]
-		resource.Key = keyOf(message.ResourceRef{Group: named.Group, Kind: named.Kind, Namespace: named.Namespace, Name: named.Name})
+		resource.Key = keyOf(message.ResourceRef{
+			Group: named.Group, Kind: named.Kind, Namespace: named.Namespace, Name: named.Name,
+		})
 	}
 
 	if n < len(query.TargetManifests) && !slices.Contains([]string{"", "null"}, query.TargetManifests[n]) {
@@ -184,7 +190,8 @@ func (p *placement) tryApplying(ctx context.Context, resource *compare.Resource)
 	}
 
 	diff, texts := diffOf(resource), shown(states...)
-	diff.LiveState, diff.TargetState, diff.Modified = texts[0], texts[1], !resource.Hook && !reflect.DeepEqual(states[0], states[1])
+	diff.LiveState, diff.TargetState = texts[0], texts[1]
+	diff.Modified = !resource.Hook && !reflect.DeepEqual(states[0], states[1])
 
 	return diff, nil
 }

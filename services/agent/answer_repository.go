@@ -29,7 +29,9 @@ func (s *shift) testRepository(ctx context.Context, repository message.Repositor
 	defer cancel()
 
 	view := s.link.View()
-	if err := s.fetcher.Check(ctx, s.accessTo(view, s.store(argocd.RepositorySecret).WithInherited(view, repository))); err != nil {
+	repository = s.store(argocd.RepositorySecret).WithInherited(view, repository)
+
+	if err := s.fetcher.Check(ctx, s.accessTo(view, repository)); err != nil {
 		return none, mistakef("error testing repository connectivity: %w", err)
 	}
 
@@ -55,6 +57,12 @@ func (s *shift) accessToEntry(entry argocd.Entry) source.Access {
 
 func (s *shift) refs(ctx context.Context, entry argocd.Entry) (refs message.Refs, err error) {
 	refs.Branches, refs.Tags, err = s.fetcher.Refs(ctx, s.accessToEntry(entry))
+
+	return refs, err
+}
+
+func (s *shift) tags(ctx context.Context, entry argocd.Entry) (refs message.Refs, err error) {
+	refs.Tags, err = s.fetcher.Tags(ctx, s.accessToEntry(entry))
 
 	return refs, err
 }

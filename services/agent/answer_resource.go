@@ -49,9 +49,10 @@ func (s *subject) patchResource(ctx context.Context, request message.ResourcePat
 
 	switch {
 	case !slices.Contains([]types.PatchType{types.JSONPatchType, types.MergePatchType, types.StrategicMergePatchType}, form):
-		return none, mistakef("patchType must be %s, %s or %s", types.JSONPatchType, types.MergePatchType, types.StrategicMergePatchType)
+		return none, mistakef("patchType must be %s, %s or %s",
+			types.JSONPatchType, types.MergePatchType, types.StrategicMergePatchType)
 	case form == types.JSONPatchType && keyOf(request.Target()).GroupKind == manifest.Secret:
-		return none, mistakef("a Secret takes only a merge patch, since a JSON patch could copy its values to where they are shown")
+		return none, mistakef("a Secret takes only a merge patch, since a JSON patch could copy its values into view")
 	}
 
 	placed, live, err := s.own(ctx, request.Target())
@@ -64,7 +65,9 @@ func (s *subject) patchResource(ctx context.Context, request message.ResourcePat
 	return message.Resource{Manifest: shown(patched)[0]}, err
 }
 
-func (p *placement) patch(ctx context.Context, live *manifest.Object, form types.PatchType, patch string) (*manifest.Object, error) {
+func (p *placement) patch(
+	ctx context.Context, live *manifest.Object, form types.PatchType, patch string,
+) (*manifest.Object, error) {
 	as, err := p.account()
 	if err != nil {
 		return nil, err
@@ -170,7 +173,9 @@ func (a action) patch(parameters []message.NamedValue) (string, error) {
 	}
 }
 
-func (s *subject) listActions(ctx context.Context, request message.ResourceRequest) (reply message.ResourceActions, _ error) {
+func (s *subject) listActions(
+	ctx context.Context, request message.ResourceRequest,
+) (reply message.ResourceActions, _ error) {
 	_, live, err := s.own(ctx, request.Target())
 	if err != nil {
 		return reply, err

@@ -25,7 +25,7 @@ const maxChartFileBytes = 1 << 20
 
 // accessWithin is [placement.access] for a question that does not need the cluster, which may be down.
 func (s *subject) accessWithin(url string) (source.Access, error) {
-	project, err := argocd.ProjectFor(s.view, s.application.Metadata.Namespace, cmp.Or(s.application.Spec.Project, argocd.DefaultProject))
+	project, err := argocd.ProjectFor(s.view, s.record.Key.Namespace, argocd.ProjectNameOf(s.record))
 	if err != nil {
 		return source.Access{}, err
 	}
@@ -102,7 +102,8 @@ func (s *shift) validate(ctx context.Context, request link.Validation) (none mes
 
 	name := application.Metadata.Name
 	unstored := &subject{
-		shift: s, view: s.link.View(), application: application, instance: s.tracker.Instance(application.Metadata.Namespace, name),
+		shift: s, view: s.link.View(), application: application,
+		instance: s.tracker.Instance(application.Metadata.Namespace, name),
 	}
 
 	placed, err := unstored.place(ctx)
@@ -147,7 +148,8 @@ func (p *placement) validateSources(ctx context.Context) error {
 		}
 	}
 
-	return fmt.Errorf("Unable to generate manifests in %s: %w", strings.Join(places, ", "), failure) //nolint:staticcheck // Argo CD's
+	//nolint:staticcheck // Argo CD's words
+	return fmt.Errorf("Unable to generate manifests in %s: %w", strings.Join(places, ", "), failure)
 }
 
 // sourceAsked returns one of the spec's, or of an entry in the history.
@@ -172,7 +174,9 @@ func (s *subject) sourceAsked(query *message.RevisionQuery) (*message.Source, er
 	return &sources[query.SourceIndex], nil
 }
 
-func (s *subject) revisionMetadata(ctx context.Context, query message.RevisionQuery) (none message.RevisionMetadata, _ error) {
+func (s *subject) revisionMetadata(
+	ctx context.Context, query message.RevisionQuery,
+) (none message.RevisionMetadata, _ error) {
 	from, err := s.sourceAsked(&query)
 	if err != nil {
 		return none, err

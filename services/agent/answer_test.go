@@ -147,6 +147,40 @@ func TestOnlyAnApplicationsOwnResourcesAreReached(t *testing.T) {
 	}
 }
 
+func TestActionsAndServerSideDiffsReachTheCluster(t *testing.T) {
+	l := newLoop(t)
+	l.deployed(map[string]string{"shop/web.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {` +
+		`selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: web}]}}}}`})
+
+	const actions, web = argoApplications + "/shop/resource/actions", "/apis/apps/v1/namespaces/default/deployments/web"
+
+	run := func(status int, action, replicas string) {
+		l.call(status, "POST "+actions+"/v2", fmt.Sprintf(`{"group":"apps","kind":"Deployment","namespace":"default","resourceName":"web",`+
+			`"action":%q,"resourceActionParameters":[{"name":"replicas","value":%q}]}`, action, replicas))
+	}
+
+	run(200, "restart", "")
+	run(200, "pause", "")
+	run(200, "scale", "3")
+	run(400, "scale", "many")
+	run(400, "explode", "")
+	l.call(200, "GET "+web, "", "spec.replicas", "3", "spec.template.metadata.annotations", "restartedAt")
+	l.call(200, "GET "+actions+"?group=apps&kind=Deployment&namespace=default&resourceName=web", "",
+		"actions.#(disabled==true)#.name", `["pause"]`)
+
+	diff := func(target string) string {
+		return "GET " + argoApplications + "/shop/server-side-diff?targetManifests=" + url.QueryEscape(target)
+	}
+
+	l.call(200, diff(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"shop"},"data":{"value":"two"}}`), "",
+		"modified", "true", "items.0.liveState", `"one"`, "items.0.targetState", `"two"`)
+	l.call(200, "GET "+configMaps+"shop", "", "data.value", "one")
+
+	// A wrong guess at a Secret's value looks the same as a right one.
+	l.call(200, diff(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"login"},"stringData":{"password":"guess"}}`), "",
+		"modified", "false")
+}
+
 func TestValidationAsksOnlyAboutWhatTheProjectPermits(t *testing.T) {
 	l := newLoop(t)
 	l.deployed(map[string]string{"broken/x.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: ["})
@@ -253,6 +287,11 @@ func TestRepositoriesAndClustersAreTriedByTheAgent(t *testing.T) {
 	l.call(200, "POST "+argoApplications+"?validate=false", fmt.Sprintf(`{"metadata":{"name":"web"},"spec":{"source":`+
 		`{"repoURL":%q,"chart":"web","targetRevision":"1.x"},"destination":{"name":"in-cluster"}}}`, charts.URL))
 	l.call(200, "GET "+argoApplications+"/web/revisions/1.0.0/chartdetails", "", "description", "Serves", "maintainers", "Team")
+
+	registry := sourcetest.NewRegistry(t)
+	registry.Push("shop", "1.0.0", map[string]string{"map.yaml": configMap("shop", "one")})
+	l.call(200, "GET /api/v1/repositories/"+url.QueryEscape(registry.URL+"/shop")+"/oci-tags", "", "tags", `["1.0.0"]`)
+	l.call(501, "POST "+one+"/appdetails", "{}", "code", "12")
 
 	cluster := func(token string) string {
 		authority, err := json.Marshal(l.CA)

@@ -48,6 +48,7 @@ const (
 // registered to go.
 const (
 	Refs        Topic[argocd.Entry, message.Refs]                          = "refs"
+	Tags        Topic[argocd.Entry, message.Refs]                          = "tags"
 	Charts      Topic[argocd.Entry, message.Charts]                        = "charts"
 	Apps        Topic[message.RepositoryAppsQuery, message.RepositoryApps] = "apps"
 	Connections Topic[ConnectionsRequest, []message.ClusterInfo]           = "connections"

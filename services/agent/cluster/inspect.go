@@ -42,7 +42,8 @@ func (p *Pool) Probe(ctx context.Context, registered message.Cluster) (info mess
 	found := &catalog{kinds: map[schema.GroupKind]*kind{}}
 	found.fill(groups, lists, &catalog{})
 
-	info.ServerVersion, info.APIVersions, info.CacheInfo.APIsCount = version.GitVersion, found.apiVersions, int64(len(found.kinds))
+	info.ServerVersion, info.APIVersions = version.GitVersion, found.apiVersions
+	info.CacheInfo.APIsCount = int64(len(found.kinds))
 
 	return info, nil
 }

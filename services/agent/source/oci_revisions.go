@@ -13,6 +13,18 @@ import (
 
 func isDigest(revision string) bool { return digest.Digest(revision).Validate() == nil }
 
+// Tags returns those of an OCI repository, in order.
+func (f *Fetcher) Tags(ctx context.Context, access Access) ([]string, error) {
+	r, err := f.remote(access, ociProtocol)
+	if err != nil {
+		return nil, err
+	}
+
+	all, err := registry{r, r.url.Path}.tags(ctx, time.Now())
+
+	return slices.Sorted(slices.Values(all)), r.blame(err)
+}
+
 // artifactStore holds archives of manifests, whose revisions are digests.
 type artifactStore struct{ registry }
 

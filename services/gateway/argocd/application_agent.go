@@ -105,7 +105,9 @@ func runAction(call *pipeline.Call, request *message.ResourceActionRequest) (emp
 func changeResource[Request, Reply any, Named interface {
 	agentRequest[Request]
 	Target() message.ResourceRef
-}](call *pipeline.Call, access argocd.LiveAccess, topic link.Topic[Request, Reply], request Named) (message.JSON[Reply], error) {
+}](
+	call *pipeline.Call, access argocd.LiveAccess, topic link.Topic[Request, Reply], request Named,
+) (message.JSON[Reply], error) {
 	inquiry, err := inquire(call, access, request.Application())
 	if err != nil {
 		return nil, err
@@ -142,7 +144,9 @@ func resourceLinks(call *pipeline.Call, request *message.ResourceRequest) (messa
 func watchTree(
 	stopping <-chan struct{},
 ) func(*pipeline.Call, *message.ResourcesQuery, func(...message.JSON[message.ResourceTree]) error) error {
-	return func(call *pipeline.Call, query *message.ResourcesQuery, send func(...message.JSON[message.ResourceTree]) error) error {
+	return func(
+		call *pipeline.Call, query *message.ResourcesQuery, send func(...message.JSON[message.ResourceTree]) error,
+	) error {
 		inquiry, err := inquire(call, toRead, query.Application())
 		if err != nil {
 			return err

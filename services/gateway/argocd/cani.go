@@ -53,7 +53,8 @@ func may(call *pipeline.Call, resource, action, object string) bool {
 	case "logs":
 		key, project := applicationNamed(object)
 
-		return action == "get" && mayOnApplication(reader, action, object) && argocd.ReadLogs.Authorize(reader, key, project) == nil
+		return action == "get" && mayOnApplication(reader, action, object) &&
+			argocd.ReadLogs.Authorize(reader, key, project) == nil
 	case "projects":
 		return argocd.AuthorizeProject(reader, action, projectKey(call, object)) == nil
 	case "clusters":

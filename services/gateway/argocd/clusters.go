@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
@@ -35,11 +36,11 @@ func getCluster(call *pipeline.Call, query *message.ClusterQuery) (message.Clust
 }
 
 func createCluster(call *pipeline.Call, request *message.ClusterCreateRequest) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters(call), argocd.RegisterCluster, &request.Cluster, request.Upsert)
+	return changeCluster(call, argocd.RegisterCluster, &request.Cluster, request.Upsert)
 }
 
 func updateCluster(call *pipeline.Call, request *message.ClusterUpdateRequest) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters(call), argocd.UpdateCluster, request, false)
+	return changeCluster(call, argocd.UpdateCluster, request, false)
 }
 
 func deleteCluster(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {
@@ -47,7 +48,18 @@ func deleteCluster(call *pipeline.Call, query *message.ClusterQuery) (emptyReply
 }
 
 func invalidateCache(call *pipeline.Call, query *message.ClusterQuery) (clusterReply, error) {
-	return changeStore[message.Cluster](call, clusters(call), argocd.InvalidateCluster, query, false)
+	return changeCluster(call, argocd.InvalidateCluster, query, false)
+}
+
+func changeCluster[Payload any](
+	call *pipeline.Call, action events.Action, payload *Payload, upsert bool,
+) (clusterReply, error) {
+	changed, err := decoded(changeStore[message.Cluster](call, clusters(call), action, payload, upsert))
+	if err != nil {
+		return nil, err
+	}
+
+	return message.Encode(&connectedClusters(call, *changed)[0])
 }
 
 func rotateAuth(call *pipeline.Call, query *message.ClusterQuery) (emptyReply, error) {

@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -82,13 +83,25 @@ func serveRepositoryContents(server *rpc.Server) {
 	rpc.Unary(server, service+"ListRefs", lookingInto(link.Refs, "listing refs"), one+"refs")
 	rpc.Unary(server, service+"GetHelmCharts", lookingInto(link.Charts, "listing charts"), one+"helmcharts")
 	rpc.Unary(server, service+"ListApps", listRepositoryApps, one+"apps")
-	rpc.Unary(server, service+"ListOCITags", unserved[message.RepositoryQuery]("a registry's tags"), one+"oci-tags")
-	rpc.Unary(server, service+"GetAppDetails", unserved[message.SourceDetailsQuery]("the parameters of a source"),
-		"POST /api/v1/repositories/{source.repoURL}/appdetails *")
+	rpc.Unary(server, service+"ListOCITags", lookingInto(link.Tags, "listing tags"), one+"oci-tags")
+	rpc.Unary(server, service+"GetAppDetails", sourceDetails, "POST /api/v1/repositories/{source.repoURL}/appdetails *")
 }
 
-func unserved[Request any](wanted string) func(*pipeline.Call, *Request) (emptyReply, error) {
-	return func(*pipeline.Call, *Request) (emptyReply, error) { return nil, notImplemented(wanted) }
+// sourceDetails says, to whoever may look into the repository, that no agent can do it.
+func sourceDetails(call *pipeline.Call, query *message.SourceDetailsQuery) (emptyReply, error) {
+	_, err := repositories(call).RepositoryToRead(call.Reader(), usedBy(call, query.AppProject, query.Source.RepoURL))
+
+	return nil, cmp.Or(err, notImplemented("the parameters of a source"))
+}
+
+// usedBy names a project's own repository, or else the one that is for all.
+func usedBy(call *pipeline.Call, project, url string) *message.RepositoryQuery {
+	named := &message.RepositoryQuery{Repo: url, AppProject: project}
+	if _, err := repositories(call).Repository(call.Reader(), named); err != nil {
+		named.AppProject = ""
+	}
+
+	return named
 }
 
 func lookingInto[Reply any](
@@ -99,12 +112,10 @@ func lookingInto[Reply any](
 	}
 }
 
-func listRepositoryApps(call *pipeline.Call, query *message.RepositoryAppsQuery) (message.JSON[message.RepositoryApps], error) {
-	// The project is that of an application to be, which may use a repository that is for all.
-	named := &message.RepositoryQuery{Repo: query.Repo, AppProject: query.AppProject}
-	if _, err := repositories(call).Repository(call.Reader(), named); err != nil {
-		named.AppProject = ""
-	}
+func listRepositoryApps(
+	call *pipeline.Call, query *message.RepositoryAppsQuery,
+) (message.JSON[message.RepositoryApps], error) {
+	named := usedBy(call, query.AppProject, query.Repo)
 
 	return lookInto(call, named, link.Apps, "finding applications", func(entry argocd.Entry) message.RepositoryAppsQuery {
 		return message.RepositoryAppsQuery{Repo: entry.Address, AppProject: entry.Project, Revision: query.Revision}

@@ -155,11 +155,13 @@ func detailProject(call *pipeline.Call, record *kinds.Record) (message.DetailedP
 		return message.DetailedProject{}, err
 	}
 
+	scoped := repositories(call).RepositoriesOf(reader, record.Key.Name)
+
 	return message.DetailedProject{
 		Project:        shownProject(&kinds.Record{JSON: encoded.Bytes()}),
 		GlobalProjects: globals.Items,
-		Repositories:   repositories(call).RepositoriesOf(reader, record.Key.Name),
-		Clusters:       clusters(call).ClustersOf(reader, record.Key.Name),
+		Repositories:   repositoryStore{argocd.RepositorySecret}.connected(call, false, scoped...),
+		Clusters:       connectedClusters(call, clusters(call).ClustersOf(reader, record.Key.Name)...),
 	}, nil
 }
 

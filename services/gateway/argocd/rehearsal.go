@@ -114,4 +114,6 @@ func TestConnection(call *pipeline.Call, control string, command events.Command)
 	return nil
 }
 
-func labelOf(record *kinds.Record, name string) string { return record.Get("metadata.labels").Map()[name].Str }
+func labelOf(record *kinds.Record, name string) string {
+	return record.Get("metadata.labels").Map()[name].Str
+}

@@ -72,7 +72,8 @@ func (w *applicationWrite) command() (command events.Command, err error) {
 func (w *applicationWrite) submit() (*kinds.Record, error) {
 	command, err := w.command()
 	if err == nil && w.Validate {
-		err = argo.Validate(w.call, command, func(result *kinds.Record) bool { return harness.BesideOf(result).SkipRepoValidation })
+		err = argo.Validate(w.call, command,
+			func(result *kinds.Record) bool { return harness.BesideOf(result).SkipRepoValidation })
 	}
 
 	if err != nil {

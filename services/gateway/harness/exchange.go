@@ -99,7 +99,7 @@ type entities[Body, Reply any] struct {
 	// read returns the request of a create or an update.
 	read func(*pipeline.Call) (*harness.Request[Body], error)
 	show func(harness.Entity[Body]) Reply
-	// complete, if set, adds what only an agent knows to the replies of a read.
+	// complete, if set, adds what only an agent knows to some replies.
 	complete func(*pipeline.Call, []Reply)
 }
 
@@ -116,12 +116,7 @@ func serve[Body, Reply, Deleted any](s *server, path string, e entities[Body, Re
 			return err
 		}
 
-		reply := []Reply{e.show(entity)}
-		if e.complete != nil {
-			e.complete(call, reply)
-		}
-
-		return send(call, reply[0])
+		return e.send(call, entity)
 	})
 
 	s.route("DELETE "+one, func(call *pipeline.Call) error {
@@ -139,6 +134,15 @@ func serve[Body, Reply, Deleted any](s *server, path string, e entities[Body, Re
 	})
 }
 
+func (e entities[Body, Reply]) send(call *pipeline.Call, entity harness.Entity[Body]) error {
+	reply := []Reply{e.show(entity)}
+	if e.complete != nil {
+		e.complete(call, reply)
+	}
+
+	return send(call, reply[0])
+}
+
 func nothing() struct{} { return struct{}{} }
 
 func (e entities[Body, Reply]) write(write harness.Write) func(*pipeline.Call) error {
@@ -153,7 +157,7 @@ func (e entities[Body, Reply]) write(write harness.Write) func(*pipeline.Call) e
 			return err
 		}
 
-		return send(call, e.show(entity))
+		return e.send(call, entity)
 	}
 }
 
