@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/argocd/message"
@@ -106,6 +108,11 @@ func (s *shift) validate(ctx context.Context, request link.Validation) (none mes
 		instance: s.tracker.Instance(application.Metadata.Namespace, name),
 	}
 
+	if request.Project != nil {
+		key := argocd.ProjectKey(s.Namespace, application.Spec.Project)
+		unstored.view = withRecord{unstored.view, &kinds.Record{Key: key, JSON: request.Project.Bytes()}}
+	}
+
 	placed, err := unstored.place(ctx)
 	if err == nil && !request.SkipSources {
 		err = placed.validateSources(ctx)
@@ -116,6 +123,21 @@ func (s *shift) validate(ctx context.Context, request link.Validation) (none mes
 	}
 
 	return none, nil
+}
+
+// withRecord is a view in which one more object can be got.
+type withRecord struct {
+	kinds.View
+
+	record *kinds.Record
+}
+
+func (v withRecord) Get(key events.Key) *kinds.Record {
+	if key == v.record.Key {
+		return v.record
+	}
+
+	return v.View.Get(key)
 }
 
 // validateSources tests the repositories only to explain a render that has failed.

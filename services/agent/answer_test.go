@@ -290,6 +290,7 @@ func TestRepositoriesAndClustersAreTriedByTheAgent(t *testing.T) {
 
 	registry := sourcetest.NewRegistry(t)
 	registry.Push("shop", "1.0.0", map[string]string{"map.yaml": configMap("shop", "one")})
+	l.call(200, "POST /api/v1/repositories", fmt.Sprintf(`{"repo":"%s/shop","insecureOCIForceHttp":true}`, registry.URL))
 	l.call(200, "GET /api/v1/repositories/"+url.QueryEscape(registry.URL+"/shop")+"/oci-tags", "", "tags", `["1.0.0"]`)
 	l.call(501, "POST "+one+"/appdetails", "{}", "code", "12")
 

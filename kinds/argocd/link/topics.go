@@ -66,6 +66,8 @@ type About[Request any] struct {
 // Validation asks whether an application's cluster can be reached, and its sources rendered.
 type Validation struct {
 	Application message.JSON[message.Application]
+	// Project is the application's if the same command makes it, as Harness's first create in a scope does.
+	Project     message.JSON[message.Project] `json:",omitzero"`
 	SkipSources bool
 }
 

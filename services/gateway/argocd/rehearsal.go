@@ -14,9 +14,9 @@ import (
 // Some writes are put to the agent before they are sent. Each is rehearsed first, and the agent is asked only about what
 // the handler would store. So it connects to nothing for a caller who is not authorized, or that a project forbids.
 
-// rehearse returns the objects of a resource that a command would write. There are none if the control namespace has no
+// rehearse returns the objects that a command would write, by resource. There are none if the control namespace has no
 // agent, if nothing would change, or if the command would be refused, which is left for the handler to say.
-func rehearse(call *pipeline.Call, control, resource string, command events.Command) (written []*kinds.Record) {
+func rehearse(call *pipeline.Call, control string, command events.Command) map[string][]*kinds.Record {
 	if !call.Serves(control) {
 		return nil
 	}
@@ -28,10 +28,9 @@ func rehearse(call *pipeline.Call, control, resource string, command events.Comm
 		return nil
 	}
 
+	written := map[string][]*kinds.Record{}
 	for _, event := range decision.Events {
-		if event.Resource == resource {
-			written = append(written, &kinds.Record{Key: event.Key, UID: event.UID, JSON: event.Body})
-		}
+		written[event.Resource] = append(written[event.Resource], &kinds.Record{Key: event.Key, UID: event.UID, JSON: event.Body})
 	}
 
 	return written
@@ -47,22 +46,30 @@ func Validate(call *pipeline.Call, command events.Command, skipsSources func(*ki
 		return nil
 	}
 
-	written := rehearse(call, control, argocd.Applications, command)
-	if written == nil {
+	written := rehearse(call, control, command)
+
+	versions := written[argocd.Applications]
+	if versions == nil {
 		return nil
 	}
 
-	result := written[len(written)-1]
+	result := versions[len(versions)-1]
+	request := link.Validation{Application: application{result.JSON}, SkipSources: skipsSources != nil && skipsSources(result)}
 
-	return checkWithAgent(call, control, link.Validate,
-		link.Validation{Application: application{result.JSON}, SkipSources: skipsSources != nil && skipsSources(result)})
+	for _, project := range written[argocd.Projects] {
+		if project.Key.Name == argocd.ProjectNameOf(result) {
+			request.Project = [][]byte{project.JSON}
+		}
+	}
+
+	return checkWithAgent(call, control, link.Validate, request)
 }
 
 // Resolve returns what the revisions of a sync stand for just now, or nothing if there is no agent to say.
 func Resolve(call *pipeline.Call, sync events.Command) (resolved []argocd.ResolvedRevision, err error) {
 	control := argocd.ControlNamespace(call.Snapshot, sync.Target.Namespace)
 
-	written := rehearse(call, control, argocd.Applications, sync)
+	written := rehearse(call, control, sync)[argocd.Applications]
 	if written == nil {
 		return nil, nil
 	}
@@ -93,7 +100,7 @@ func Resolve(call *pipeline.Call, sync events.Command) (resolved []argocd.Resolv
 
 // TestConnection refuses a command that registers a repository or a cluster which the agent cannot reach.
 func TestConnection(call *pipeline.Call, control string, command events.Command) (err error) {
-	for _, secret := range rehearse(call, control, "secrets", command) {
+	for _, secret := range rehearse(call, control, command)["secrets"] {
 		store := argocd.Store{Namespace: control, Type: argocd.SecretType(labelOf(secret, argocd.SecretTypeLabel))}
 
 		switch store.Type {
