@@ -4,7 +4,7 @@ package log
 func (t Trail) Statements() (statements []string, arguments []any) {
 	chosen := t.statements()
 
-	return []string{chosen.forward, chosen.backward, chosen.ends}, t.arguments()
+	return []string{chosen.forward, chosen.backward, chosen.ends, chosen.glance}, t.arguments()
 }
 
 // Statements whose plans are tested.

@@ -41,11 +41,12 @@ const (
 	scanNamespace = scan + ` and namespace = $4`
 	scanAll       = scan + ` and $4 = ''`
 
-	byWhomAndWhat = ` as trail where ($6 = '' or $6 in (actor, impersonator))
+	whoAndWhat = `($6 = '' or $6 in (actor, impersonator))
 		and (coalesce(cardinality($7::text[]), 0) = 0 or lower(type) = any($7))`
+	byWhomAndWhat = ` as trail where ` + whoAndWhat
 )
 
-type trailStatements struct{ forward, backward, ends string }
+type trailStatements struct{ forward, backward, ends, glance string }
 
 func pageOf(source, order, place string) string {
 	return `with candidates as (select *, ` + place + ` as place from (` + source + `)` + byWhomAndWhat + order +
@@ -58,11 +59,12 @@ func endsOf(source string) string {
 		` group by namespace, resource, name order by namespace, resource, name`
 }
 
-func scanning(source string) trailStatements {
+func scanning(source, backward string) trailStatements {
 	return trailStatements{
 		forward:  pageOf(source, ` order by position`, `position`),
 		backward: pageOf(source, ` order by position desc`, `-position`),
 		ends:     endsOf(source),
+		glance:   glanceOf(backward, scanStretch),
 	}
 }
 
@@ -70,8 +72,9 @@ var (
 	// A walk yields its events in order. Sorting them would have it go all the way for each page.
 	objectTrail = trailStatements{
 		pageOf(walkForward, ``, `position`), pageOf(walkBackward, ``, `-position`), endsOf(walkForward),
+		glanceOf(walkBackward, walkStretch),
 	}
-	namespaceTrail, wholeTrail = scanning(scanNamespace), scanning(scanAll)
+	namespaceTrail, wholeTrail = scanning(scanNamespace, backNamespace), scanning(scanAll, backAll)
 )
 
 func (t Trail) statements() trailStatements {

@@ -28,6 +28,8 @@ type Restoration struct {
 	Objects []Earlier
 	// Surveys cover whatever a restore is for that may be missing from Objects.
 	Surveys []Survey `cbor:",omitempty"`
+	// Plan, if set, is what [PlanOf] made of a dry run. The command is refused unless it comes to the same.
+	Plan string `cbor:",omitempty"`
 }
 
 // Earlier is one object of a [Restoration].
@@ -95,6 +97,10 @@ func (t *transaction) restore() error {
 		if err := t.reinstate(step); err != nil {
 			return err
 		}
+	}
+
+	if restoration.Plan != "" && restoration.Plan != PlanOf(&t.recorder, restoration.At, t.written) {
+		return errOtherPlan
 	}
 
 	t.outcome = events.Outcome{Warnings: t.outcome.Warnings}

@@ -20,12 +20,18 @@ type Then struct {
 	log      *log.Log
 	snapshot *Snapshot
 	at       events.Position
+	// stop is nil unless [Then.Bound] has been called.
+	stop func(last events.Key)
 }
 
 // At returns the state at a position no later than the snapshot.
 func (s *Store) At(ctx context.Context, snapshot *Snapshot, at events.Position) *Then {
 	return &Then{bodies: s.bodies(ctx), ctx: ctx, log: s.log.ForThePast(), snapshot: snapshot, at: at}
 }
+
+// Bound has a scan end after one page of names, however few of them had an object then. If more follow, stop is told
+// the last that was passed.
+func (t *Then) Bound(stop func(last events.Key)) { t.stop = stop }
 
 // Get implements [kinds.View].
 func (t *Then) Get(key events.Key) *kinds.Record {
@@ -78,10 +84,16 @@ func (t *Then) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 }
 
 func (t *Then) scanResource(query kinds.Query, after events.Key, yield func(*kinds.Record) bool) bool {
-	for t.err == nil {
+	for first := true; t.err == nil; first = false {
 		var versions []events.Version
 		if versions, t.err = t.log.Standing(t.ctx, query.Namespace, after, t.at); len(versions) == 0 {
 			break
+		}
+
+		if !first && t.stop != nil {
+			t.stop(after)
+
+			return false
 		}
 
 		entries := make([]earlier, len(versions))

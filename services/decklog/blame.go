@@ -32,7 +32,7 @@ func blameCommand() *cobra.Command {
 			var fields []history.Attribution
 			err = inquire(command.Context(), server, changes.BlamePath+"?"+q.query.Encode(), out, layout[history.Attribution]{
 				text:    func(_ *report, field history.Attribution) { fields = append(fields, field) },
-				columns: slices.Concat([]string{"field", "value"}, stampColumns),
+				columns: slices.Concat([]string{"field", "value"}, history.StampColumns),
 				rows:    attributionRows,
 			})
 			if err != nil {
@@ -78,11 +78,11 @@ func printBlame(out *report, fields []history.Attribution) {
 }
 
 func attributionRows(field history.Attribution) [][]string {
-	stamp := make([]string, len(stampColumns))
+	stamp := make([]string, len(history.StampColumns))
 	if field.SetBy != nil {
-		stamp = stampCells(*field.SetBy)
+		stamp = field.SetBy.Cells()
 	} else if field.Erasure != 0 {
-		stamp[slices.Index(stampColumns, "type")] = erasedCell
+		stamp[slices.Index(history.StampColumns, "type")] = history.ErasedCell
 	}
-	return [][]string{slices.Concat([]string{field.Path, valueCell(field.Value)}, stamp)}
+	return [][]string{slices.Concat([]string{field.Path, history.ValueCell(field.Value)}, stamp)}
 }

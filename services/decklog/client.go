@@ -13,10 +13,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/decklog/decklog/projections/history"
 )
 
 // callTimeout is longer than a gateway waits for the outcome of a write.
@@ -152,14 +153,4 @@ func isRefused(err error, codes ...int) bool {
 }
 
 // printable spells out whatever in a server's text could command a terminal or fake a line of a table.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, character := range text {
-		if unicode.IsPrint(character) {
-			safe.WriteRune(character)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(character), "'"))
-		}
-	}
-	return safe.String()
-}
+var printable = history.Printable

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,11 +29,8 @@ func diffCommand() *cobra.Command {
 			}
 			err = inquire(command.Context(), server, changes.DiffPath+"?"+q.query.Encode(), out, layout[history.Difference]{
 				text:    printDifference,
-				columns: slices.Concat(keyColumns, []string{"object"}, changeColumns),
-				rows: func(object history.Difference) [][]string {
-					return changeRows([]string{object.Resource, object.Namespace, object.Name, string(object.Op)},
-						object.Changes, object.Erasure)
-				},
+				columns: history.DifferenceColumns,
+				rows:    history.Difference.Rows,
 			})
 			if err != nil {
 				return err

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -62,8 +61,8 @@ func (o *logOptions) run(command *cobra.Command, args []string) error {
 	var last events.Position
 	err = inquire(command.Context(), server, changes.LogPath+"?"+o.query.Encode(), out, layout[history.Entry]{
 		text:    o.print,
-		columns: slices.Concat(stampColumns, keyColumns, []string{"uid", "command", "cause"}, changeColumns),
-		rows:    entryRows,
+		columns: history.EntryColumns,
+		rows:    history.Entry.Rows,
 		seen:    func(entry history.Entry) { last = entry.Position },
 	})
 	switch {
@@ -144,13 +143,4 @@ func headline(out *report, entry history.Entry, withNamespace bool) string {
 		out.paint(yellowInk, entry.Position.String()), entry.Time.Format(time.RFC3339),
 		out.paint(cyanInk, actorText(entry.Actor)), out.paint(colour, string(entry.Type)), out.object(entry.Key, withNamespace),
 	}, "  ")
-}
-
-func entryRows(entry history.Entry) [][]string {
-	cause := ""
-	if entry.Cause != 0 {
-		cause = entry.Cause.String()
-	}
-	return changeRows(append(stampCells(entry.Stamp),
-		entry.Resource, entry.Namespace, entry.Name, entry.UID, entry.Command.String(), cause), entry.Changes, entry.Erasure)
 }

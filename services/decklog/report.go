@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/decklog/decklog/projections/history"
 )
 
 var (
@@ -63,7 +64,7 @@ func (r *report) begin(columns []string) error {
 	if r.format != "csv" {
 		return nil
 	}
-	return r.writeRows([][]string{columns})
+	return history.WriteCSV(r.Writer, columns)
 }
 
 // remark tells the person, and keeps out of what a program reads.
@@ -99,7 +100,7 @@ func printResult[Result any](r *report, line []byte, result Result, show layout[
 	case "yaml":
 		err = r.writeYAML(line)
 	case "csv":
-		err = r.writeRows(show.rows(result))
+		err = history.WriteCSV(r.Writer, show.rows(result)...)
 	default:
 		show.text(r, result)
 	}
@@ -144,32 +145,6 @@ func (r *report) writeYAML(line []byte) error {
 		return fmt.Errorf("print as YAML: %w", err)
 	}
 	return encoder.Close()
-}
-
-func (r *report) writeRows(rows [][]string) error {
-	var encoded bytes.Buffer
-	table := csv.NewWriter(&encoded)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, text := range row {
-			cells[i] = inertCell(text)
-		}
-		if err := table.Write(cells); err != nil {
-			return err
-		}
-	}
-	table.Flush()
-	_, err := encoded.WriteTo(r.Writer)
-	return err
-}
-
-// inertCell keeps a spreadsheet from running text as a formula.
-func inertCell(text string) string {
-	text = printable(text)
-	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@＝＋－＠") == 0 {
-		return "'" + text
-	}
-	return text
 }
 
 // ink is a terminal's code for a colour.

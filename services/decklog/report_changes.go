@@ -1,9 +1,7 @@
 package main
 
 import (
-	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/pmezard/go-difflib/difflib"
@@ -18,7 +16,6 @@ const (
 	briefRunes   = 80
 	contextLines = 2
 	hiddenValue  = "(value hidden)"
-	erasedCell   = "erased"
 )
 
 // object names an object in a form that the commands take back.
@@ -30,48 +27,7 @@ func (r *report) object(key events.Key, withNamespace bool) string {
 	return name
 }
 
-func actorText(actor events.Actor) string {
-	if actor.Impersonator == "" {
-		return actor.Name
-	}
-	return actor.Impersonator + " as " + actor.Name
-}
-
-func stampCells(stamp history.Stamp) []string {
-	return []string{
-		stamp.Position.String(), stamp.Time.Format(time.RFC3339Nano), string(stamp.Type),
-		stamp.Actor.Name, stamp.Actor.Impersonator, stamp.Reason,
-	}
-}
-
-var (
-	stampColumns  = []string{"position", "time", "type", "user", "impersonator", "reason"}
-	keyColumns    = []string{"resource", "namespace", "name"}
-	changeColumns = []string{"field", "op", "before", "after"}
-)
-
-// changeRows gives each change a row that begins with the same cells. With no changes there is still one, which
-// says if that is because of an erasure.
-func changeRows(first []string, changes []history.Change, erasure events.Position) (rows [][]string) {
-	if erasure != 0 {
-		changes = []history.Change{{Op: erasedCell}}
-	} else if len(changes) == 0 {
-		changes = []history.Change{{}}
-	}
-	for _, change := range changes {
-		rows = append(rows, slices.Concat(first,
-			[]string{change.Path, string(change.Op), valueCell(change.Before), valueCell(change.After)}))
-	}
-	return rows
-}
-
-// valueCell gives a string as itself, and any other value as JSON.
-func valueCell(value []byte) string {
-	if parsed := gjson.ParseBytes(value); parsed.Type == gjson.String {
-		return parsed.Str
-	}
-	return string(value)
-}
+func actorText(actor events.Actor) string { return history.Who(actor) }
 
 func whole(value []byte) string { return string(value) }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/agents"
 	"github.com/decklog/decklog/services/gateway/argocd"
 	"github.com/decklog/decklog/services/gateway/artifacts"
+	"github.com/decklog/decklog/services/gateway/console"
 	"github.com/decklog/decklog/services/gateway/harness"
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/kube"
@@ -142,6 +143,7 @@ func routes(config Config, switchboard *agents.Switchboard, started, stopping <-
 	webhook.Register(router, front)
 	artifacts.Register(router, front, artifact.NewStore(config.Log), stopping)
 	history.Register(router, front, config.Log, stopping)
+	console.Register(router, front, config.Log, config.Key)
 
 	objects := kube.Config{Version: kubernetesVersion(config.Version), Stopping: stopping}
 

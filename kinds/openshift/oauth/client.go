@@ -30,6 +30,8 @@ const (
 	ArgoCDClient = "argocd"
 	// ImplicitPath is where those are redirected to, on decklog itself.
 	ImplicitPath = "/oauth/token/implicit"
+	// ConsoleClient is the client of the web console, whose logins end at ConsolePath.
+	ConsoleClient, ConsolePath = "decklog-console", "/console/callback"
 )
 
 func clientKind() *kinds.Kind {
@@ -43,7 +45,10 @@ func clientKind() *kinds.Kind {
 		Sealed:     true,
 		Credential: true,
 		Initial: func() []*kinds.Object {
-			return []*kinds.Object{builtIn(ChallengingClient), builtIn(BrowserClient), builtIn(ArgoCDClient)}
+			return []*kinds.Object{
+				builtIn(ChallengingClient, ImplicitPath), builtIn(BrowserClient, ImplicitPath),
+				builtIn(ArgoCDClient, ImplicitPath), builtIn(ConsoleClient, ConsolePath),
+			}
 		},
 		Columns: []kinds.Column{
 			kinds.NameColumn(),
@@ -58,10 +63,10 @@ func clientKind() *kinds.Kind {
 	}
 }
 
-func builtIn(name string) *kinds.Object {
+func builtIn(name, redirect string) *kinds.Object {
 	return typed.Object(&oauthv1.OAuthClient{
 		ObjectMeta:   metav1.ObjectMeta{Name: name},
-		RedirectURIs: []string{ImplicitPath}, GrantMethod: oauthv1.GrantHandlerAuto,
+		RedirectURIs: []string{redirect}, GrantMethod: oauthv1.GrantHandlerAuto,
 		RespondWithChallenges: name == ChallengingClient,
 	})
 }

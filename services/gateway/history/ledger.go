@@ -18,8 +18,8 @@ import (
 
 const plainText = "text/plain; charset=utf-8"
 
-// wholeLog is what it takes to see any event: the log holds every object of every project there has ever been.
-var wholeLog = kinds.Access{Verb: kinds.HistoryVerb, Group: "*", Resource: "*"}
+// WholeLog is what it takes to see any event: the log holds every object of every project there has ever been.
+var WholeLog = kinds.Access{Verb: kinds.HistoryVerb, Group: "*", Resource: "*"}
 
 // notary serves the whole log, and what proves it.
 type notary struct {
@@ -35,7 +35,7 @@ func registerLedger(router *echo.Echo, front *pipeline.Pipeline, record *log.Log
 		router.GET(path, front.Handle(func(call *pipeline.Call) error {
 			// Whoever keeps checkpoints need not be able to read anything, so a rule for the path will do.
 			if !onlyHashes || !rbac.Allows(call.Reader(), kinds.Access{Verb: "get", Path: path}) {
-				if err := call.Authorize(wholeLog); err != nil {
+				if err := call.Authorize(WholeLog); err != nil {
 					return err
 				}
 			}

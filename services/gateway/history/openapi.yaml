@@ -97,6 +97,7 @@ paths:
       - {name: skipErased, in: query, description: Go on without the objects whose versions are erased., schema: {type: boolean}}
       - $ref: "#/components/parameters/dryRun"
       - $ref: "#/components/parameters/force"
+      - $ref: "#/components/parameters/plan"
       - $ref: "#/components/parameters/reason"
       responses:
         "200": {$ref: "#/components/responses/Undone"}
@@ -110,6 +111,7 @@ paths:
       - {name: position, in: query, required: true, description: That of any of its events., schema: {$ref: "#/components/schemas/Number"}}
       - $ref: "#/components/parameters/dryRun"
       - $ref: "#/components/parameters/force"
+      - $ref: "#/components/parameters/plan"
       - $ref: "#/components/parameters/reason"
       responses:
         "200": {$ref: "#/components/responses/Undone"}
@@ -254,6 +256,7 @@ components:
     status: {name: status, in: query, description: Include the fields of status., schema: {type: boolean}}
     dryRun: {name: dryRun, in: query, description: Make every check and write nothing., schema: {type: boolean}}
     force: {name: force, in: query, description: Write into a later namespace of the same name., schema: {type: boolean}}
+    plan: {name: plan, in: query, description: Do what the dry run with this plan showed or nothing., schema: {type: string}}
     reason: {name: Decklog-Reason, in: header, description: Recorded with each event., schema: {type: string, maxLength: 1024}}
     size: {name: size, in: query, required: true, description: That of a checkpoint., schema: {$ref: "#/components/schemas/Number"}}
 
@@ -272,6 +275,7 @@ components:
               at: {$ref: "#/components/schemas/Number"}
               position: {$ref: "#/components/schemas/Number"}
               dryRun: {type: boolean}
+              plan: {type: string}
               objects: {type: array, items: {$ref: "#/components/schemas/Difference"}}
               warnings: {type: array, items: {type: string}}
 

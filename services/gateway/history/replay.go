@@ -92,7 +92,7 @@ func (n *notary) authorizeAgain(call *pipeline.Call) error {
 		return err
 	}
 
-	return call.Authorize(wholeLog)
+	return call.Authorize(WholeLog)
 }
 
 // requestedSpan lets after narrow from, so that a request can be resumed by adding to it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/projections/state"
 )
 
 const momentKey = "moment"
@@ -56,6 +57,11 @@ func (c *Call) arrive() error {
 			"the past is read-only: take /at/ and its moment off the server's address to write")
 	}
 
+	return c.TravelTo(moment)
+}
+
+// TravelTo has a call that only reads look at a moment, as if it had been made under /at/.
+func (c *Call) TravelTo(moment string) error {
 	position, err := c.Moment(moment)
 	if apierrors.IsBadRequest(err) {
 		// kubectl begins with discovery, where it drops the message of an error and shows only warnings.
@@ -93,6 +99,16 @@ type present struct{ kinds.View }
 func (present) Err() error { return nil }
 
 func (present) Overlook(func(*events.ErasedError) bool) {}
+
+// Bound is [state.Then.Bound] for any State. One that is in memory passes no name without an object, and needs none.
+func Bound(view State, stop func(last events.Key)) {
+	switch view := view.(type) {
+	case *state.Then:
+		view.Bound(stop)
+	case withoutSecrets:
+		Bound(view.State, stop)
+	}
+}
 
 // StateAt returns what a read of a kind may look at, as of a position no later than [Call.Position]. It
 // guards the past only: the present is the dialect's to authorize.

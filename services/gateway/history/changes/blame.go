@@ -3,6 +3,7 @@ package changes
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,30 +27,8 @@ func (r *request) blame() error {
 		return err
 	}
 
-	if err := r.reach(ctx, trail.Through); err != nil {
-		return err
-	}
-
-	page, err := r.record.Latest(ctx, trail)
+	blame, _, err := r.trace(ctx, trail, math.MaxInt)
 	if err != nil {
-		return err
-	}
-
-	floor, _ := r.guard.bounds()
-
-	switch {
-	case len(page) == 0, page[0].Type == events.Deleted && page[0].Position <= floor:
-		return apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
-	case page[0].Type == events.Deleted:
-		return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
-			"%s %q was deleted at position %d; blame it at %d to see how it last stood",
-			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1))
-	case page[0].ErasedBy != 0:
-		return page[0].Intact()
-	}
-
-	blame := r.filter.Blame(&page[0])
-	if err := r.attribute(ctx, blame, trail, page[1:]); err != nil {
 		return err
 	}
 
@@ -69,12 +48,43 @@ func (r *request) blame() error {
 	})
 }
 
-// attribute goes back through an object's events, of which page has the next, as far as the caller may see.
-func (r *request) attribute(ctx context.Context, blame *history.Blame, trail log.Trail, page []events.Event) (err error) {
+// trace blames the version in which a trail ends, and returns that too. It goes back by so many versions at most.
+func (r *request) trace(ctx context.Context, trail log.Trail, steps int) (*history.Blame, *events.Event, error) {
+	if err := r.reach(ctx, trail.Through); err != nil {
+		return nil, nil, err
+	}
+
+	page, err := r.record.Latest(ctx, trail)
+	if err != nil {
+		return nil, nil, err
+	}
+
 	floor, _ := r.guard.bounds()
 
-	for event := blame.Pending(); event != nil && event.Position > floor; event = blame.Pending() {
-		if event.Previous == 0 {
+	switch {
+	case len(page) == 0, page[0].Type == events.Deleted && page[0].Position <= floor:
+		return nil, nil, apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
+	case page[0].Type == events.Deleted:
+		return nil, nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+			"%s %q was deleted at position %d; blame it at %d to see how it last stood",
+			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1))
+	case page[0].ErasedBy != 0:
+		return nil, nil, page[0].Intact()
+	}
+
+	blame := r.filter.Blame(&page[0])
+
+	return blame, &page[0], r.attribute(ctx, blame, trail, page[1:], steps)
+}
+
+// attribute goes back through an object's events, of which page has the next, as far as the caller may see.
+func (r *request) attribute(
+	ctx context.Context, blame *history.Blame, trail log.Trail, page []events.Event, steps int,
+) (err error) {
+	floor, _ := r.guard.bounds()
+
+	for event := blame.Pending(); event != nil && event.Position > floor && steps > 0; event = blame.Pending() {
+		if steps--; event.Previous == 0 {
 			blame.Step(nil)
 
 			continue

@@ -69,11 +69,16 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, stop
 	route(NamesPath, (*request).names, "")
 }
 
-func (r *request) admit(ctx context.Context, accepted []string) (err error) {
+func (r *request) admit(ctx context.Context, accepted []string) error {
 	if err := r.readQuery(accepted); err != nil {
 		return err
 	}
 
+	return r.understand(ctx)
+}
+
+// understand works out what the query is about, and what the caller may see of that.
+func (r *request) understand(ctx context.Context) (err error) {
 	r.filter.Kinds = r.Store.Registry()
 
 	for _, text := range r.query["field"] {
@@ -98,12 +103,16 @@ func (r *request) admit(ctx context.Context, accepted []string) (err error) {
 	return err
 }
 
-// readQuery is strict, since a filter that was ignored would give an answer to another question.
 func (r *request) readQuery(accepted []string) (err error) {
 	if r.query, err = url.ParseQuery(r.Request().URL.RawQuery); err != nil {
 		return apierrors.NewBadRequest("the query is malformed: " + err.Error())
 	}
 
+	return r.checkQuery(accepted)
+}
+
+// checkQuery is strict, since a filter that was ignored would give an answer to another question.
+func (r *request) checkQuery(accepted []string) error {
 	for _, name := range slices.Sorted(maps.Keys(r.query)) {
 		most := 1
 		if name == "field" || name == "type" {

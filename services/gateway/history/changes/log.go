@@ -22,13 +22,12 @@ type logger struct {
 	causes bool
 }
 
-func (r *request) log() (err error) {
-	ctx := r.Request().Context()
-
-	l := &logger{request: r}
+// newLogger begins where the caller may. The warnings say what that leaves out.
+func (r *request) newLogger() (l *logger, warnings []string, err error) {
+	l = &logger{request: r}
 
 	if l.trail, err = r.span("since", "until"); err != nil {
-		return err
+		return nil, nil, err
 	}
 
 	l.trail.User = r.query.Get("user")
@@ -36,7 +35,19 @@ func (r *request) log() (err error) {
 		l.trail.Types = append(l.trail.Types, strings.ToLower(name))
 	}
 
-	if l.causes, err = r.flag("causes"); err != nil {
+	warnings = r.guard.omissions(l.trail.After)
+	earliest, _ := r.guard.bounds()
+	l.trail.After = max(l.trail.After, earliest)
+	l.causes, err = r.flag("causes")
+
+	return l, warnings, err
+}
+
+func (r *request) log() error {
+	ctx := r.Request().Context()
+
+	l, warnings, err := r.newLogger()
+	if err != nil {
 		return err
 	}
 
@@ -48,10 +59,6 @@ func (r *request) log() (err error) {
 	if follow && r.query.Has("until") {
 		return badRequest("a log that is followed has no end, so follow and until do not go together")
 	}
-
-	warnings := r.guard.omissions(l.trail.After)
-	earliest, _ := r.guard.bounds()
-	l.trail.After = max(l.trail.After, earliest)
 
 	if err := l.skipToTail(ctx); err != nil {
 		return err

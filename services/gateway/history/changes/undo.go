@@ -40,6 +40,8 @@ type Undone struct {
 	// Position is that of the last event written, if any was. Reverting it undoes them all.
 	Position events.Position `json:"position,omitzero"`
 	DryRun   bool            `json:"dryRun,omitzero"`
+	// Plan names what a dry run would do. A request that repeats it does that, or nothing.
+	Plan string `json:"plan,omitzero"`
 	// Objects are those that were written, in order, or that a dry run would write.
 	Objects  []history.Difference `json:"objects"`
 	Warnings []string             `json:"warnings,omitempty"`
@@ -60,7 +62,7 @@ type undoing struct {
 // RegisterUndo adds the routes that write.
 func RegisterUndo(router *echo.Echo, front *pipeline.Pipeline, record *log.Log) {
 	route := func(path string, serve func(*undoing, context.Context) error, parameters string) {
-		accepted := strings.Fields(parameters + " dryRun force")
+		accepted := strings.Fields(parameters + " dryRun force plan")
 
 		router.POST(path, front.Handle(func(call *pipeline.Call) error {
 			u := &undoing{request: &request{Call: call, record: record.ForThePast()}}
@@ -80,6 +82,8 @@ func (u *undoing) readOptions(accepted []string) (err error) {
 	if u.dryRun, err = u.readOrder(accepted); err == nil {
 		u.force, err = u.flag("force")
 	}
+
+	u.restoration.Plan = u.query.Get("plan")
 
 	return err
 }
@@ -198,6 +202,8 @@ func (u *undoing) rehearse(command events.Command, undone *Undone) error {
 
 		u.show(undone, before, event)
 	}
+
+	undone.Plan = engine.PlanOf(u.Snapshot, u.restoration.At, decision.Events)
 
 	return undone.note(&decision.Outcome)
 }
