@@ -34,7 +34,7 @@ func (a *Agent) start(ctx context.Context, gateway *Endpoint, args []string) err
 	if err != nil {
 		return err
 	}
-	issue := exec.CommandContext(ctx, binary, "agent", "token", "--kubeconfig", gateway.Kubeconfig) //nolint:gosec // Under test.
+	issue := exec.CommandContext(ctx, binary, "agent", "token", "--kubeconfig", gateway.Kubeconfig) //nolint:gosec // Ours.
 	issue.Stderr = os.Stderr
 	token, err := issue.Output()
 	if err != nil {

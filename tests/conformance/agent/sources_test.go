@@ -26,7 +26,9 @@ func syncsADirectory(s *scene) {
 		healthStatus: "Progressing", "status.sourceType": "Directory",
 		"status.history.0.revision": commit, "status.history.0.initiatedBy.username": servers.MemberName,
 	})
-	s.holds("deployments/web", fields{image: "web:1", "spec.replicas": "2", trackingID: "directory:apps/Deployment:directory/web"})
+	s.holds("deployments/web", fields{
+		image: "web:1", "spec.replicas": "2", trackingID: "directory:apps/Deployment:directory/web",
+	})
 	s.holds("services/web", fields{"spec.ports.0.port": "80"})
 	s.holds("configmaps/settings", fields{"data.value": "nested"})
 	s.holds("configmaps/draft", gone)
@@ -35,7 +37,9 @@ func syncsADirectory(s *scene) {
 	s.becomes(fields{syncStatus: "Synced", healthStatus: "Healthy"})
 
 	s.check(s.events("&type=SyncRequested")[0], fields{"actor.name": servers.MemberName})
-	s.check(s.logged("SyncSucceeded", byMember(commit))[0], fields{"items.#": "3", `items.#(kind=="Deployment").` + image: "web:1"})
+	s.check(s.logged("SyncSucceeded", byMember(commit))[0], fields{
+		"items.#": "3", `items.#(kind=="Deployment").` + image: "web:1",
+	})
 }
 
 func syncsAChart(s *scene) {
