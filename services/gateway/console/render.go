@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	//go:embed templates static
+	//go:embed all:templates static
 	files embed.FS
 
 	pages = sync.OnceValue(func() map[string]*template.Template { return parsePages(files) })
