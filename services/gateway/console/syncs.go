@@ -153,6 +153,8 @@ func (v *visit) sync() error {
 			return "", errOtherSpec
 		}
 
+		header.Set("Content-Type", document.JSON)
+
 		order, err := document.Encode(message.ApplicationSyncRequest{AppNamespace: key.Namespace, Prune: v.form.Has("prune")})
 		if err == nil {
 			_, err = v.call(question{Method: http.MethodPost, Path: argoPath(key) + "/sync", Body: string(order), Header: header})
