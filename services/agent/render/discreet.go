@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/agent/redact"
 )
 
 // quotations are the ways in which the parsers, Kustomize and Jsonnet repeat their input, which may be a Secret's.
@@ -23,7 +23,6 @@ var quotations = []struct {
 	{regexp.MustCompile(`(?s)(invalid utf8 bytes).*`), "$1"},
 	{regexp.MustCompile(`\[patch: "(\\.|[^"\\])*"\]`), "[an inline patch]"},
 	{regexp.MustCompile(`(?s)\((STRING|VERBATIM)_\w+, ".*"\)`), "a string"},
-	{regexp.MustCompile(`://[^/\s]*@`), "://"},
 	{regexp.MustCompile("(?s)`.*`"), "a value"},
 	{regexp.MustCompile(`(?s)(map\[.*\]|\{.*\})`), "{...}"},
 	{regexp.MustCompile(`(unmarshal errors:)\n\s*`), "$1 "},
@@ -33,22 +32,15 @@ const maxMessage = 2000
 
 // discreet returns a message without what it quotes from a file. Lines after the first are where objects get dumped.
 func discreet(message string) string {
+	message = redact.Users(message)
+
 	for _, quotation := range quotations {
 		message = quotation.pattern.ReplaceAllString(message, quotation.instead)
 	}
 
 	message, _, _ = strings.Cut(strings.TrimSpace(message), "\n")
 
-	return shortened(message)
-}
-
-// shortened keeps both ends of a long message: the place comes first, and the cause last.
-func shortened(message string) string {
-	if len(message) > maxMessage {
-		message = message[:maxMessage/2] + " ... " + message[len(message)-maxMessage/2:]
-	}
-
-	return strings.ToValidUTF8(message, "")
+	return redact.Shorten(message, maxMessage)
 }
 
 // shortestSecret is the length below which a value is more likely a word of the message than a secret.
@@ -74,13 +66,7 @@ func quotedIn(message string, value document.Value) (quoted []string) {
 	return quoted
 }
 
-// without returns a message on one line, with its secrets hidden. The longest go first, as they may hold others.
+// without returns a message on one line, with its secrets hidden.
 func without(message string, secrets []string) string {
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-
-	for _, secret := range secrets {
-		message = strings.ReplaceAll(message, secret, "***")
-	}
-
-	return strings.Join(strings.Fields(message), " ")
+	return strings.Join(strings.Fields(redact.Secrets(message, secrets)), " ")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/services/agent/redact"
 )
 
 const (
@@ -123,7 +124,7 @@ func perform(ctx context.Context, given *job) (answer *reply) {
 	case len(t.lacks) > 0:
 		return &reply{Lacks: t.lacks}
 	case err != nil:
-		return &reply{Error: shortened(err.Error())}
+		return &reply{Error: redact.Shorten(err.Error(), maxMessage)}
 	default:
 		return &reply{Manifests: t.out.manifests}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/redact"
 )
 
 // Access is how one repository is reached. Whatever is remembered or cached is keyed by the credentials too, so one
@@ -148,7 +149,7 @@ func (r *remote) blame(err error) error {
 		return nil
 	}
 
-	return fmt.Errorf("repository %s: %w", withoutQueries(r.url.String()), err)
+	return fmt.Errorf("repository %s: %w", redact.Queries(r.url.String()), err)
 }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443", "oci": "443", "ssh": "22"}

@@ -3,10 +3,11 @@ package source
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/decklog/decklog/services/agent/redact"
 )
 
 const (
@@ -15,15 +16,7 @@ const (
 	minSecretLength = 4
 )
 
-var (
-	queries   = regexp.MustCompile(`(://[^\s"?]*)\?[^\s"]*`)
-	userInfos = regexp.MustCompile(`://[^\s"/]*@`)
-
-	sentinels = []error{ErrNotFound, ErrDenied, ErrTooLarge, ErrForbiddenAddress, context.Canceled, context.DeadlineExceeded}
-)
-
-// withoutQueries drops the part of each URL in which storage services carry a signature.
-func withoutQueries(text string) string { return queries.ReplaceAllString(text, "$1") }
+var sentinels = []error{ErrNotFound, ErrDenied, ErrTooLarge, ErrForbiddenAddress, context.Canceled, context.DeadlineExceeded}
 
 // censored keeps, of an error's causes, only what callers act on: the others could be unwrapped and printed.
 type censored struct {
@@ -40,18 +33,8 @@ func (c *connection) censor(err error) error {
 		return nil
 	}
 
-	text := err.Error()
-
-	for _, secret := range c.secrets {
-		if len(secret) >= minSecretLength {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-
-	text = userInfos.ReplaceAllString(withoutQueries(text), "://")
-	if len(text) > maxErrorLength {
-		text = text[:maxErrorLength] + "..."
-	}
+	secrets := slices.DeleteFunc(slices.Clone(c.secrets), func(secret string) bool { return len(secret) < minSecretLength })
+	text := redact.Users(redact.Queries(redact.Secrets(err.Error(), secrets)))
 
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
@@ -59,7 +42,7 @@ func (c *connection) censor(err error) error {
 		}
 
 		return ' '
-	}, text)
+	}, redact.Shorten(text, maxErrorLength))
 
 	return &censored{text, slices.DeleteFunc(slices.Clone(sentinels), func(s error) bool { return !errors.Is(err, s) })}
 }
