@@ -56,11 +56,11 @@ func (l *line) feed(ctx context.Context, permit *pipeline.Permit, stopping <-cha
 		case query := <-queries:
 			err = f.ask(ctx, query)
 		case <-permit.InDoubt():
-			err = permit.Renew()
+			err = permit.Renew(ctx)
 		case <-permit.Expired():
 			err = errExpired
 		case <-stopping:
-			err = errStopping
+			err = pipeline.ErrStopping
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -103,7 +103,7 @@ func (f *feed) advance(ctx context.Context) error {
 	snapshot := f.store.Current()
 
 	// A revocation is known by the time any later state is, so nothing that follows one is sent.
-	if err := f.permit.Renew(); err != nil {
+	if err := f.permit.Renew(ctx); err != nil {
 		return err
 	}
 

@@ -22,7 +22,6 @@ import (
 )
 
 var (
-	errStopping = apierrors.NewServiceUnavailable("the gateway is stopping")
 	errExpired  = apierrors.NewUnauthorized("the agent's token has expired")
 	errNoHolder = apierrors.NewBadRequest("the header " + link.HolderHeader + " must hold 16 to 64 letters and digits")
 	// errHungUpOn ends a line with no farewell, since nobody is left to hear one.

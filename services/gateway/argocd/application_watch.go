@@ -189,7 +189,7 @@ func (w *applicationWatch) follow(ctx context.Context, cursor *state.Cursor, sto
 		case <-cursor.Ready():
 			err = w.permit.Next(ctx, cursor, w.sendChanges)
 		case <-w.permit.InDoubt():
-			err = w.permit.Renew()
+			err = w.permit.Renew(ctx)
 		case <-w.permit.Expired():
 			err = rbac.ErrUnauthenticated
 		case <-keepAlive.C:

@@ -20,7 +20,6 @@ import (
 )
 
 var (
-	errStopping = apierrors.NewServiceUnavailable("the gateway is stopping")
 	errNoDryRun = apierrors.NewBadRequest("an upload has no dry run")
 	errNoPast   = apierrors.NewBadRequest("logs and other artifacts have no past: take /at/ and its moment off the address")
 

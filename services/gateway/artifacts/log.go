@@ -112,8 +112,8 @@ func (r *request) awaitStart(ctx context.Context, permit *pipeline.Permit, optio
 	waiting, cancel := context.WithTimeout(ctx, min(options.wait, maxWait))
 	defer cancel()
 
-	vigil := r.keepVigil(permit, events.Scope{Namespace: r.record.Key.Namespace})
-	defer vigil.cursor.Close()
+	vigil := r.keepVigil(permit, events.Scope{Namespace: r.record.Key.Namespace}, func(state.Change) bool { return true })
+	defer vigil.Cursor.Close()
 
 	for {
 		record, err := r.current(r.record)
@@ -128,7 +128,7 @@ func (r *request) awaitStart(ctx context.Context, permit *pipeline.Permit, optio
 			return owner, err
 		}
 
-		if err := vigil.await(waiting, nil, func(state.Change) bool { return true }); waiting.Err() != nil {
+		if err := vigil.Await(waiting, nil, time.After(pollInterval)); waiting.Err() != nil {
 			return nil, timedOut(awaited, options.follow)
 		} else if err != nil {
 			return nil, err
@@ -148,8 +148,9 @@ func timedOut(awaited kinds.NotStartedError, follow bool) error {
 }
 
 func (r *request) sendLog(ctx context.Context, permit *pipeline.Permit, owner *kinds.Record, options logOptions) error {
-	vigil := r.keepVigil(permit, events.Scope{Resource: owner.Key.Resource, Namespace: owner.Key.Namespace})
-	defer vigil.cursor.Close()
+	vigil := r.keepVigil(permit, events.Scope{Resource: owner.Key.Resource, Namespace: owner.Key.Namespace},
+		func(change state.Change) bool { return change.Record.Key == owner.Key })
+	defer vigil.Cursor.Close()
 
 	appends := r.bus.Appends(ctx, owner.UID)
 	page := &logPage{request: r, permit: permit, options: options, lines: newLineWriter(r.Response(), options)}
@@ -169,7 +170,7 @@ func (r *request) sendLog(ctx context.Context, permit *pipeline.Permit, owner *k
 			return err
 		}
 
-		if err := vigil.await(ctx, appends, func(change state.Change) bool { return change.Record.Key == owner.Key }); err != nil {
+		if err := vigil.Await(ctx, appends, time.After(pollInterval)); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/decklog/decklog/events"
@@ -29,7 +28,7 @@ func (r *request) send(
 			return err
 		}
 
-		if err := r.mayGoOn(permit); err != nil {
+		if err := r.mayGoOn(ctx, permit); err != nil {
 			return err
 		}
 
@@ -42,55 +41,23 @@ func (r *request) send(
 }
 
 // mayGoOn returns the reason, if there is one, to send no more.
-func (r *request) mayGoOn(permit *pipeline.Permit) error {
+func (r *request) mayGoOn(ctx context.Context, permit *pipeline.Permit) error {
 	select {
 	case <-permit.Expired():
 		return rbac.ErrUnauthenticated
 	case <-r.stopping:
-		return errStopping
+		return pipeline.ErrStopping
 	default:
-		return permit.Renew()
+		return permit.Renew(ctx)
 	}
-}
-
-// vigil is a call's wait for something to happen.
-type vigil struct {
-	permit   *pipeline.Permit
-	cursor   *state.Cursor
-	stopping <-chan struct{}
 }
 
 // keepVigil watches a scope from the current state on. Close its cursor afterwards.
-func (r *request) keepVigil(permit *pipeline.Permit, scope events.Scope) vigil {
+func (r *request) keepVigil(permit *pipeline.Permit, scope events.Scope, concerns func(state.Change) bool) pipeline.Vigil {
 	snapshot := r.Store.Current()
+	cursor := r.Store.Watch(snapshot, scope, snapshot.Position)
 
-	return vigil{permit, r.Store.Watch(snapshot, scope, snapshot.Position), r.stopping}
-}
-
-// await returns once it is worth looking again, or with the reason to end.
-func (v vigil) await(ctx context.Context, appends <-chan struct{}, concerns func(state.Change) bool) error {
-	for poll := time.After(pollInterval); ; {
-		select {
-		case <-v.cursor.Ready():
-			if changes, err := v.cursor.Next(ctx); err != nil || slices.ContainsFunc(changes, concerns) {
-				return err
-			}
-		case <-appends:
-			return nil
-		case <-poll:
-			return nil
-		case <-v.permit.InDoubt():
-			if err := v.permit.Renew(); err != nil {
-				return err
-			}
-		case <-v.permit.Expired():
-			return rbac.ErrUnauthenticated
-		case <-v.stopping:
-			return errStopping
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+	return pipeline.Vigil{Permit: permit, Cursor: cursor, Concerns: concerns, Stopping: r.stopping}
 }
 
 // current returns an object as it now stands, or a 404 if it has gone, even if another has its name.

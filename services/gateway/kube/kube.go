@@ -204,7 +204,7 @@ func (r *request) authorizeRead(verb, name string) error {
 
 	err := r.Authorize(r.access)
 	if err == nil && r.kind.Sealed {
-		r.Audit("read secrets", "verb", verb, "name", name)
+		r.Audit(r.Request().Context(), "read secrets", "verb", verb, "name", name)
 	}
 
 	return err

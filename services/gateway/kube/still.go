@@ -25,7 +25,7 @@ func (w *watcher) standStill(ctx context.Context, version events.Position, withS
 	for timeout := w.timeout(); err == nil; {
 		select {
 		case <-w.permit.InDoubt():
-			err = w.permit.Renew()
+			err = w.permit.Renew(ctx)
 		case <-w.permit.Expired():
 			err = rbac.ErrUnauthenticated
 		case <-timeout:

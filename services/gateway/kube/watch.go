@@ -157,7 +157,7 @@ func (w *watcher) follow(ctx context.Context, cursor *state.Cursor, definition *
 		case <-cursor.Ready():
 			err = w.sendNext(ctx, cursor)
 		case <-w.permit.InDoubt():
-			err = w.permit.Renew()
+			err = w.permit.Renew(ctx)
 		case <-w.permit.Expired():
 			err = rbac.ErrUnauthenticated
 		case <-bookmarks.C:

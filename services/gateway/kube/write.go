@@ -138,7 +138,7 @@ func (r *request) submit(command events.Command) (pipeline.Result, error) {
 	result, err := r.Submit(r.kind, command)
 	if r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
 		// The reply holds more than the caller sent, and so can a refusal that quotes what a patch has moved.
-		r.Audit("read secrets", "verb", command.Action, "name", r.key.Name)
+		r.Audit(r.Request().Context(), "read secrets", "verb", command.Action, "name", r.key.Name)
 	}
 
 	for _, warning := range result.Warnings {

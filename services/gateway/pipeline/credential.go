@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"encoding/base64"
 	"log/slog"
 	"net/http"
@@ -93,7 +94,7 @@ func bearerToken(request *http.Request) string {
 
 // Audit writes a line about the call to the structured log, with its user. The query is left out, since people
 // put tokens there.
-func (c *Call) Audit(message string, details ...any) {
+func (c *Call) Audit(ctx context.Context, message string, details ...any) {
 	actor := anonymous
 
 	if c.subject != nil {
@@ -116,7 +117,7 @@ func (c *Call) Audit(message string, details ...any) {
 		line = append(line, "at", *c.at)
 	}
 
-	slog.InfoContext(request.Context(), message, append(line, details...)...)
+	slog.InfoContext(ctx, message, append(line, details...)...)
 }
 
 // tokenShaped also matches a token's name, which cannot be told from a token that was sent in its place.

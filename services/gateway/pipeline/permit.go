@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"time"
 
 	"github.com/decklog/decklog/events"
@@ -48,7 +49,7 @@ func (p *Permit) Expired() <-chan time.Time { return p.expiry.C }
 
 // Renew returns the 401 or 403 with which the call must end, or nil. It costs next to nothing unless the permit
 // is in doubt.
-func (p *Permit) Renew() error {
+func (p *Permit) Renew(ctx context.Context) error {
 	select {
 	case <-p.inDoubt:
 	default:
@@ -64,7 +65,7 @@ func (p *Permit) Renew() error {
 	}
 
 	if err != nil {
-		p.call.Audit("ended a watch", "reason", redact(err.Error()))
+		p.call.Audit(ctx, "ended a watch", "reason", redact(err.Error()))
 	}
 
 	return err

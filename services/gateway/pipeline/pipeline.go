@@ -106,7 +106,7 @@ func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 
 		// oc knocks at the root, without a token, before every login.
 		if (apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)) && c.Request().URL.Path != "/" {
-			call.Audit("refused a request", "reason", redact(err.Error()))
+			call.Audit(call.Request().Context(), "refused a request", "reason", redact(err.Error()))
 		}
 
 		return err

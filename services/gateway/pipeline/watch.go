@@ -30,7 +30,7 @@ func (p *Permit) Next(ctx context.Context, cursor *state.Cursor, deliver func([]
 
 	changes, err := cursor.Next(ctx)
 	if err == nil {
-		err = p.Renew()
+		err = p.Renew(ctx)
 	}
 
 	if err != nil {

@@ -2,17 +2,12 @@ package changes
 
 import (
 	"context"
-	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"time"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
-
-var errStopping = apierrors.NewServiceUnavailable("the gateway is stopping")
 
 // follow sends the trail, and then extends it for as long as the caller may see it.
 func (l *logger) follow(ctx context.Context, out reply) error {
@@ -51,7 +46,7 @@ func (l *logger) keepUp(ctx context.Context, out reply, permit *pipeline.Permit)
 		return err
 	}
 
-	return l.renew(out, cursor, permit)
+	return l.renew(ctx, out, cursor, permit)
 }
 
 // await returns once there may be something to send or to check, or with the reason to end.
@@ -60,29 +55,15 @@ func (l *logger) await(ctx context.Context, cursor *state.Cursor, permit *pipeli
 	l.Snapshot = nil
 	l.Rest()
 
-	behind := make(chan struct{})
+	var behind <-chan time.Time
 	if l.trail.After < l.trail.Through {
-		close(behind)
+		behind = time.After(0)
 	}
 
-	for {
-		select {
-		case <-behind:
-			return nil
-		case <-permit.InDoubt():
-			return nil
-		case <-cursor.Ready():
-			if changes, err := cursor.Next(ctx); err != nil || slices.ContainsFunc(changes, l.concerns) {
-				return err
-			}
-		case <-permit.Expired():
-			return rbac.ErrUnauthenticated
-		case <-l.stopping:
-			return errStopping
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+	// The permit may hold while the floors of the trail have moved, so any doubt is worth a look.
+	vigil := pipeline.Vigil{Permit: permit, Cursor: cursor, Concerns: l.concerns, Stopping: l.stopping}
+
+	return vigil.Await(ctx, permit.InDoubt(), behind)
 }
 
 func (l *logger) concerns(change state.Change) bool {
@@ -91,8 +72,8 @@ func (l *logger) concerns(change state.Change) bool {
 
 // renew extends the trail to the present, under the present's policy. The floors are worked out afresh: a client
 // that reads slowly could otherwise lose a project and gain a later one of its name, and be sent what lay between.
-func (l *logger) renew(out reply, cursor *state.Cursor, permit *pipeline.Permit) error {
-	if err := permit.Renew(); err != nil {
+func (l *logger) renew(ctx context.Context, out reply, cursor *state.Cursor, permit *pipeline.Permit) error {
+	if err := permit.Renew(ctx); err != nil {
 		return err
 	}
 
@@ -108,7 +89,7 @@ func (l *logger) renew(out reply, cursor *state.Cursor, permit *pipeline.Permit)
 
 	renewed, err := l.guard.renewed()
 	if err != nil {
-		l.Audit("ended a watch", "reason", "the right to read history was revoked")
+		l.Audit(ctx, "ended a watch", "reason", "the right to read history was revoked")
 
 		return err
 	}
