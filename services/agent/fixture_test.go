@@ -38,11 +38,7 @@ func newLoop(t *testing.T) *loop {
 	t.Helper()
 	t.Parallel()
 
-	cluster := servicetest.New(t)
-	cluster.Handler()
-	cluster.Controller()
-
-	l := &loop{Gateway: cluster.Gateway(), t: t, git: sourcetest.NewGit(t)}
+	l := &loop{Gateway: servicetest.Serve(t), t: t, git: sourcetest.NewGit(t)}
 	l.start(time.Hour)
 
 	return l

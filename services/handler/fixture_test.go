@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
 	"github.com/decklog/decklog/services/servicetest"
+	"github.com/decklog/decklog/services/servicetest/relay"
 )
 
 func TestMain(m *testing.M) { localtest.Main(m) }
@@ -95,7 +96,7 @@ type slowHandler struct {
 	*servicetest.Process
 
 	cluster  *servicetest.Cluster
-	postgres *servicetest.Proxy
+	postgres *relay.Relay
 }
 
 func startSlowHandler(cluster *servicetest.Cluster) *slowHandler {

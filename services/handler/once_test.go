@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
 	"github.com/decklog/decklog/services/servicetest"
+	"github.com/decklog/decklog/services/servicetest/relay"
 )
 
 func TestRedeliveryGetsTheFirstOutcome(t *testing.T) {
@@ -184,7 +185,7 @@ func TestConnectionLostDuringCommit(t *testing.T) {
 
 			var cut atomic.Bool
 
-			cutAt := func(isMoment func([]byte) bool) servicetest.Tap {
+			cutAt := func(isMoment func([]byte) bool) relay.Tap {
 				return func(piece []byte) bool {
 					if cut.Load() {
 						return !test.lasting

@@ -154,6 +154,17 @@ func (c *Cluster) Controller() *Process {
 	})
 }
 
+// Serve starts all that a client needs, in a new cluster: a handler, a controller and the gateway that it returns.
+func Serve(tb testing.TB) *Gateway {
+	tb.Helper()
+
+	cluster := New(tb)
+	cluster.Handler()
+	cluster.Controller()
+
+	return cluster.Gateway()
+}
+
 // Latest returns a snapshot that holds every acknowledged write.
 func (p *Process) Latest(tb testing.TB) *state.Snapshot {
 	tb.Helper()

@@ -8,12 +8,14 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"github.com/decklog/decklog/services/servicetest/relay"
 )
 
 // pickNode returns the node to which a gateway or a handler is connected, since an idle one is hardly missed.
 func (t *trial) pickNode() *node {
 	client := t.pick([]role{gateway, handler}[t.random.IntN(2)])
-	picked := t.nodes[max(0, slices.IndexFunc(client.toNATS, (*link).isInUse))]
+	picked := t.nodes[max(0, slices.IndexFunc(client.toNATS, (*relay.Relay).IsInUse))]
 	t.victim = picked.name
 	return picked
 }

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/decklog/decklog/services/servicetest/relay"
 )
 
 // postgresSettings are those of both servers. Small segments keep a new standby's copy small.
@@ -39,7 +41,7 @@ type postgres struct {
 
 	disk disk
 	// replication is how the other server reaches this one.
-	replication *link
+	replication *relay.Relay
 }
 
 func (p *postgres) dataDir() string { return filepath.Join(string(p.disk), "data") }
@@ -67,7 +69,7 @@ func (c *cluster) startDatabase(ctx context.Context) (err error) {
 				return fmt.Errorf("hand over %s: %w", server.disk, err)
 			}
 		}
-		if server.replication, err = newLink(ctx, server.address); err != nil {
+		if server.replication, err = relay.Open(ctx, "tcp", server.address); err != nil {
 			return err
 		}
 		d.servers[i] = server
@@ -169,7 +171,7 @@ func (d *database) replaceStandby(ctx context.Context) error {
 		return fmt.Errorf("clear the standby: %w", err)
 	}
 	_, err := output(d.command(ctx, "pg_basebackup", "--pgdata", d.standby.dataDir(), "--checkpoint=fast", "--no-sync",
-		"--no-manifest", "--write-recovery-conf", "--dbname", direct(d.primary.replication.address)))
+		"--no-manifest", "--write-recovery-conf", "--dbname", direct(d.primary.replication.Address)))
 	if err == nil {
 		err = d.start(ctx, d.standby)
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/decklog/decklog/services/servicetest/relay"
 	"github.com/decklog/decklog/tests/servers"
 )
 
@@ -49,14 +50,14 @@ func (c *cluster) addService(ctx context.Context, as role, number int) (*service
 		return nil, err
 	}
 	for _, server := range c.database.servers {
-		added, err := newLink(ctx, server.address)
+		added, err := relay.Open(ctx, "tcp", server.address)
 		if err != nil {
 			return nil, err
 		}
 		s.toPostgres = append(s.toPostgres, added)
 	}
 	for _, server := range c.nodes {
-		added, err := newLink(ctx, server.address)
+		added, err := relay.Open(ctx, "tcp", server.address)
 		if err != nil {
 			return nil, err
 		}

@@ -54,11 +54,7 @@ func newBench(t *testing.T) *bench {
 	t.Helper()
 	t.Parallel()
 
-	services := servicetest.New(t)
-	services.Handler()
-	services.Controller()
-
-	b := &bench{T: t, server: services.Gateway()}
+	b := &bench{T: t, server: servicetest.Serve(t)}
 	b.pool = NewPool(t.Context(), Config{
 		Tracker: tracker, Changed: func(instance string) { b.told.Store(instance, true) },
 		InCluster: &rest.Config{Host: b.server.URL, BearerToken: b.server.Token, Transport: roundTripper(b.roundTrip)},

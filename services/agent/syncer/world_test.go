@@ -81,11 +81,7 @@ func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
 
-	services := servicetest.New(t)
-	services.Handler()
-	services.Controller()
-
-	w := &world{T: t, server: services.Gateway(), dieAfter: -1}
+	w := &world{T: t, server: servicetest.Serve(t), dieAfter: -1}
 	w.server.Expect(t, http.StatusCreated, "POST "+servicetest.Definitions, workflowDefinition)
 
 	pool := cluster.NewPool(t.Context(), cluster.Config{

@@ -37,11 +37,7 @@ func serve(t *testing.T) client {
 	t.Helper()
 	t.Parallel()
 
-	cluster := servicetest.New(t)
-	cluster.Handler()
-	cluster.Controller()
-
-	return client{cluster.Gateway(), t}
+	return client{servicetest.Serve(t), t}
 }
 
 // create, like patch, returns the position of its event.
