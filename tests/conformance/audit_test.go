@@ -44,9 +44,7 @@ func TestTheIncidentInTheManualHappensAsWritten(t *testing.T) {
 	beyondPeer(t)
 	manual, err := os.ReadFile("../../docs/audit.md")
 	must(t, err)
-	server, err := servers.StartDecklog(t.Context())
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := servers.DecklogFor(t)
 
 	const separator = "-- the next step --\n"
 	steps, script := stepsOf(string(manual)), strings.Builder{}

@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/decklog/decklog/tests/servers"
 )
 
 // manifest is a file of the corpus, or the reply to one: a template, a list, or a plain object.
@@ -40,7 +42,7 @@ func readManifest(t *testing.T, text []byte) (m manifest) {
 func eachFile(t *testing.T, folder string, test func(t *testing.T, path string, text []byte)) {
 	t.Helper()
 	beyondPeer(t)
-	paths, err := filepath.Glob(filepath.Join(reference(t, "corpus/"+folder, "the corpus of OpenShift objects"), "*"))
+	paths, err := filepath.Glob(filepath.Join(servers.ReferenceFor(t, "corpus/"+folder, "the corpus of OpenShift objects"), "*"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("the corpus has nothing in %s: %v", folder, err)
 	}

@@ -73,9 +73,7 @@ func TestCorpus(t *testing.T) {
 		storeAndWatch(t, subject, documents)
 		return
 	}
-	server, err := servers.StartDecklog(t.Context())
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := servers.DecklogFor(t)
 
 	start, changes := storeAndWatch(t, server.Endpoint, documents)
 	intact := func(t *testing.T) {
@@ -97,7 +95,7 @@ func TestCorpus(t *testing.T) {
 
 func readCorpus(t *testing.T) []document {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(reference(t, "corpus/argocd", "the corpus of Applications"), "*.yaml"))
+	paths, err := filepath.Glob(filepath.Join(servers.ReferenceFor(t, "corpus/argocd", "the corpus of Applications"), "*.yaml"))
 	must(t, err)
 	var documents []document
 	for _, path := range paths {

@@ -2,9 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
-	"log"
-	"os"
 	"testing"
 	"time"
 
@@ -17,29 +14,7 @@ const patience = 75 * time.Second
 // subject is shared by every test that can keep to a namespace of its own.
 var subject *servers.Endpoint
 
-func TestMain(m *testing.M) {
-	endpoint, stop, err := servers.StartSubject(context.Background())
-	if err != nil {
-		log.Fatalln("start the server:", err)
-	}
-	subject = endpoint
-	code := m.Run()
-	if err := stop(); err != nil {
-		log.Fatalln("stop the server:", err)
-	}
-	os.Exit(code)
-}
-
-// reference finds something in the reference folder, or skips the test and says what is not checked.
-func reference(t *testing.T, name, purpose string) string {
-	t.Helper()
-	path, err := servers.Reference(name)
-	if errors.Is(err, servers.ErrNoReference) {
-		t.Skipf("not checking %s: %v", purpose, err)
-	}
-	must(t, err)
-	return path
-}
+func TestMain(m *testing.M) { servers.RunWithSubject(m, &subject) }
 
 // beyondPeer marks a promise of decklog's that kube-apiserver does not make.
 func beyondPeer(t *testing.T) {

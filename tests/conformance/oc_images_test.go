@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/decklog/decklog/tests/servers"
 )
 
 const imageAPI = "/apis/image.openshift.io/v1"
@@ -102,7 +104,7 @@ func TestCorpusImageStreams(t *testing.T) {
 	t.Parallel()
 	beyondPeer(t)
 	for _, era := range []string{"legacy", "modern"} {
-		paths, err := filepath.Glob(filepath.Join(reference(t, "corpus/"+era, "the corpus of image streams"), "*"))
+		paths, err := filepath.Glob(filepath.Join(servers.ReferenceFor(t, "corpus/"+era, "the corpus of image streams"), "*"))
 		must(t, err)
 		accepted := 0
 		for _, path := range paths {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/decklog/decklog/tests/servers"
 )
 
 func TestArgoSchemasEqualTheCRDs(t *testing.T) {
@@ -40,7 +42,7 @@ func TestArgoSchemasEqualTheCRDs(t *testing.T) {
 
 func referenceSchema(t *testing.T, kind string) object {
 	t.Helper()
-	text, err := os.ReadFile(reference(t, "argocd/"+strings.ToLower(kind)+"-crd.json", "the "+kind+" schema"))
+	text, err := os.ReadFile(servers.ReferenceFor(t, "argocd/"+strings.ToLower(kind)+"-crd.json", "the "+kind+" schema"))
 	must(t, err)
 	definition := decode[struct {
 		Spec struct {

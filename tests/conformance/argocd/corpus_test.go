@@ -34,7 +34,7 @@ func refusedApplications() map[string]string {
 
 func TestEveryApplicationOfTheCorpus(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob(filepath.Join(referencePath(t, "corpus/argocd", "the corpus of Applications"), "*.yaml"))
+	paths, err := filepath.Glob(filepath.Join(servers.ReferenceFor(t, "corpus/argocd", "the corpus of Applications"), "*.yaml"))
 	must(t, err)
 	server, refused, created := start(t), refusedApplications(), 0
 

@@ -3,9 +3,7 @@ package argocd
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -33,28 +31,7 @@ func start(t *testing.T, flags ...string) *servers.Decklog {
 	if servers.SubjectIsPeer() {
 		t.Skip("not checking Argo CD's API: kube-apiserver does not serve it")
 	}
-	server, err := servers.StartDecklog(t.Context(), flags...)
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
-	return server
-}
-
-// referencePath finds something in the reference folder, or skips the test and says what is not checked.
-func referencePath(t *testing.T, name, purpose string) string {
-	t.Helper()
-	path, err := servers.Reference(name)
-	if errors.Is(err, servers.ErrNoReference) {
-		t.Skipf("not checking %s: %v", purpose, err)
-	}
-	must(t, err)
-	return path
-}
-
-func reference[Content any](t *testing.T, name, purpose string) Content {
-	t.Helper()
-	text, err := os.ReadFile(referencePath(t, "argocd/"+name, purpose))
-	must(t, err)
-	return decode[Content](t, text)
+	return servers.DecklogFor(t, flags...)
 }
 
 // send makes a request that must get a status, and returns the reply. A nil body is none.

@@ -58,7 +58,7 @@ type replay struct {
 // newReplay returns the recording, and a server to play it on.
 func newReplay(t *testing.T, flags ...string) (*replay, []exchange) {
 	t.Helper()
-	recorded := reference[struct{ Exchanges []exchange }](t, "exchanges.json", "the exchanges with Argo CD").Exchanges
+	recorded := servers.DecodeReference[struct{ Exchanges []exchange }](t, "argocd/exchanges.json", "the exchanges with Argo CD").Exchanges
 	if len(recorded) != 115 {
 		t.Fatalf("the recording has %d exchanges, want 115", len(recorded))
 	}

@@ -8,6 +8,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/decklog/decklog/tests/servers"
 )
 
 // schema is grpc-wire.json. Nothing here is shared with decklog's own encoder.
@@ -43,7 +45,7 @@ func flat(name string) string { return strings.ReplaceAll(name, ".", "_") }
 // loadSchema keeps proto2's required fields, without which Argo CD's clients refuse a reply.
 func loadSchema(t *testing.T) *schema {
 	t.Helper()
-	s := reference[*schema](t, "grpc-wire.json", "Argo CD's wire format")
+	s := servers.DecodeReference[*schema](t, "argocd/grpc-wire.json", "Argo CD's wire format")
 	s.declared = map[protoreflect.Name]messageType{}
 	file := &descriptorpb.FileDescriptorProto{Name: new("argocd.proto"), Syntax: new("proto2")}
 

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -63,17 +61,15 @@ func TestRecordedRuns(t *testing.T) {
 	if servers.SubjectIsPeer() {
 		t.Skip("not checking Harness's API: kube-apiserver does not serve it")
 	}
-	recorded := reference[recording](t, "exchanges.json", "the recorded runs of Harness's provider")
-	described := reference[models](t, "models.json", "the types of Harness's replies")
+	recorded := servers.DecodeReference[recording](t, "harness/exchanges.json", "the recorded runs of Harness's provider")
+	described := servers.DecodeReference[models](t, "harness/models.json", "the types of Harness's replies")
 	if len(recorded.Runs) != 2 {
 		t.Fatalf("the reference has %d runs, want 2", len(recorded.Runs))
 	}
 
 	for _, run := range recorded.Runs {
 		t.Run(run.Provider, func(t *testing.T) {
-			decklog, err := servers.StartDecklog(t.Context())
-			must(t, err)
-			t.Cleanup(func() { must(t, decklog.Stop()) })
+			decklog := servers.DecklogFor(t)
 
 			r := &replay{t: t, server: decklog.Endpoint, models: &described}
 			r.client = &http.Client{Transport: &http.Transport{TLSClientConfig: r.server.TLS.Clone(), DisableKeepAlives: true}}
@@ -179,21 +175,6 @@ func (r *replay) ok(method, path, query string, body object) object {
 		r.t.Fatalf("%s %s: got %d: %v", method, path, status, reply)
 	}
 	return reply
-}
-
-// reference decodes a file of the reference folder, or skips the test and says what is not checked.
-func reference[Content any](t *testing.T, name, purpose string) Content {
-	t.Helper()
-	path, err := servers.Reference("harness/" + name)
-	if errors.Is(err, servers.ErrNoReference) {
-		t.Skipf("not checking %s: %v", purpose, err)
-	}
-	must(t, err)
-	text, err := os.ReadFile(path)
-	must(t, err)
-	var content Content
-	must(t, json.Unmarshal(text, &content))
-	return content
 }
 
 func must(t *testing.T, err error) {

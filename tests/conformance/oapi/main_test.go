@@ -2,10 +2,7 @@ package oapi
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"log"
-	"os"
 	"testing"
 	"time"
 
@@ -23,22 +20,13 @@ func TestMain(m *testing.M) {
 		log.Println("not checking /oapi/v1: kube-apiserver does not serve it")
 		return
 	}
-	decklog, err := servers.StartDecklog(context.Background())
-	if err != nil {
-		log.Fatalln("start the server:", err)
-	}
-	subject = decklog.Endpoint
-	code := m.Run()
-	if err := decklog.Stop(); err != nil {
-		log.Fatalln("stop the server:", err)
-	}
-	os.Exit(code)
+	servers.RunWithSubject(m, &subject)
 }
 
 // TestReference runs its parts in turn, since the last one counts the fields that the others have asserted.
 func TestReference(t *testing.T) {
-	operations := reference[[]operation](t, "operations.json", "the operations of /oapi/v1")
-	proof := newProof(reference[definitions](t, "definitions.json", "the fields of /oapi/v1"))
+	operations := servers.DecodeReference[[]operation](t, "openshift/operations.json", "the operations of /oapi/v1")
+	proof := newProof(servers.DecodeReference[definitions](t, "openshift/definitions.json", "the fields of /oapi/v1"))
 	if len(operations) != 248 || len(proof.definitions) != 161 {
 		t.Fatalf("the reference has %d operations and %d definitions, want 248 and 161", len(operations), len(proof.definitions))
 	}
@@ -55,21 +43,6 @@ func TestReference(t *testing.T) {
 		}
 	})
 	t.Run("every field", proof.expectComplete)
-}
-
-// reference decodes a file of the reference folder, or skips the test and says what is not checked.
-func reference[Content any](t *testing.T, name, purpose string) Content {
-	t.Helper()
-	path, err := servers.Reference("openshift/" + name)
-	if errors.Is(err, servers.ErrNoReference) {
-		t.Skipf("not checking %s: %v", purpose, err)
-	}
-	must(t, err)
-	text, err := os.ReadFile(path)
-	must(t, err)
-	var content Content
-	must(t, json.Unmarshal(text, &content))
-	return content
 }
 
 // bounded returns a context that ends with the test, or when a wait has lasted too long.

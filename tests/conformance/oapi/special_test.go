@@ -139,10 +139,7 @@ func (s *scene) checkSecondClusterPolicy(op operation) {
 
 // checkDeleteClusterPolicy needs a server of its own, since it takes every right from all but the administrator.
 func (s *scene) checkDeleteClusterPolicy(op operation) {
-	doomed, err := servers.StartDecklog(s.t.Context())
-	must(s.t, err)
-	defer func() { must(s.t, doomed.Stop()) }()
-	s = newScene(s.t, doomed.Endpoint, s.proof)
+	s = newScene(s.t, servers.DecklogFor(s.t).Endpoint, s.proof)
 
 	path, _ := s.create(pluralOf(op))
 	s.holds(op.ResponseType, s.expect(http.StatusOK, http.MethodDelete, op.on(path), s.parse(`gracePeriodSeconds: 0`)), success)

@@ -31,9 +31,7 @@ func start(t *testing.T) *scene {
 	if _, err := os.Stat("/proc/self/clear_refs"); err != nil {
 		t.Skip("peak memory is read from Linux's /proc")
 	}
-	server, err := servers.StartDecklog(context.WithoutCancel(t.Context()))
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Stop()) })
+	server := servers.DecklogFor(t)
 	member, err := server.Member(t.Context(), t.TempDir(), "edit", "default")
 	must(t, err)
 	return &scene{server, connect(t, server.Endpoint), connect(t, member)}

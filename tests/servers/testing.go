@@ -1,0 +1,60 @@
+package servers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"testing"
+)
+
+// RunWithSubject is the TestMain of a package whose tests share the server that [StartSubject] starts.
+func RunWithSubject(m *testing.M, subject **Endpoint) {
+	endpoint, stop, err := StartSubject(context.Background())
+	if err != nil {
+		log.Fatalln("start the server:", err)
+	}
+	*subject = endpoint
+	code := m.Run()
+	if err := stop(); err != nil {
+		log.Fatalln("stop the server:", err)
+	}
+	os.Exit(code)
+}
+
+// DecklogFor returns a decklog of the test's own, which must stop cleanly when the test ends.
+func DecklogFor(tb testing.TB, flags ...string) *Decklog {
+	tb.Helper()
+	decklog, err := StartDecklog(tb.Context(), flags...)
+	must(tb, err)
+	tb.Cleanup(func() { must(tb, decklog.Stop()) })
+	return decklog
+}
+
+// ReferenceFor finds something in the reference folder, or skips the test and says what is not checked.
+func ReferenceFor(tb testing.TB, name, purpose string) string {
+	tb.Helper()
+	path, err := Reference(name)
+	if errors.Is(err, ErrNoReference) {
+		tb.Skipf("not checking %s: %v", purpose, err)
+	}
+	must(tb, err)
+	return path
+}
+
+// DecodeReference returns the content of the JSON file that [ReferenceFor] finds.
+func DecodeReference[Content any](tb testing.TB, name, purpose string) (content Content) {
+	tb.Helper()
+	text, err := os.ReadFile(ReferenceFor(tb, name, purpose))
+	must(tb, err)
+	must(tb, json.Unmarshal(text, &content))
+	return content
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
