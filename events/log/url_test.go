@@ -52,3 +52,28 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		}
 	}
 }
+
+// A setting could name a file to read, so none is given.
+func FuzzAnotherMachineIsVerifiedByDefault(f *testing.F) {
+	f.Setenv("PGSSLMODE", "")
+	f.Add("p", "d")
+	f.Add("p%3F", "d?")
+	f.Add("sslmode", "d#")
+
+	f.Fuzz(func(t *testing.T, password, rest string) {
+		if strings.Contains(password+rest, "=") {
+			return
+		}
+
+		url := "postgres://u:" + password + "@db.example/" + rest
+
+		config, err := parseURL(url)
+		if err != nil || !isRemote(&config.ConnConfig.Config) {
+			return
+		}
+
+		if settings := config.ConnConfig.TLSConfig; settings == nil || settings.InsecureSkipVerify {
+			t.Errorf("%s is not verified", url)
+		}
+	})
+}

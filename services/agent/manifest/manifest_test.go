@@ -83,3 +83,26 @@ func TestAMaskTellsOnlyWhichValuesAgree(t *testing.T) {
 		t.Errorf("got %s, and left %v", text, desired)
 	}
 }
+
+func FuzzAnObjectBelongsToWhatTracksIt(f *testing.F) {
+	f.Add("team_shop", "prod", "system:reader", "shop:/ConfigMap:prod/other")
+
+	f.Fuzz(func(t *testing.T, instance, namespace, name, earlier string) {
+		if strings.ContainsAny(instance+namespace, ":/") { // no name of an application or a namespace does
+			return
+		}
+
+		tracker, object := manifest.Tracker{}, parse(t, "{apiVersion: v1, kind: ConfigMap}")
+		object.SetNamespace(namespace)
+		object.SetName(name)
+		object.SetAnnotations(map[string]string{manifest.TrackingAnnotation: earlier})
+
+		if owner := tracker.Owner(object); !strings.HasPrefix(earlier, owner) {
+			t.Errorf("%q is read as %q's", earlier, owner)
+		}
+
+		if err := tracker.Track(object, instance, "default"); err != nil || tracker.Owner(object) != instance {
+			t.Errorf("%q tracks it, and it is %q's: %v", instance, tracker.Owner(object), err)
+		}
+	})
+}

@@ -102,3 +102,24 @@ func TestAMistakeInThePluginsIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPlugins(f *testing.F) {
+	const plugin = "kind: ConfigManagementPlugin\nmetadata: {name: a}\nspec: {generate: {command: [cat]}, discover: {fileName: '*'}}\n"
+
+	f.Add([]byte(plugin))
+	f.Add([]byte(plugin + "---\n" + plugin))
+	f.Add([]byte("null\n---\n[]"))
+
+	f.Fuzz(func(t *testing.T, text []byte) {
+		plugins, _ := parsePlugins(text)
+		names := map[string]bool{"": true}
+
+		for _, plugin := range plugins {
+			if names[plugin.Name()] || len(plugin.Spec.Generate.Command) == 0 {
+				t.Errorf("%+v is taken, but cannot be chosen or run", plugin)
+			}
+
+			names[plugin.Name()] = true
+		}
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/agent/source/sourcetest"
@@ -37,12 +38,29 @@ func TestRevisionsResolveToCommits(t *testing.T) {
 	git.Ref("refs/pull/7/head", side)
 
 	for _, c := range []struct{ revision, prefix, want string }{
-		{"", "", commits[4]}, {"HEAD", "", commits[4]}, {"main", "", commits[4]}, {"refs/heads/main", "", commits[4]},
-		{"feature/a", "", side}, {"refs/pull/7/head", "", side}, {"pull/7/head", "", side},
-		{"v1.2.0", "", commits[1]}, {"v1.10.0", "", commits[2]}, {"both", "", commits[2]}, {"refs/tags/both", "", commits[1]},
-		{"1.*", "", commits[2]}, {"*", "", commits[2]}, {"~1.2", "", commits[1]}, {">=2.0.0-0", "", commits[3]}, {"3.x", "", commits[3]},
-		{"1.*", "web/", side}, {"v1.0.0", "web/", commits[3]}, {"main", "web/", commits[4]},
-		{commits[0], "", commits[0]}, {strings.ToUpper(side), "", side}, {side[:7], "", side}, {commits[0][:8], "", commits[0]},
+		{"", "", commits[4]},
+		{"HEAD", "", commits[4]},
+		{"main", "", commits[4]},
+		{"refs/heads/main", "", commits[4]},
+		{"feature/a", "", side},
+		{"refs/pull/7/head", "", side},
+		{"pull/7/head", "", side},
+		{"v1.2.0", "", commits[1]},
+		{"v1.10.0", "", commits[2]},
+		{"both", "", commits[2]},
+		{"refs/tags/both", "", commits[1]},
+		{"1.*", "", commits[2]},
+		{"*", "", commits[2]},
+		{"~1.2", "", commits[1]},
+		{">=2.0.0-0", "", commits[3]},
+		{"3.x", "", commits[3]},
+		{"1.*", "web/", side},
+		{"v1.0.0", "web/", commits[3]},
+		{"main", "web/", commits[4]},
+		{commits[0], "", commits[0]},
+		{strings.ToUpper(side), "", side},
+		{side[:7], "", side},
+		{commits[0][:8], "", commits[0]},
 	} {
 		got, err := f.Resolve(t.Context(), at(git.URL), &message.Source{TagPrefix: c.prefix}, c.revision, time.Now())
 		if got != c.want || err != nil {
@@ -257,4 +275,32 @@ func TestSSHChecksTheHostKey(t *testing.T) {
 
 	access.Repository.SSHPrivateKey = other.PrivateKey
 	is(t, f.Check(t.Context(), access), ErrDenied)
+}
+
+func FuzzRefs(f *testing.F) {
+	line := func(text string) string { return fmt.Sprintf("%04x%s\n", len(text)+5, text) }
+	hash := strings.Repeat("a", 40)
+
+	f.Add(line(hash+" HEAD\x00ofs-delta symref=HEAD:refs/heads/main") + line(hash+" refs/heads/main") + "0000")
+	f.Add(line("# service="+uploadPack) + "0000" + line(hash+" refs/tags/v1\x00shallow") + line(hash+" refs/tags/v1^{}") + "0000")
+	f.Add("0000")
+
+	c := &connection{remote: &remote{Fetcher: &Fetcher{limits: limits{listing: 1 << 16}}}}
+
+	f.Fuzz(func(t *testing.T, said string) {
+		listed, err := c.readRefs(strings.NewReader(said))
+		if err != nil {
+			return
+		}
+
+		for name := range listed.commits {
+			if name != "HEAD" && !strings.Contains(said, name) {
+				t.Errorf("the server did not name %q", name)
+			}
+		}
+
+		// Whatever it offers, a request can be made of it.
+		_, err = wish{wants: []plumbing.Hash{listed.advertised("HEAD")}}.encode(listed.offers)
+		check(t, err)
+	})
 }
