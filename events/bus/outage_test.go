@@ -84,6 +84,22 @@ func TestProcessesMayStartBeforeNATS(t *testing.T) {
 	check(t, receive(t, done))
 }
 
+// roundTrip has a new command answered, and passes over whatever is delivered again.
+func roundTrip(t *testing.T, sender, handler *bus.Bus, deliveries <-chan *bus.Delivery) {
+	t.Helper()
+
+	command := newCommand(nil)
+	done := submit(t.Context(), sender, command)
+
+	delivery := receive(t, deliveries)
+	for delivery.Command.ID != command.ID {
+		delivery = receive(t, deliveries)
+	}
+
+	handler.Reply([]bus.Answer{echo(delivery)})
+	check(t, receive(t, done))
+}
+
 func TestHandlerOutlastsAWipe(t *testing.T) {
 	t.Parallel()
 
@@ -93,16 +109,7 @@ func TestHandlerOutlastsAWipe(t *testing.T) {
 	sender := network.connect(t, nats.ReconnectHandler(onReturn))
 
 	for range 3 {
-		command := newCommand(nil)
-		done := submit(t.Context(), sender, command)
-
-		delivery := receive(t, deliveries)
-		for delivery.Command.ID != command.ID {
-			delivery = receive(t, deliveries)
-		}
-
-		handler.Reply([]bus.Answer{echo(delivery)})
-		check(t, receive(t, done))
+		roundTrip(t, sender, handler, deliveries)
 
 		network.Stop()
 		network.Start()
@@ -138,25 +145,12 @@ func TestCommandGoesPastAQueueThatDeliversNothing(t *testing.T) {
 	sender := network.connect(t)
 	check(t, sender.Ready(t.Context()))
 
-	roundTrip := func() {
-		command := newCommand(nil)
-		done := submit(t.Context(), sender, command)
-
-		delivery := receive(t, deliveries)
-		for delivery.Command.ID != command.ID {
-			delivery = receive(t, deliveries)
-		}
-
-		handler.Reply([]bus.Answer{echo(delivery)})
-		check(t, receive(t, done))
-	}
-
-	roundTrip()
+	roundTrip(t, sender, handler, deliveries)
 
 	_, err := network.operator(t).PauseConsumer(t.Context(), stream, "handlers", time.Now().Add(time.Hour))
 	check(t, err)
 
-	roundTrip()
+	roundTrip(t, sender, handler, deliveries)
 }
 
 func TestCommandHeldByAStalledHandlerReachesEveryOther(t *testing.T) {
