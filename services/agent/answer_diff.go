@@ -54,7 +54,7 @@ func (s *subject) managedResources(
 			continue
 		}
 
-		before, after, err := resource.States(s.rules())
+		before, after, err := resource.States(ctx, s.rules())
 		if err != nil {
 			return reply, err
 		}
@@ -184,7 +184,7 @@ func (p *placement) tryApplying(ctx context.Context, resource *compare.Resource)
 
 	for i, state := range states {
 		var err error
-		if states[i], _, err = (&compare.Resource{Key: resource.Key, Live: state}).States(p.rules()); err != nil {
+		if states[i], _, err = (&compare.Resource{Key: resource.Key, Live: state}).States(ctx, p.rules()); err != nil {
 			return message.ResourceDiff{}, err
 		}
 	}

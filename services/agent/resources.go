@@ -164,7 +164,7 @@ func (p *placement) compare(ctx context.Context, desired []*manifest.Object) ([]
 
 	maps.DeleteFunc(live, func(key manifest.Key, _ *manifest.Object) bool { return p.permits(key) != nil })
 
-	return compare.Resources(desired, live, p.rules())
+	return compare.Resources(ctx, desired, live, p.rules())
 }
 
 // resourcesOf compares a copy of what was rendered, which can therefore be used again.

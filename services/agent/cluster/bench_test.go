@@ -117,7 +117,7 @@ func (b *bench) apply(desired *manifest.Object, how ApplyOptions, want string) *
 		b.Errorf("an apply says %q, and not %q", said, want)
 	}
 
-	resources, err := compare.Resources([]*manifest.Object{desired},
+	resources, err := compare.Resources(b.Context(), []*manifest.Object{desired},
 		map[manifest.Key]*manifest.Object{manifest.KeyOf(desired): b.find(desired)}, compare.Rules{ServerSide: how.ServerSide})
 	if servicetest.Check(b, err); !how.DryRun && !resources[0].InSync() {
 		b.Errorf("after %q it is out of sync: %v", said, resources[0].Live)

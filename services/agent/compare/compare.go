@@ -6,6 +6,7 @@
 package compare
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -35,8 +36,10 @@ type Resource struct {
 }
 
 // Resources pairs manifests with live objects, in the order of their keys. A manifest without a name stands alone.
-func Resources(desired []*manifest.Object, live map[manifest.Key]*manifest.Object, rules Rules) ([]Resource, error) {
-	ignored, err := rules.ignored()
+func Resources(
+	ctx context.Context, desired []*manifest.Object, live map[manifest.Key]*manifest.Object, rules Rules,
+) ([]Resource, error) {
+	ignored, err := rules.ignored(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +87,8 @@ func (r *Resource) InSync() bool {
 
 // States returns the live object as it is and as a sync would leave it, both without what is ignored. Either is nil if
 // there is no such object. Neither is masked.
-func (r *Resource) States(rules Rules) (normalizedLive, predictedLive *manifest.Object, err error) {
-	ignored, err := rules.ignored()
+func (r *Resource) States(ctx context.Context, rules Rules) (normalizedLive, predictedLive *manifest.Object, err error) {
+	ignored, err := rules.ignored(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

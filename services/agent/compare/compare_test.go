@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -61,8 +62,8 @@ func managed(t *testing.T, live *manifest.Object, manager, operation, fields str
 	return live
 }
 
-func pair(desired, live *manifest.Object, rules compare.Rules) (modified bool, err error) {
-	resources, err := compare.Resources([]*manifest.Object{desired},
+func pair(ctx context.Context, desired, live *manifest.Object, rules compare.Rules) (modified bool, err error) {
+	resources, err := compare.Resources(ctx, []*manifest.Object{desired},
 		map[manifest.Key]*manifest.Object{manifest.KeyOf(desired): live}, rules)
 
 	return err == nil && resources[0].Modified, err
@@ -109,7 +110,7 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		desired, live := parse(t, c.kind+c.desired), applied(t, c.kind+c.last, c.kind+c.live)
 		before := fmt.Sprint(desired, live)
 
-		if modified, err := pair(desired, live, compare.Rules{}); modified != c.modified || err != nil {
+		if modified, err := pair(t.Context(), desired, live, compare.Rules{}); modified != c.modified || err != nil {
 			t.Errorf("%s: modified is %t, with %v", name, modified, err)
 		}
 
@@ -126,18 +127,18 @@ func TestManagedFieldsTellWhatAServerSideApplyWouldRemove(t *testing.T) {
 	for spec, want := range map[string]bool{
 		`{ours: 1, ports: [{port: 2}]}`: false, `{ports: [{port: 2}]}`: true, `{ours: 1, ports: []}`: true,
 	} {
-		if got, err := pair(parse(t, widget+"spec: "+spec), live, compare.Rules{ServerSide: true}); got != want || err != nil {
+		if got, err := pair(t.Context(), parse(t, widget+"spec: "+spec), live, compare.Rules{ServerSide: true}); got != want || err != nil {
 			t.Errorf("%s: modified is %t, with %v", spec, got, err)
 		}
 	}
 
 	shaped := compare.Shaped(parse(t, widget+`spec: [{a: 1, b: 2}]`))
-	if got, _ := pair(parse(t, widget+`spec: [{a: 1}]`), shaped, compare.Rules{ServerSide: true}); !got {
+	if got, _ := pair(t.Context(), parse(t, widget+`spec: [{a: 1}]`), shaped, compare.Rules{ServerSide: true}); !got {
 		t.Error("a removal inside an atomic list is not noticed")
 	}
 
 	shaped = compare.Shaped(parse(t, pod+`spec: {hostname: a}`))
-	if got, _ := pair(parse(t, pod+`spec: {hostname: ""}`), shaped, compare.Rules{ServerSide: true}); !got {
+	if got, _ := pair(t.Context(), parse(t, pod+`spec: {hostname: ""}`), shaped, compare.Rules{ServerSide: true}); !got {
 		t.Error("a value that was emptied is not noticed")
 	}
 }
@@ -175,16 +176,16 @@ func TestIgnoredDifferences(t *testing.T) {
 		},
 	} {
 		for _, rules := range all {
-			if modified, err := pair(parse(t, widget+spec), live, rules); modified == ignores || err != nil {
+			if modified, err := pair(t.Context(), parse(t, widget+spec), live, rules); modified == ignores || err != nil {
 				t.Errorf("%+v: modified is %t, with %v", rules, modified, err)
 			}
 
 			changed := parse(t, widget+strings.Replace(spec, "kept: 1", "kept: 2", 1))
-			if modified, _ := pair(changed, live, rules); !modified {
+			if modified, _ := pair(t.Context(), changed, live, rules); !modified {
 				t.Errorf("%+v hides another field", rules)
 			}
 
-			kept, err := compare.KeepIgnored(changed, live, rules)
+			kept, err := compare.KeepIgnored(t.Context(), changed, live, rules)
 			check(t, err)
 
 			want := parse(t, widget+strings.Replace(held, "kept: 1", "kept: 2", 1))
@@ -195,7 +196,7 @@ func TestIgnoredDifferences(t *testing.T) {
 	}
 
 	for expression, want := range map[string]string{`.a[`: "the jq expression", `def f: f; f`: "ran for more than", `input`: "input"} {
-		_, err := pair(parse(t, widget+spec), live, own(`{jqPathExpressions: ["`+expression+`"]}`))
+		_, err := pair(t.Context(), parse(t, widget+spec), live, own(`{jqPathExpressions: ["`+expression+`"]}`))
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v", expression, err)
 		}
@@ -214,12 +215,12 @@ func TestHooksAndExtras(t *testing.T) {
 		live[manifest.KeyOf(named(metadata))] = named(metadata)
 	}
 
-	resources, err := compare.Resources([]*manifest.Object{
+	resources, err := compare.Resources(t.Context(), []*manifest.Object{
 		named(`name: missing`), named(`generateName: a, ` + hook), named(`generateName: b, ` + hook),
 	}, live, compare.Rules{})
 	check(t, err)
 
-	var got []string
+	got := make([]string, 0, len(resources))
 	for _, resource := range resources {
 		got = append(got, fmt.Sprintf("%s:%t", resource.Key.Name, resource.InSync()))
 	}
@@ -247,9 +248,9 @@ func FuzzComparison(f *testing.F) {
 			{Kind: "*", JSONPointers: []string{pointer}}, {Kind: "*", ManagedFieldsManagers: []string{compare.Manager}},
 		} {
 			rules := compare.Rules{Ignored: []message.IgnoredDifferences{rule}}
-			_, err := pair(desired, live, rules)
+			_, err := pair(t.Context(), desired, live, rules)
 			check(t, err)
-			_, err = compare.KeepIgnored(desired, live, rules)
+			_, err = compare.KeepIgnored(t.Context(), desired, live, rules)
 			check(t, err)
 		}
 	})

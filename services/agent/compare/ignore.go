@@ -35,7 +35,7 @@ type ignoreRule struct {
 
 type ignoreList []ignoreRule
 
-func (r Rules) ignored() (ignoreList, error) {
+func (r Rules) ignored(ctx context.Context) (ignoreList, error) {
 	declared, err := declaredIn(r.Settings)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (r Rules) ignored() (ignoreList, error) {
 		}
 
 		for _, expression := range rule.JQPathExpressions {
-			selector, err := byJQ(expression)
+			selector, err := byJQ(ctx, expression)
 			if err != nil {
 				return nil, fmt.Errorf("ignoreDifferences: the jq expression %q: %w", expression, err)
 			}
@@ -152,7 +152,7 @@ func byPointer(pointer string) selector {
 }
 
 // byJQ gives the expression nothing but the object: no environment, files or further input.
-func byJQ(expression string) (selector, error) {
+func byJQ(ctx context.Context, expression string) (selector, error) {
 	query, err := gojq.Parse("path(" + expression + "\n)")
 	if err != nil {
 		return nil, err
@@ -170,7 +170,8 @@ func byJQ(expression string) (selector, error) {
 			return nil, fmt.Errorf("the jq expression %q cannot be run on an object that is not JSON", expression)
 		}
 
-		ctx, cancel := context.WithTimeout(context.Background(), jqTimeLimit)
+		ctx, cancel := context.WithTimeoutCause(ctx, jqTimeLimit,
+			fmt.Errorf("the jq expression %q ran for more than %s", expression, jqTimeLimit))
 		defer cancel()
 
 		for results := code.RunWithContext(ctx, input); ctx.Err() == nil; {
@@ -186,7 +187,7 @@ func byJQ(expression string) (selector, error) {
 		}
 
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("the jq expression %q ran for more than %s", expression, jqTimeLimit)
+			return nil, context.Cause(ctx)
 		}
 
 		return found, nil
@@ -194,8 +195,8 @@ func byJQ(expression string) (selector, error) {
 }
 
 // KeepIgnored returns a manifest whose ignored fields are as they are live, so that applying it leaves them alone.
-func KeepIgnored(desired, live *manifest.Object, rules Rules) (*manifest.Object, error) {
-	ignored, err := rules.ignored()
+func KeepIgnored(ctx context.Context, desired, live *manifest.Object, rules Rules) (*manifest.Object, error) {
+	ignored, err := rules.ignored(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -102,7 +102,9 @@ func (s *step) run(ctx context.Context, wave []*task) {
 }
 
 func (s *step) perform(ctx context.Context, t *task) (message.ResourceResult, error) {
-	live, text, err := t.live, "unchanged", error(nil)
+	var err error
+
+	live, text := t.live, "unchanged"
 
 	switch {
 	case t.hook && s.isMarked(live, t.hookType()):
@@ -130,7 +132,7 @@ func (s *step) apply(ctx context.Context, t *task, dryRun bool) (applied *manife
 	desired := t.desired
 
 	if t.live != nil && !t.hook && s.isSet("RespectIgnoreDifferences", desired) {
-		if desired, err = compare.KeepIgnored(desired, t.live, s.Rules); err != nil {
+		if desired, err = compare.KeepIgnored(ctx, desired, t.live, s.Rules); err != nil {
 			return nil, "", err
 		}
 	}

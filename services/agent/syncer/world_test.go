@@ -145,7 +145,7 @@ func (w *world) fresh() *Job {
 
 	job, name := w.job, w.job.Application.Metadata.Name
 
-	var desired []*manifest.Object
+	desired := make([]*manifest.Object, 0, len(w.objects))
 
 	for _, object := range w.objects {
 		desired = append(desired, object.DeepCopy())
@@ -155,7 +155,7 @@ func (w *world) fresh() *Job {
 	live, err := job.Cluster.Live(w.Context(), name, desired)
 	servicetest.Check(w, err)
 
-	job.Resources, err = compare.Resources(desired, live, job.Rules)
+	job.Resources, err = compare.Resources(w.Context(), desired, live, job.Rules)
 	servicetest.Check(w, err)
 
 	return &job
@@ -206,11 +206,10 @@ func (w *world) staysAt(text string) {
 	w.wrote(before...)
 }
 
-func (w *world) sync(operation message.SyncOperation, objects ...*manifest.Object) Progress {
+func (w *world) sync(operation message.SyncOperation, objects ...*manifest.Object) {
 	w.Helper()
 	w.start(operation, objects...)
-
-	return w.until("successfully synced")
+	w.until("successfully synced")
 }
 
 func (w *world) fails(text string) {
@@ -233,7 +232,7 @@ func (w *world) wrote(want ...string) {
 func (w *world) shows(want ...string) {
 	w.Helper()
 
-	var got []string
+	got := make([]string, 0, len(w.done))
 	for _, result := range w.done {
 		got = append(got, fmt.Sprintf("%s %s %s: %s", result.Name, result.Status, result.HookPhase, result.Message))
 	}

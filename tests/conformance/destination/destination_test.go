@@ -87,7 +87,7 @@ func (a application) compare(document string, rules compare.Rules) *compare.Reso
 	desired := []*manifest.Object{a.parse(document)}
 	live, err := a.cluster.Live(a.Context(), a.name, desired)
 	must(a.T, err)
-	resources, err := compare.Resources(desired, live, rules)
+	resources, err := compare.Resources(a.Context(), desired, live, rules)
 	must(a.T, err)
 	return &resources[slices.IndexFunc(resources, func(r compare.Resource) bool { return r.Desired != nil })]
 }
@@ -107,10 +107,12 @@ func (a application) converge(document string, how cluster.ApplyOptions) {
 	}
 	rules := compare.Rules{ServerSide: how.ServerSide}
 	if resource := a.compare(document, rules); !resource.InSync() {
-		live, predicted, err := resource.States(rules)
+		live, predicted, err := resource.States(a.Context(), rules)
 		must(a.T, err)
-		before, _ := json.MarshalIndent(live, "", " ")
-		after, _ := json.MarshalIndent(predicted, "", " ")
+		before, err := json.MarshalIndent(live, "", " ")
+		must(a.T, err)
+		after, err := json.MarshalIndent(predicted, "", " ")
+		must(a.T, err)
 		a.Errorf("%s is out of sync after an apply: %s", resource.Key, cmp.Diff(string(before), string(after)))
 	}
 }
