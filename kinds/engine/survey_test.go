@@ -56,7 +56,7 @@ func TestARestoreIsWholeWhateverIsWrittenWhileItIsOnItsWay(t *testing.T) {
 			result := w.Do(command)
 			restored := !w.Get(named("changed")).Get("data").Exists()
 
-			if refused := result.Outcome.Refusal != nil; refused != test.refused || restored == refused || w.Get(named("newer")) != nil {
+			if refused := result.Refusal != nil; refused != test.refused || restored == refused || w.Get(named("newer")) != nil {
 				t.Errorf("got %s, restored: %t, and a newer object: %t", result.Verdict(), restored, w.Get(named("newer")) != nil)
 			}
 		})

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// AgentRole, bound in a control namespace, lets an agent serve that namespace and do nothing else.
+	// AgentRole lets an agent serve the control namespace in which it is bound, and do nothing else.
 	AgentRole = "system:agent"
 	// DestinationRole is what applications may do to decklog itself, as the destination of its own agent. It has nothing
 	// that makes a credential or grants a right.

@@ -61,7 +61,8 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&o.namespace, "control-namespace", argocd.Namespace, "`name` of the namespace to serve")
 	flags.BoolVar(&o.serviceAccount, "cluster-service-account", false,
 		"make the destination in-cluster the cluster that this pod runs in, as its service account")
-	flags.StringVar(&o.cacheDir, "cache-dir", "", "`directory` for fetched repositories; in the user's cache if unset")
+	flags.StringVar(&o.cacheDir, "cache-dir", "",
+		"`directory` for fetched repositories; in the user's cache if unset")
 	observed.add(flags)
 	addCommands(command, agentTokenCommand(), agentRenderCommand())
 	return command

@@ -160,7 +160,9 @@ func TestJSONLogsTieARequestToItsCommandAndItsEvent(t *testing.T) {
 	response, err := client.client.Do(request)
 	check(t, err)
 	var created struct {
-		Metadata struct{ ResourceVersion string }
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata"`
 	}
 	check(t, json.NewDecoder(response.Body).Decode(&created))
 	check(t, response.Body.Close())

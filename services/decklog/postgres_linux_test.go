@@ -26,9 +26,9 @@ func guardedPostgres(t *testing.T, authority issuer) string {
 	_, err = connection.Exec(t.Context(), `alter role decklog password 'hunter2'`)
 	check(t, errors.Join(err, connection.Close(t.Context()), postgres.Stop()))
 
-	host := fmt.Sprintf("127.%d.%d.2", 1+rand.N(250), rand.N(250)) //nolint:gosec // It only has to differ from other runs.
+	host := fmt.Sprintf("127.%d.%d.2", 1+rand.N(250), rand.N(250))
 	serving := authority.issue(t, "postgres", host)
-	rules := saved(t, "local all all trust\nhostssl all all 127.0.0.0/8 scram-sha-256 clientcert=verify-full\n")
+	rules := saved(t, "local all all trust\nhostssl all all 127.0.0.0/8 scram-sha-256 clientcert=verify-full\n") //nolint:dupword // All databases, all users.
 	var owner syscall.Stat_t
 	check(t, syscall.Stat(config.Dir, &owner))
 	for name, source := range map[string]string{

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -226,7 +227,7 @@ func TestServicesRefuseADatabaseThatWasPutBack(t *testing.T) {
 			kept := client.put(t, http.StatusCreated, "kept", "v")
 			last := client.put(t, http.StatusCreated, "last", "v")
 
-			execute(t, database, strings.ReplaceAll(statements, "$1", fmt.Sprint(kept)))
+			execute(t, database, strings.ReplaceAll(statements, "$1", strconv.FormatInt(kept, 10)))
 			expectPrinted(t, client.must(t, http.StatusServiceUnavailable, http.MethodPost, configMaps, "{}").Raw, "decklog recover")
 			site.refuse(t, "decklog recover", "projector")
 

@@ -68,13 +68,13 @@ func (c *collector) outline(trace string) (lines []string) {
 		if !known {
 			parent = hex.EncodeToString(span.GetParentSpanId())
 		}
-		line := parent + " > " + service + ": " + span.GetName()
+		words := []string{parent, ">", service + ":", span.GetName()}
 		for _, attribute := range span.GetAttributes() {
 			if attribute.GetKey() == "decklog.command" {
-				line += " " + attribute.GetValue().GetStringValue()
+				words = append(words, attribute.GetValue().GetStringValue())
 			}
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	slices.Sort(lines)
 	// A decision that has gone stale is made again.

@@ -88,7 +88,7 @@ func Run(ctx context.Context, config Config) error {
 
 	go switchboard.Run(serving)
 
-	server := &http.Server{
+	server := &http.Server{ //nolint:gosec // pipeline.Guard sets the time limits
 		Handler:   routes(config, switchboard, started, stopping), //nolint:contextcheck // each request brings its own
 		TLSConfig: &tls.Config{GetCertificate: config.Certificate, MinVersion: tls.VersionTLS12},
 		// net/http would answer "OPTIONS *" itself, without asking for a token.

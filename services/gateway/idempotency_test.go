@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -152,7 +153,7 @@ func TestARepeatOfSeveralCommandsSparesWhatCameSince(t *testing.T) {
 	defer s.forbidWrites(t)()
 
 	if got := s.Expect(t, http.StatusOK, "DELETE "+configMaps, "", keyed("k")); names(got) != names(first) ||
-		got.Get("items.#") != fmt.Sprint(count) {
+		got.Get("items.#") != strconv.Itoa(count) {
 		t.Errorf("the repeat lists %s objects", got.Get("items.#"))
 	}
 }

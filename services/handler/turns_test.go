@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -19,14 +20,14 @@ func TestSendersTakeTurns(t *testing.T) {
 		}})
 	}
 
-	var got string
+	var got strings.Builder
 
 	for len(queue.ready) > 0 {
 		<-queue.ready
-		got += queue.next().Command.Reason
+		got.WriteString(queue.next().Command.Reason)
 	}
 
-	if want := "a1b1c1a2b2a3a4"; got != want || len(queue.waiting) > 0 || !queue.room.TryAcquire(maxWaitingBytes) {
-		t.Errorf("got %s, want %s and nothing left", got, want)
+	if want := "a1b1c1a2b2a3a4"; got.String() != want || len(queue.waiting) > 0 || !queue.room.TryAcquire(maxWaitingBytes) {
+		t.Errorf("got %s, want %s and nothing left", &got, want)
 	}
 }

@@ -148,7 +148,7 @@ func (d *database) require(ctx context.Context, server *postgres, condition stri
 
 func (d *database) start(ctx context.Context, server *postgres) error {
 	_, port, _ := net.SplitHostPort(server.address)
-	args := []string{"-D", server.dataDir(), "-p", port}
+	args := append(make([]string, 0, 4+2*len(postgresSettings)), "-D", server.dataDir(), "-p", port)
 	for _, setting := range postgresSettings {
 		args = append(args, "-c", setting)
 	}

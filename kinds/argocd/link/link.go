@@ -5,9 +5,9 @@
 //	agent                           gateway
 //	Claim, each second        ──►   takes or renews the lease in Postgres
 //	                          ◄──   Verdict
-//	                          ◄──   Update, Update, ...   once it holds the lease: the state, and then its changes
+//	                          ◄──   Update, repeatedly    once it holds the lease: the state, and then its changes
 //	                          ◄──   Question
-//	Answer, Answer, ...       ──►
+//	Answer, in parts          ──►
 //	Release, when it stops    ──►
 //
 // Reports and manifests are plain requests, to any gateway.

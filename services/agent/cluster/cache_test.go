@@ -15,13 +15,14 @@ import (
 func TestAnswersAndEventsMayArriveInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var (
-			history []*manifest.Object
-			deleted []bool
+			changes = rapid.IntRange(1, 8).Draw(t, "changes")
+			history = make([]*manifest.Object, 0, changes)
+			deleted = make([]bool, 0, changes)
 			unread  []int
 			life    int
 		)
 
-		for i := range rapid.IntRange(1, 8).Draw(t, "changes") {
+		for i := range changes {
 			object := &manifest.Object{}
 			object.SetKind("ConfigMap")
 			object.SetName("a")

@@ -38,7 +38,8 @@ func censor(key manifest.Key, err error, versions ...*manifest.Object) error {
 	old := refusal.Status()
 	status := metav1.Status{Status: metav1.StatusFailure, Code: old.Code, Reason: old.Reason, Message: old.Message}
 
-	if !slices.Contains(aboutTheRequest, old.Code) || strings.Contains(old.Message, "denied") || quotesAny(old.Message, versions) {
+	if !slices.Contains(aboutTheRequest, old.Code) || strings.Contains(old.Message, "denied") ||
+		quotesAny(old.Message, versions) {
 		status.Message = fmt.Sprintf("the Secret %q was refused: %s; %s", key.Name, faultsIn(&old), withheld)
 	}
 

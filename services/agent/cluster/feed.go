@@ -53,6 +53,8 @@ type feed struct {
 }
 
 // adjustFeeds starts and stops watches to suit the catalog.
+//
+//nolint:contextcheck,nolintlint // Watches last as long as the cluster, whoever asks. Only contextcheck sees this used.
 func (c *Cluster) adjustFeeds() {
 	c.feeding.Lock()
 	defer c.feeding.Unlock()
@@ -77,7 +79,7 @@ func (c *Cluster) adjustFeeds() {
 
 	for key := range needed {
 		if c.feeds[key] == nil {
-			ctx, stop := context.WithCancel(c.life) //nolint:gosec // the feed keeps stop
+			ctx, stop := context.WithCancel(c.life)
 			started := &feed{
 				region: key.region, resource: key.resource, cluster: c,
 				client: c.client.Resource(key.resource).Namespace(key.namespace), stop: stop, tried: make(chan struct{}),

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -47,9 +48,12 @@ func TestManifestsAreReadHoweverTheyWereSaved(t *testing.T) {
 func TestABrokenManifestIsNamedAndNotQuoted(t *testing.T) {
 	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n"
 
-	bomb := head + "  a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
-	for _, level := range "123456789" {
-		bomb += "  a" + string(level) + ": &a" + string(level) + " [" + strings.Repeat("*a"+string(level-1)+", ", 9) + "x]\n"
+	var bomb strings.Builder
+
+	bomb.WriteString(head + "  a0: &a0 [" + strings.Repeat("x, ", 8) + "x]\n")
+
+	for level := range 9 {
+		fmt.Fprintf(&bomb, "  a%d: &a%[1]d [%sx]\n", level+1, strings.Repeat(fmt.Sprintf("*a%d, ", level), 9))
 	}
 
 	cases := []struct{ name, text, want string }{
@@ -57,7 +61,7 @@ func TestABrokenManifestIsNamedAndNotQuoted(t *testing.T) {
 		{"anchor.yaml", head + "  a: *" + secret + "\n", "needs quotes"},
 		{"tag.yaml", head + "  a: !!int " + secret + "\n", "cannot decode"},
 		{"key.yaml", head + "  a: {{ " + secret + " }}\n", "key must be a string"},
-		{"bomb.yaml", bomb, "aliases"},
+		{"bomb.yaml", bomb.String(), "aliases"},
 		{"deep.yaml", head + "  a: " + strings.Repeat("[", 600) + strings.Repeat("]", 600), "nested"},
 		{"cut.json", `{"apiVersion": "v1", "stringData": {"a": "` + secret, "invalid"},
 		{"kindless.yaml", configMap("a") + "---\npassword: " + secret, "document 2|no kind"},

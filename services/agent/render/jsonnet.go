@@ -74,7 +74,7 @@ func evaluationError(err error, variables []message.JsonnetVariable) error {
 	failed, _ := errors.AsType[jsonnet.RuntimeError](err)
 	cause := cmp.Or(failed.Msg, err.Error())
 
-	var secrets []string
+	secrets := make([]string, 0, len(variables))
 	for _, variable := range variables {
 		secrets = append(secrets, quotedIn(cause, variable.Value)...)
 	}

@@ -108,7 +108,7 @@ func setReplicas(k *types.Kustomization, replicas []message.KustomizeReplica) er
 }
 
 func (t *task) addLabels(k *types.Kustomization, options *message.Kustomize) error {
-	pairs := &k.CommonLabels
+	pairs := &k.CommonLabels //nolint:staticcheck // kustomizations still have it, and the application must override it
 
 	switch {
 	case len(options.CommonLabels) == 0:

@@ -233,7 +233,7 @@ func (k *kustomizeFiles) mount(root string) string {
 
 // unmounted returns a message with each path as its author knows it.
 func (k *kustomizeFiles) unmounted(message string) string {
-	known := []string{ownMount + "/", ""}
+	known := append(make([]string, 0, 2+2*len(k.task.Fetched)), ownMount+"/", "")
 	for i, one := range k.task.Fetched {
 		known = append(known, remoteMount+strconv.Itoa(i+1)+"/", argocd.WithoutPassword(one.Remote.URL)+"//")
 	}

@@ -66,7 +66,7 @@ func (r *Request) accessTo(wanted remote) (source.Access, error) {
 
 	if bare, isRegistry := strings.CutPrefix(wanted.URL, ociPrefix); isRegistry {
 		if other, refusal := r.Access(bare); refusal == nil && (err != nil || other.Repository.EnableOCI) {
-			return other, nil
+			return other, nil //nolint:nilerr // the project may permit either spelling
 		}
 	}
 

@@ -135,12 +135,18 @@ func copyTree(files *tree, to string, executables bool) error {
 		return err
 	}
 
-	return filepath.WalkDir(to, func(name string, entry fs.DirEntry, err error) error {
+	copied, err := os.OpenRoot(to)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+
+	return fs.WalkDir(copied.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 
-		return os.Chmod(name, 0o600)
+		return copied.Chmod(name, 0o600)
 	})
 }
 

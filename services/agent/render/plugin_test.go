@@ -10,15 +10,15 @@ import (
 func declare(t *testing.T, specs ...string) []Plugin {
 	t.Helper()
 
-	var text string
+	var text strings.Builder
 
 	for _, spec := range specs {
 		name, rest, _ := strings.Cut(spec, " ")
-		text += "---\napiVersion: argoproj.io/v1alpha1\nkind: ConfigManagementPlugin\nmetadata: {name: " + name + "}\n" +
-			"spec: {" + rest + "}\n"
+		text.WriteString("---\napiVersion: argoproj.io/v1alpha1\nkind: ConfigManagementPlugin\nmetadata: {name: " + name + "}\n" +
+			"spec: {" + rest + "}\n")
 	}
 
-	plugins, err := LoadPlugins(privateFile(t, "plugins.yaml", text))
+	plugins, err := LoadPlugins(privateFile(t, "plugins.yaml", text.String()))
 	if err != nil {
 		t.Fatal(err)
 	}

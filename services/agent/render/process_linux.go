@@ -13,6 +13,8 @@ func ownGroup() *syscall.SysProcAttr {
 
 // limitMemory holds for a process, and for each that it starts from now on.
 func limitMemory(pid int, bytes int64) {
+	most := uint64(max(bytes, 0))
+
 	// It fails only for a process that has ended, or is already held to less.
-	_ = unix.Prlimit(pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: uint64(bytes), Max: uint64(bytes)}, nil)
+	_ = unix.Prlimit(pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: most, Max: most}, nil)
 }

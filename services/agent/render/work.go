@@ -166,17 +166,15 @@ func (t *task) rootOf(wanted remote) (string, bool) {
 func watchMemory(ctx context.Context, limit int64) {
 	debug.SetMemoryLimit(limit / 4 * 3)
 
-	ticks := time.NewTicker(10 * time.Millisecond)
-	defer ticks.Stop()
-
+	ticks := time.Tick(10 * time.Millisecond)
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticks.C:
-			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(limit) {
+		case <-ticks:
+			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(max(limit, 0)) {
 				os.Exit(exitMemory)
 			}
 		}

@@ -3,9 +3,9 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -22,8 +22,8 @@ func TestTheCacheKeepsToItsBudgetAndSparesWhatIsOpen(t *testing.T) {
 	check(t, err)
 
 	for i := range 30 {
-		git.Commit(files{"a": fmt.Sprint(i)})
-		holds(t, f, at(git.URL), whole, "", files{"a": fmt.Sprint(i)})
+		git.Commit(files{"a": strconv.Itoa(i)})
+		holds(t, f, at(git.URL), whole, "", files{"a": strconv.Itoa(i)})
 	}
 
 	var size int64
@@ -93,7 +93,7 @@ func TestListingsAreSharedButNeverTooOld(t *testing.T) {
 				loads++
 				time.Sleep(10 * time.Second)
 
-				return text(fmt.Sprint(loads)), failing
+				return text(strconv.Itoa(loads)), failing
 			})
 		}
 		expect := func(notBefore time.Time, want text) {
@@ -136,7 +136,7 @@ func TestListingsKeepToTheirBudget(t *testing.T) {
 	check(t, err)
 
 	for i := range 20 {
-		_, err := remember(t.Context(), r, fmt.Sprint(i), time.Time{}, func(context.Context, *connection) (text, error) { return large, nil })
+		_, err := remember(t.Context(), r, strconv.Itoa(i), time.Time{}, func(context.Context, *connection) (text, error) { return large, nil })
 		check(t, err)
 	}
 

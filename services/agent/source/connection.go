@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"time"
@@ -227,10 +228,7 @@ func (c *connection) send(
 		return nil, err
 	}
 
-	for name, values := range header {
-		request.Header[name] = values
-	}
-
+	maps.Copy(request.Header, header)
 	request.Header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))
 
 	response, err := c.client().Do(request)

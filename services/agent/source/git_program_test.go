@@ -1,13 +1,13 @@
 package source
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,11 +62,11 @@ func TestTheGitProgramServesWhatIsNew(t *testing.T) {
 
 			var noise strings.Builder
 			for i := range 2000 {
-				noise.WriteString(digestOf(fmt.Sprint(i)) + "\n")
+				noise.WriteString(digestOf(strconv.Itoa(i)) + "\n")
 			}
 
 			version := func(n int) files {
-				return files{"kept": strings.ToUpper(noise.String()), "changed": noise.String() + fmt.Sprint(n)}
+				return files{"kept": strings.ToUpper(noise.String()), "changed": noise.String() + strconv.Itoa(n)}
 			}
 			commit := func(n int) string {
 				for name, content := range version(n) {

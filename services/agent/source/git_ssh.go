@@ -152,7 +152,7 @@ func (c *connection) knownHosts() (*knownhosts.HostKeyDB, error) {
 	var sound strings.Builder
 
 	for line := range strings.Lines(c.KnownHosts) {
-		if _, _, key, _, _, _ := ssh.ParseKnownHosts([]byte(line)); key != nil { //nolint:dogsled // it has six results
+		if _, _, key, _, _, _ := ssh.ParseKnownHosts([]byte(line)); key != nil {
 			sound.WriteString(line)
 		}
 	}

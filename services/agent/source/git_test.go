@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -21,9 +22,9 @@ func TestRevisionsResolveToCommits(t *testing.T) {
 	says(t, failure(t, f, at(git.URL), whole, ""), "the repository is empty")
 	check(t, f.Check(t.Context(), at(git.URL)))
 
-	var commits []string
+	commits := make([]string, 0, 5)
 	for i := range 5 {
-		commits = append(commits, git.Commit(files{"n": fmt.Sprint(i)}))
+		commits = append(commits, git.Commit(files{"n": strconv.Itoa(i)}))
 	}
 
 	side := git.CommitOn("feature/a", files{"n": "side"})
@@ -83,7 +84,7 @@ func TestRevisionsResolveToCommits(t *testing.T) {
 func TestAThousandApplicationsCauseOneListingAndOneFetch(t *testing.T) {
 	git, f, all := sourcetest.NewGit(t), newFetcher(t), files{}
 	for i := range 100 {
-		all[fmt.Sprintf("app%d/a.yaml", i)] = fmt.Sprint(i)
+		all[fmt.Sprintf("app%d/a.yaml", i)] = strconv.Itoa(i)
 	}
 
 	git.Commit(files{"old": "history that is not needed"})

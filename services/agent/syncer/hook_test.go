@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -177,7 +178,7 @@ func randomHooks(random *rand.Rand, seed uint64) (objects []*manifest.Object, ru
 		}
 
 		for _, phase := range phases {
-			byPhase[phase] = append(byPhase[phase], fmt.Sprint(wave))
+			byPhase[phase] = append(byPhase[phase], strconv.Itoa(wave))
 		}
 
 		objects = append(objects, hook, configMap(fmt.Sprintf("plain%d-%d", wave, seed), fmt.Sprint("sync-wave=", wave)))

@@ -38,7 +38,7 @@ func (s *step) namespaceTask(ctx context.Context, tasks []*task) (*task, error) 
 }
 
 func (s *step) wantsNamespace(tasks []*task) bool {
-	var objects []*manifest.Object
+	objects := make([]*manifest.Object, 0, len(tasks))
 	for _, t := range tasks {
 		objects = append(objects, t.desired)
 	}

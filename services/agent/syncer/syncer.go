@@ -11,7 +11,7 @@
 // A sync with one PreSync Job, to be deleted if it succeeds, goes like this:
 //
 //	results given          the step                        results returned
-//	none                   checks all, creates the Job     Job running
+//	none                   checks all, creates the hook    Job running
 //	Job running            sees that it is complete        Job succeeded
 //	Job succeeded          applies the rest, deletes it    Job succeeded, the rest synced
 package syncer

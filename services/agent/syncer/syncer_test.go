@@ -120,7 +120,7 @@ func TestNamespacesAndDefinitionsComeBeforeWhatNeedsThem(t *testing.T) {
 	widget := object("{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: new, name: first}}")
 	objects := []*manifest.Object{widget, object(servicetest.WidgetDefinition, "sync-wave=3"), namespace("new", "sync-wave=2")}
 
-	w.sync(message.SyncOperation{DryRun: true}, append(objects, within("new", configMap("a")))...)
+	w.sync(message.SyncOperation{DryRun: true}, append(slices.Clone(objects), within("new", configMap("a")))...)
 	w.wrote()
 	w.sync(options(), objects...)
 	w.wrote("POST new", "POST widgets.example.com", "POST first")

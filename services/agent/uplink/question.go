@@ -32,8 +32,8 @@ func (q *Question) Context() context.Context { return q.ctx }
 func (q *Question) Answer(reply jsontext.Value, err error) { q.answer(reply, err) }
 
 func (l *line) ask(connected context.Context, asked *link.Asked) {
-	ctx, cancel := context.WithTimeout(l.ctx, asked.Patience)
-	unhook := context.AfterFunc(connected, cancel)
+	ctx, cancel := context.WithTimeout(connected, asked.Patience)
+	unhook := context.AfterFunc(l.ctx, cancel) //nolint:contextcheck // the tenure is a second parent
 
 	l.asked.Store(asked.ID, cancel)
 	context.AfterFunc(ctx, func() {

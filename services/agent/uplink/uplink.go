@@ -112,24 +112,25 @@ func (c *client) serve(ctx context.Context, act func(context.Context, *Link)) {
 		client: c, begun: make(chan struct{}), changes: newChanges(), questions: make(chan *Question),
 		resigning: make(chan struct{}),
 	}
-	l.ctx, l.end = context.WithCancelCause(ctx)
+	tenure, end := context.WithCancelCause(ctx)
+	l.ctx, l.end = tenure, end
 
 	// The lease is renewed for as long as act takes to stop.
 	dialling, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 
 	running.Go(func() { l.keepDialling(dialling) })
-	running.Go(func() { l.changes.deliver(l.ctx) })
+	running.Go(func() { l.changes.deliver(tenure) })
 
 	select {
 	case <-l.begun:
 		acting.Inc()
-		act(l.ctx, l)
+		act(tenure, l)
 		acting.Dec()
-	case <-l.ctx.Done():
+	case <-tenure.Done():
 	}
 
-	if l.end(nil); ctx.Err() == nil {
-		slog.WarnContext(ctx, "the agent has stopped acting", "cause", context.Cause(l.ctx))
+	if end(nil); ctx.Err() == nil {
+		slog.WarnContext(ctx, "the agent has stopped acting", "cause", context.Cause(tenure))
 		hangUp()
 	} else {
 		close(l.resigning)

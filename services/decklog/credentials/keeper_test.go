@@ -19,10 +19,10 @@ func TestARunningGatewayRenewsItsCertificateOnce(t *testing.T) {
 	keeper, err := initialised(t).KeepIssued(nil)
 	check(t, err)
 	for _, step := range []struct {
-		days time.Duration
+		days int
 		want bool
 	}{{400, false}, {460, true}, {461, false}} {
-		if renewed, retrusted := keeper.after(step.days * day); renewed != step.want || retrusted {
+		if renewed, retrusted := keeper.after(time.Duration(step.days) * day); renewed != step.want || retrusted {
 			t.Errorf("on day %d: renewed = %t, retrusted = %t", step.days, renewed, retrusted)
 		}
 	}

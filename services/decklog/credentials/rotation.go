@@ -20,6 +20,8 @@ import (
 //	add      old, new   old      new           old
 //	switch   old, new   new                    new
 //	retire   new        new                    new
+//
+//nolint:dupword // The table repeats an authority from column to column.
 
 // AddAuthority makes the next authority, and has clients trust it beside the present one.
 func (d Dir) AddAuthority() error {

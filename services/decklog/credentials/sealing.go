@@ -64,7 +64,7 @@ func (d Dir) sealKeyLines() ([]sealKeyLine, error) {
 		return nil, err
 	}
 	var lines []sealKeyLine
-	for _, digits := range bytes.Fields(content) {
+	for digits := range bytes.FieldsSeq(content) {
 		key, err := seal.Parse(digits)
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", d.Path(sealKeyFile), err)

@@ -45,7 +45,8 @@ spec:
   destination: {name: in-cluster, namespace: %s}`
 
 	url, first := p.repositoryURL, p.repository.first
-	p.as(shopTeam, "deploy the shop from git").post(applications, application, storefront, "shop", url, "storefront", first, Shop)
+	p.as(shopTeam, "deploy the shop from git").
+		post(applications, application, storefront, "shop", url, "storefront", first, Shop)
 	p.as(shopTeam, "add product search").post(applications, application, search, "shop", url, "search", first, Shop)
 	p.as(platform, "deploy invoicing").post(applications, application, invoices, "billing", url, "invoices", first, Billing)
 

@@ -9,6 +9,8 @@
 //
 // Each row is a state in which everything works, and each step may be repeated. The file says which keys there are,
 // and the database says which of them seals.
+//
+//nolint:dupword // The table repeats a key from column to column.
 package rotation
 
 import (

@@ -23,7 +23,7 @@ import (
 func TestEveryColumnOfBytesIsResealedOrKnownNotToNeedIt(t *testing.T) {
 	t.Parallel()
 	// A body is sealed under its data key, if at all.
-	want := []string{"events.body", "ledger_leaves.hashes", "outcomes.quotes"}
+	want := append(make([]string, 0, 3+len(Columns)), "events.body", "ledger_leaves.hashes", "outcomes.quotes")
 	for _, column := range Columns {
 		want = append(want, column.Name)
 	}

@@ -87,7 +87,7 @@ func (s *Switchboard) connect(call *pipeline.Call, stopping <-chan struct{}) err
 	socket, err := websocket.Accept(call.Response().Writer, call.Request(),
 		&websocket.AcceptOptions{Subprotocols: []string{link.Protocol}})
 	if err != nil {
-		return nil //nolint:nilerr // Accept has answered
+		return nil // Accept has answered
 	}
 	defer socket.CloseNow() //nolint:errcheck // it is closed either way
 

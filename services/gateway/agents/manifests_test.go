@@ -3,6 +3,7 @@ package agents_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -134,7 +135,7 @@ func TestManyApplicationsReportAtOnce(t *testing.T) {
 
 	for i := 0; i < applications; i += 37 {
 		path := inArgo("argocd", fmt.Sprintf("applications/app-%d/manifests", i))
-		if got := s.Expect(t, http.StatusOK, "GET "+path, "").Get("n"); got != fmt.Sprint(i) {
+		if got := s.Expect(t, http.StatusOK, "GET "+path, "").Get("n"); got != strconv.Itoa(i) {
 			t.Errorf("application %d has the manifests of %s", i, got)
 		}
 	}

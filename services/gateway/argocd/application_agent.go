@@ -116,7 +116,8 @@ func changeResource[Request, Reply any, Named interface {
 	reply, err := Ask(inquiry, topic, "a change to its resources", *request)
 	key, target := inquiry.application.Key, request.Target()
 
-	call.Audit("asked an agent to change a resource", "change", string(topic), "application", key.Namespace+"/"+key.Name,
+	call.Audit(call.Request().Context(), "asked an agent to change a resource",
+		"change", string(topic), "application", key.Namespace+"/"+key.Name,
 		"kind", target.Kind, "namespace", target.Namespace, "name", target.Name, "done", err == nil)
 
 	return reply, err

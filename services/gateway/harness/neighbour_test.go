@@ -42,7 +42,7 @@ func TestNoRouteButACreateTellsOfANeighboursApplication(t *testing.T) {
 		return fmt.Sprintf("%s %s", response.Status, body)
 	}
 
-	var before []string
+	before := make([]string, 0, len(requests))
 	for _, request := range requests {
 		before = append(before, answer(request))
 	}

@@ -23,7 +23,7 @@ func LimitConnections(listener net.Listener) (net.Listener, error) {
 		return nil, fmt.Errorf("read the limit on open files: %w", err)
 	}
 
-	allowed := int(min(files.Cur, maxConnections+spareFiles))
+	allowed := int(min(files.Cur, maxConnections+spareFiles)) //nolint:gosec // no more than the constants
 
 	return &limitedListener{listener, share.NewPool(max(allowed-spareFiles, allowed/2))}, nil
 }

@@ -71,6 +71,7 @@ func Observe(dialectOf func(echo.Context) string, traced func(*http.Request) boo
 
 			if tracer := telemetry.Tracer(); tracer != nil && traced(request) {
 				ctx = telemetry.Under(ctx, request.Header.Get(telemetry.ParentHeader))
+				//nolint:spancheck // seen.end ends it
 				ctx, seen.span = tracer.Start(ctx, "request", trace.WithSpanKind(trace.SpanKindServer))
 			}
 

@@ -96,7 +96,7 @@ func (p *pod) command(ctx context.Context) *exec.Cmd {
 	binary, err := servers.Binary()
 	must(p.t, err)
 	command := exec.CommandContext(ctx, binary, slices.Concat(p.container.Command[1:], p.container.Args)...)
-	command.Dir, command.Env = p.root, []string{"HOME=" + p.root, "TMPDIR=" + p.root, "KUBECONFIG=" + p.serviceAccount()}
+	command.Dir, command.Env = p.root, []string{"HOME=" + p.root, "TMPDIR=" + p.root, "KUBECONFIG=" + p.serviceAccount(ctx)}
 	for _, variable := range p.container.Env {
 		value := variable.Value
 		if strings.HasPrefix(value, "/") {
@@ -113,12 +113,12 @@ func (p *pod) command(ctx context.Context) *exec.Cmd {
 }
 
 // serviceAccount returns a kubeconfig with the rights that the pod would have.
-func (p *pod) serviceAccount() string {
+func (p *pod) serviceAccount(ctx context.Context) string {
 	p.t.Helper()
 	if !*p.spec.AutomountServiceAccountToken {
 		return os.DevNull
 	}
-	token, err := p.CoreV1().ServiceAccounts(namespace).CreateToken(p.t.Context(), p.spec.ServiceAccountName,
+	token, err := p.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, p.spec.ServiceAccountName,
 		&authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	must(p.t, err)
 	config, err := clientcmd.LoadFromFile(p.endpoint.Kubeconfig)

@@ -97,8 +97,8 @@ func inEveryDialect(t *testing.T) (inputs []input) {
 	_, err := compressor.Write(make([]byte, 16<<20))
 	must(t, err)
 	must(t, compressor.Close())
-	bomb := strings.Repeat(member.String(), 128)                                        // 2 GiB
-	frame := string(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(bomb)))) + bomb //nolint:gosec // 2 MiB.
+	bomb := strings.Repeat(member.String(), 128) // 2 GiB
+	frame := string(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(bomb)))) + bomb
 	deep := `{"metadata":{"name":"deep"},"spec":{"source":{"helm":{"valuesObject":` + strings.Repeat(`{"a":`, 500_000)
 
 	for _, line := range append([]string{"POST /history/v1/restore"}, readers...) {
@@ -116,9 +116,10 @@ func inEveryDialect(t *testing.T) (inputs []input) {
 }
 
 func documents() []input {
-	aliases := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	var aliases strings.Builder
+	aliases.WriteString("a0: &a0 [" + strings.Repeat("x, ", 8) + "x]\n")
 	for i := range 30 {
-		aliases += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		fmt.Fprintf(&aliases, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	// A Deployment's spec, its template, that one's spec, and there a million empty containers.
 	message := bytes.Repeat([]byte{2<<3 | 2, 0}, 1_500_000)
@@ -129,10 +130,10 @@ func documents() []input {
 	template := fmt.Sprintf(`{"metadata":{"name":"t"},"parameters":[{"name":"A","value":%q}],
 		"objects":[{"apiVersion":"v1","kind":"ConfigMap","data":{"a":%q}}]}`, strings.Repeat("x", 1e6), strings.Repeat("${A}", 1e5))
 	return []input{
-		text("an alias bomb", "POST "+configMaps, aliases, "aliases", asYAML),
-		text("an alias bomb", "POST /oapi/v1/imagestreams", aliases, "aliases", asYAML),
-		text("an alias bomb", "DELETE "+deployments+"/web", aliases, "aliases", asYAML),
-		text("an alias bomb", "PATCH "+deployments+"/web?fieldManager=m", aliases, "aliases", "Content-Type: application/apply-patch+yaml"),
+		text("an alias bomb", "POST "+configMaps, aliases.String(), "aliases", asYAML),
+		text("an alias bomb", "POST /oapi/v1/imagestreams", aliases.String(), "aliases", asYAML),
+		text("an alias bomb", "DELETE "+deployments+"/web", aliases.String(), "aliases", asYAML),
+		text("an alias bomb", "PATCH "+deployments+"/web?fieldManager=m", aliases.String(), "aliases", "Content-Type: application/apply-patch+yaml"),
 		text("deep YAML", "POST "+configMaps, "a: "+strings.Repeat("[", 3e6), "", asYAML),
 		text("dense YAML", "POST "+configMaps, "a: ["+strings.Repeat("a,", 1_500_000)+"]", "values", asYAML),
 		text("dense JSON", "POST "+deployments, `{"metadata":{"name":"dense"},"spec":{"template":{"spec":{"containers":[`+
@@ -158,7 +159,7 @@ func selectors() (inputs []input) {
 }
 
 func patches() []input {
-	var doubling, variables []string
+	doubling, variables := make([]string, 0, 40), make([]string, 0, 40_000)
 	for i := range 40 {
 		doubling = append(doubling, fmt.Sprintf(`{"op":"copy","from":"/spec","path":"/spec/c%d"}`, i))
 	}

@@ -46,11 +46,12 @@ func (s *scene) flood(t *testing.T, senders int, body string) {
 		created, refused, late, answered atomic.Int64
 		flooding                         sync.WaitGroup
 	)
-	going, stop := context.WithCancel(t.Context())
+	ctx := t.Context()
+	going, stop := context.WithCancel(ctx)
 	for _, noisy := range s.crowd(t, senders) {
 		flooding.Go(func() {
 			for first := true; going.Err() == nil; first = false {
-				got := noisy.send(t.Context(), "POST "+configMaps, strings.NewReader(body))
+				got := noisy.send(ctx, "POST "+configMaps, strings.NewReader(body))
 				if first {
 					answered.Add(1)
 				}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
@@ -93,15 +94,13 @@ func (c *client) send(ctx context.Context, line string, body io.Reader, headers 
 	if err != nil {
 		return servers.Reply{Body: []byte(err.Error())}
 	}
-	for name, values := range response.Trailer {
-		response.Header[name] = values
-	}
+	maps.Copy(response.Header, response.Trailer)
 	return servers.Reply{Code: response.StatusCode, Header: response.Header, Body: whole}
 }
 
-func (c *client) expect(t *testing.T, code int, line, body string, headers ...string) {
+func (c *client) expect(t *testing.T, code int, line, body string) {
 	t.Helper()
-	if got := c.send(t.Context(), line, strings.NewReader(body), headers...); got.Code != code {
+	if got := c.send(t.Context(), line, strings.NewReader(body)); got.Code != code {
 		t.Errorf("%.200s: got %d, want %d: %.300s", line, got.Code, code, got.Body)
 	}
 }

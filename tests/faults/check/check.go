@@ -53,14 +53,13 @@ type Result struct {
 }
 
 // expect counts one comparison, and describes it if it failed.
-func (r *Result) expect(holds bool, format string, arguments ...any) bool {
+func (r *Result) expect(holds bool, format string, arguments ...any) {
 	r.Checked++
 	if !holds {
 		if r.Broken++; r.Broken <= maxExamples {
 			r.Examples = append(r.Examples, fmt.Sprintf(format, arguments...))
 		}
 	}
-	return holds
 }
 
 // Report has a result for each checker.

@@ -198,7 +198,7 @@ func TestTamperingIsCaught(t *testing.T) {
 }
 
 func isPlanted(checker string) bool {
-	var planted []string
+	planted := make([]string, 0, len(lies)+len(tamperings))
 	for _, lie := range lies {
 		planted = append(planted, lie.checker)
 	}

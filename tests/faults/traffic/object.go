@@ -16,7 +16,7 @@ const (
 	ConfigMaps = "configmaps"
 	Secrets    = "secrets"
 	Namespaces = "namespaces"
-	Tokens     = "oauthaccesstokens.oauth.openshift.io" //nolint:gosec // a resource, not a credential
+	Tokens     = "oauthaccesstokens.oauth.openshift.io"
 )
 
 // Key names an object or, without a name, a collection.
