@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,7 +19,7 @@ var applicationColumns = []kinds.Column{
 	kinds.TextColumn("Sync", "", "status.sync.status", unknown),
 	kinds.TextColumn("Health", "", "status.health.status", unknown),
 	kinds.StringColumn("Target", "", func(application *kinds.Record) string {
-		return cmp.Or(application.Get("spec.sources.0.targetRevision").Str, application.Get("spec.source.targetRevision").Str, "HEAD")
+		return targetOf(sourcesOf(application)[0])
 	}),
 	kinds.StringColumn("Destination", "", destinationOf),
 	kinds.AgeColumn(),
@@ -113,14 +114,9 @@ func factsOfApplication(application *kinds.Record) []fact {
 		facts = append(facts, fact{Name: "Last sync", State: "Pending", Text: "asked for by " + initiatorOf(requested)})
 	}
 
-	sources := application.Get("spec.sources").Array()
-	if len(sources) == 0 {
-		sources = application.Get("spec.source").Array()
-	}
-
-	for _, source := range sources {
+	for _, source := range sourcesOf(application) {
 		facts = append(facts, fact{Name: "Source", Text: argocd.WithoutPassword(source.Get("repoURL").Str) + " · " +
-			cmp.Or(source.Get("chart").Str, source.Get("path").Str, ".") + " @ " + cmp.Or(source.Get("targetRevision").Str, "HEAD")})
+			cmp.Or(source.Get("chart").Str, source.Get("path").Str, ".") + " @ " + targetOf(source)})
 	}
 
 	policy := "Manual"
@@ -132,21 +128,27 @@ func factsOfApplication(application *kinds.Record) []fact {
 		fact{Name: "AppProject", Text: argocd.ProjectNameOf(application)}, fact{Name: "Sync policy", Text: policy})
 }
 
-// revisionOf shortens the commits of anything that has revision or revisions.
-func revisionOf(holder gjson.Result) string {
-	const commitDigits, shownDigits = 40, 8
-
-	var revisions []string
-
-	for _, revision := range append(holder.Get("revision").Array(), holder.Get("revisions").Array()...) {
-		if text := revision.Str; len(text) == commitDigits {
-			revisions = append(revisions, text[:shownDigits])
-		} else if text != "" {
-			revisions = append(revisions, text)
-		}
+// sourcesOf returns at least one, which may be empty.
+func sourcesOf(application *kinds.Record) []gjson.Result {
+	if sources := application.Get("spec.sources").Array(); len(sources) > 0 {
+		return sources
 	}
 
-	return strings.Join(revisions, ", ")
+	return []gjson.Result{application.Get("spec.source")}
+}
+
+var commits = regexp.MustCompile(`\b([\da-f]{8})[\da-f]{32}\b`)
+
+// abbreviate shortens the commits in a text.
+func abbreviate(text string) string { return commits.ReplaceAllString(text, "$1") }
+
+func targetOf(source gjson.Result) string {
+	return abbreviate(cmp.Or(source.Get("targetRevision").Str, "HEAD"))
+}
+
+// revisionOf is for anything that has a revision, or several.
+func revisionOf(holder gjson.Result) string {
+	return abbreviate(cmp.Or(strings.Join(kinds.Strings(holder.Get("revisions")), ", "), holder.Get("revision").Str))
 }
 
 func initiatorOf(operation gjson.Result) string {

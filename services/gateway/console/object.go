@@ -127,7 +127,8 @@ func (v *visit) showObject(key events.Key) error {
 
 	if record == nil {
 		err = v.showDeleted(&body, key)
-	} else if body.Note, err = v.excuse(v.blame(&body, key, v.Position())); body.Note != "" {
+	} else if err = v.blame(&body, key, v.Position()); apierrors.IsForbidden(err) {
+		err = nil
 		body.Note = "Who set each field is not shown: that takes the history verb, held since then."
 		body.arrange(v.linesOf(record), func(string) block { return block{} })
 	}

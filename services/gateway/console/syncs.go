@@ -49,7 +49,7 @@ func (v *visit) listSyncs(body *applicationPage, application *kinds.Record) erro
 
 		for _, found := range page.Entries {
 			ended := v.brief(found, false)
-			body.Syncs = append(body.Syncs, pastSync{found.Time, string(found.Type[len("Sync"):]), found.Reason, ended.Href, ended.Manifests})
+			body.Syncs = append(body.Syncs, pastSync{found.Time, string(found.Type[len("Sync"):]), abbreviate(found.Reason), ended.Href, ended.Manifests})
 		}
 
 		body.AllSyncs = v.link(Root, "project", key.Namespace, "kind", key.Resource, "name", key.Name,
