@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,11 +16,14 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
+// setsMode finds the setting in either form of a URL, and not the same letters in a name or a password.
+var setsMode = regexp.MustCompile(`(^|[?&\s])sslmode\s*=`)
+
 // parseURL differs from libpq in one default. There, with no sslmode, whoever answers for a host gets the password and
 // the record, in the clear if they decline TLS. Here another machine has to prove its name.
 func parseURL(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err == nil && isRemote(&config.ConnConfig.Config) && !strings.Contains(url, "sslmode") && os.Getenv("PGSSLMODE") == "" {
+	if err == nil && isRemote(&config.ConnConfig.Config) && !setsMode.MatchString(url) && os.Getenv("PGSSLMODE") == "" {
 		config, err = pgxpool.ParseConfig(withSetting(url, "sslmode=verify-full"))
 	}
 
