@@ -32,6 +32,11 @@ type auditTrail struct {
 	// midway is a position after which every object changed again, so that memory holds none of its bodies.
 	midway int
 	head   int
+	// then is a time just after midway. event and revertible are early changes of the console's busy object.
+	then              string
+	event, revertible int
+	// sessions has each console user's cookies.
+	sessions map[string]string
 }
 
 // historyRows measure the same reads of the past in a short log and then in a long one.
@@ -71,6 +76,7 @@ func historyRows(short int) (rows []row) {
 			}
 			rows = append(rows, next)
 		}
+		rows = append(rows, consoleRows(length)...)
 	}
 	for _, command := range []string{"replay", "verify"} {
 		rows = append(rows, row{
@@ -138,6 +144,10 @@ func (t *target) layTrail(ctx context.Context) (err error) {
 	if _, err := creates(1, namespace).drive(ctx, t.administrator); err != nil {
 		return err
 	}
+	t.trail = &auditTrail{sessions: map[string]string{}}
+	if err := t.admitConsoleUsers(ctx); err != nil {
+		return err
+	}
 	for collection, count := range map[string]int{auditedPath: auditedObjects, fillerPath: fillerObjects} {
 		_, err := creates(count, func(i int) servers.Request {
 			return post(collection, fmt.Appendf(nil, `{"metadata":{"name":"map-%d"}}`, i))
@@ -146,10 +156,10 @@ func (t *target) layTrail(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	t.trail = &auditTrail{}
+	err = t.furnishConsole(ctx)
 	for version := 1; version < auditedVersions && err == nil; version++ {
 		if version == auditedVersions/2 {
-			t.trail.midway = t.trail.head
+			t.trail.midway, t.trail.then = t.trail.head, time.Now().UTC().Format(time.RFC3339Nano)
 		}
 		if err = t.revise(ctx, auditedPath, auditedObjects, auditedObjects); err == nil {
 			t.trail.head, err = t.head(ctx)
@@ -161,10 +171,7 @@ func (t *target) layTrail(ctx context.Context) (err error) {
 // revise makes count changes, spread over the first objects of a collection.
 func (t *target) revise(ctx context.Context, collection string, objects, count int) error {
 	_, err := load{count: count, want: http.StatusOK, clients: clients, request: func(i int) servers.Request {
-		return servers.Request{
-			Method: http.MethodPatch, Path: fmt.Sprintf("%s/map-%d", collection, i%objects),
-			ContentType: "application/merge-patch+json", Body: fmt.Appendf(nil, `{"data":{"revision":%q}}`, t.newRevision()),
-		}
+		return mergePatch(fmt.Sprintf("%s/map-%d", collection, i%objects), fmt.Sprintf(`{"data":{"revision":%q}}`, t.newRevision()))
 	}}.drive(ctx, t.administrator)
 	return err
 }

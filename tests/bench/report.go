@@ -48,9 +48,11 @@ func report(chosen settings, ours, theirs results) string {
 	text.WriteString("A ratio above 1 is in decklog's favour: more per second, less time or less memory.\n\n")
 	text.WriteString("| | kube-apiserver + etcd | decklog | ratio |\n|---|--:|--:|--:|\n")
 	for _, r := range chosen.rows {
-		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", r.name, r.cell(theirs), r.cell(ours), r.ratio(ours, theirs))
+		if !r.ofConsole {
+			fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", r.name, r.cell(theirs), r.cell(ours), r.ratio(ours, theirs))
+		}
 	}
-	return text.String()
+	return text.String() + consoleTable(chosen.objects, ours)
 }
 
 func (r row) cell(figures results) string {

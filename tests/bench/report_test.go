@@ -43,3 +43,14 @@ func TestPercentileIsNearestRank(t *testing.T) {
 		}
 	}
 }
+
+func TestConsolePagesHaveATableOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	timeline := consolePages[0]
+	ours := results{timeline.rowName("member", 100): 2, timeline.rowName("member", 100*deepening): 4}
+	printed := report(settings{objects: 100, rows: consoleRows(100)}, ours, nil)
+	if want := "--:|\n| timeline | 2.00 ms | 4.00 ms | 0.50× |  |  |  |\n"; !strings.HasSuffix(printed, want) ||
+		strings.Count(printed, "timeline") != 1 {
+		t.Errorf("it printed:\n%s", printed)
+	}
+}

@@ -14,6 +14,8 @@ type row struct {
 	unit        unit
 	measure     func(*target, context.Context) (float64, error)
 	decklogOnly bool
+	// ofConsole puts the figure in the table of pages.
+	ofConsole bool
 	// server names the decklog that a row is measured on. Rows that depend on all that it holds have one of their own.
 	server string
 	// comparedWith takes the peer's place in the ratio of a row that only decklog serves.

@@ -30,6 +30,7 @@ type Request struct {
 	Path        string // with the query, if any
 	ContentType string
 	Accept      string
+	Cookie      string
 	Body        []byte
 }
 
@@ -86,6 +87,9 @@ func (e *Endpoint) Header(r Request) http.Header {
 	}
 	if r.Accept != "" {
 		header.Set("Accept", r.Accept)
+	}
+	if r.Cookie != "" {
+		header.Set("Cookie", r.Cookie)
 	}
 	if r.ContentType != "" {
 		header.Set("Content-Type", r.ContentType)
