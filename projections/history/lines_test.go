@@ -14,7 +14,8 @@ import (
 )
 
 var awkward = rapid.SampledFrom([]string{
-	"a", "name", "", "true", "no", "1", "a: b", "- a", "#", " a", "a\nb", "a\n\n\tb\n", "a\n\n", "\n", " a\nb", "a\u202eb", "é\x00",
+	"a", "name", "", "true", "no", "1", "a: b", "- a", "#", " a",
+	"a\nb", "a\n\n\tb\n", "a\n\n", "\n", " a\nb", "a\u202eb", "é\x00",
 })
 
 func anyValue(t *rapid.T, depth int) any {

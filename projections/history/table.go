@@ -53,7 +53,8 @@ func (e Entry) Rows() [][]string {
 		cause = e.Cause.String()
 	}
 
-	return changeRows(append(e.Cells(), e.Resource, e.Namespace, e.Name, e.UID, e.Command.String(), cause), e.Changes, e.Erasure)
+	return changeRows(append(e.Cells(), e.Resource, e.Namespace, e.Name, e.UID, e.Command.String(), cause),
+		e.Changes, e.Erasure)
 }
 
 // Rows returns a row for each field that differs.

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	application = `{"metadata":{"name":"web"},"spec":{"project":"default","destination":{"name":"in-cluster","namespace":"shop"},
+	application = `{"metadata":{"name":"web"},
+		"spec":{"project":"default","destination":{"name":"in-cluster","namespace":"shop"},
 		"source":{"repoURL":"https://127.0.0.1/web.git","path":"deploy"}}}`
 	builds = "/apis/build.openshift.io/v1/namespaces/shop/builds"
 )
@@ -30,7 +31,8 @@ func TestNoPageHasASecretOrTakesTextForMarkup(t *testing.T) {
 		return `"spec":{"strategy":{"dockerStrategy":{}},"source":{"dockerfile":"FROM scratch"},
 			"triggers":[{"type":"Generic","generic":{"secret":"` + secret + `"}}]}`
 	}
-	copied := `"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"hush-copy","kubernetes.io/change-cause":"hush-cause"}`
+	copied := `"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"hush-copy",
+		"kubernetes.io/change-cause":"hush-cause"}`
 
 	s.create(shopSecrets, `{"metadata":{"name":"db",`+copied+`},"stringData":{"password":"hush-one"}}`)
 	s.create(configs, `{"metadata":{"name":"web",`+copied+`},`+trigger("hush-hook")+`}`)
@@ -102,7 +104,8 @@ func TestAnOutsiderSeesNothingOfAProject(t *testing.T) {
 	s.create(shopApps, strings.Replace(application, "deploy", "private-path", 1))
 	s.create(shopMaps, `{"metadata":{"name":"private-name"}}`)
 
-	written := s.create(shopMaps, `{"metadata":{"name":"settings"},"data":{"mode":"private-value"}}`, "Decklog-Reason: private-why")
+	written := s.create(shopMaps, `{"metadata":{"name":"settings"},"data":{"mode":"private-value"}}`,
+		"Decklog-Reason: private-why")
 
 	b.crawl(func(found page) { found.lacks("private-", "shop") }, "/console/", "/console/?at="+written, "/console/export.csv")
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -85,6 +86,10 @@ func (s *server) ask(c echo.Context, q question) ([]byte, error) {
 
 	if reply.code < http.StatusBadRequest {
 		return reply.body.Bytes(), nil
+	}
+
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, pipeline.Failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "it took over "+q.Patience.String())
 	}
 
 	// Each dialect words a refusal in its own way.

@@ -49,8 +49,9 @@ type fact struct {
 
 func destinationOf(application *kinds.Record) string {
 	to := application.Get("spec.destination")
+	cluster := cmp.Or(to.Get("name").Str, argocd.WithoutPassword(to.Get("server").Str))
 
-	return strings.TrimSuffix(cmp.Or(to.Get("name").Str, argocd.WithoutPassword(to.Get("server").Str))+" / "+to.Get("namespace").Str, " / ")
+	return strings.TrimSuffix(cluster+" / "+to.Get("namespace").Str, " / ")
 }
 
 // routed returns the object of a built-in kind that the page's path names, as of its moment, or nil.
@@ -120,7 +121,7 @@ func factsOfApplication(application *kinds.Record) []fact {
 	}
 
 	policy := "Manual"
-	if automated := application.Get("spec.syncPolicy.automated"); automated.Exists() && automated.Get("enabled").Type != gjson.False {
+	if auto := application.Get("spec.syncPolicy.automated"); auto.Exists() && auto.Get("enabled").Type != gjson.False {
 		policy = "Automated"
 	}
 

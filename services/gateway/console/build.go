@@ -34,7 +34,8 @@ type buildPage struct {
 }
 
 func logPath(key events.Key) string {
-	return "/apis/build.openshift.io/v1/namespaces/" + url.PathEscape(key.Namespace) + "/builds/" + url.PathEscape(key.Name) + "/log"
+	return "/apis/build.openshift.io/v1/namespaces/" + url.PathEscape(key.Namespace) +
+		"/builds/" + url.PathEscape(key.Name) + "/log"
 }
 
 func (v *visit) build() error {

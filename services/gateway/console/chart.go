@@ -56,7 +56,8 @@ func (v *visit) newChart(page *changes.Page) *chart {
 		each = intervals[i]
 	}
 
-	drawn := &chart{To: last.Truncate(each.length).Add(each.length), Each: each.name, Total: len(page.Seen), Partial: page.Glanced > 0}
+	drawn := &chart{Each: each.name, Total: len(page.Seen), Partial: page.Glanced > 0}
+	drawn.To = last.Truncate(each.length).Add(each.length)
 	drawn.From = drawn.To.Add(-bars * each.length)
 
 	var counts [bars]int

@@ -60,7 +60,11 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, key 
 	router.GET(oauth.ConsolePath, s.finishLogin, harden, pipeline.ForStrangers)
 	router.GET(loggedOutPath, showLoggedOut, harden, pipeline.ForStrangers)
 
-	const object, application, build = "objects/:kind/:namespace/:name", "applications/:namespace/:name", "builds/:namespace/:name"
+	const (
+		object      = "objects/:kind/:namespace/:name"
+		application = "applications/:namespace/:name"
+		build       = "builds/:namespace/:name"
+	)
 
 	for in, pages := range map[section]map[string]func(*visit) error{
 		timelineSection: {
@@ -79,7 +83,9 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, key 
 			"GET " + application + "/manifests": (*visit).manifests,
 			"GET " + application + "/sync":      (*visit).sync, "POST " + application + "/sync": (*visit).sync,
 		},
-		buildsSection:  {"GET builds": (*visit).builds, "GET " + build: (*visit).build, "GET " + build + "/log": (*visit).buildLog},
+		buildsSection: {
+			"GET builds": (*visit).builds, "GET " + build: (*visit).build, "GET " + build + "/log": (*visit).buildLog,
+		},
 		deletedSection: {"GET deleted": (*visit).deleted},
 		proofSection: {
 			"GET proof": (*visit).proof, "GET proof/checkpoint": (*visit).checkpoint, "GET proof/key": (*visit).publicKey,

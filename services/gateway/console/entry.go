@@ -61,14 +61,15 @@ func (v *visit) mention(key events.Key) mention {
 	return named
 }
 
-// brief leaves out the fields of an object that comes or goes, unless they have been asked for.
+// brief leaves out, unless they have been asked for, the fields of an object that comes or goes and those in which a sync
+// keeps its place.
 func (v *visit) brief(found history.Entry, askedForFields bool) entry {
 	shown := entry{
 		Entry: found, Object: v.mention(found.Key), Href: v.link(eventPath(found.Position)),
 		ByActor: v.link(Root, "user", found.Actor.Name),
 	}
 
-	if comesOrGoes := found.Type == events.Created || found.Type == events.Deleted; askedForFields || !comesOrGoes {
+	if askedForFields || !comesOrGoes(found.Type) && !strings.HasPrefix(string(found.Type), "Sync") {
 		shown.Shown = listChanges(found.Changes, found.Erasure, briefChanges, briefBytes)
 	}
 
@@ -82,6 +83,8 @@ func (v *visit) brief(found history.Entry, askedForFields bool) entry {
 
 	return shown
 }
+
+func comesOrGoes(what events.Type) bool { return what == events.Created || what == events.Deleted }
 
 func (v *visit) isRestorable(resource string) bool {
 	kind, _ := v.Store.Registry().Find(v.Snapshot, resource, "")

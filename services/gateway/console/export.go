@@ -33,7 +33,8 @@ func (v *visit) exportLines() error {
 // export streams all that the timeline's filters select. A failure breaks the connection, so that the browser does not
 // take the file for whole.
 func (v *visit) export(
-	name, mediaType string, begin func(out *bufio.Writer, warnings []string) error, write func(*bufio.Writer, history.Entry) error,
+	name, mediaType string,
+	begin func(out *bufio.Writer, warnings []string) error, write func(*bufio.Writer, history.Entry) error,
 ) error {
 	source, err := v.openFeed(v.filters())
 	if err != nil {

@@ -39,7 +39,8 @@ type feed struct {
 // filters returns those in the page's address as the parameters of the API's log.
 func (v *visit) filters() url.Values {
 	query := queryOf("namespace", v.param("project"), "kind", v.param("kind"), "name", v.param("name"), "user", v.param("user"),
-		"field", v.param("field"), "status", v.param("status"), "since", momentOf(v.param("since")), "until", momentOf(v.param("until")))
+		"field", v.param("field"), "status", v.param("status"),
+		"since", momentOf(v.param("since")), "until", momentOf(v.param("until")))
 
 	for name := range strings.FieldsSeq(strings.ReplaceAll(v.param("type"), ",", " ")) {
 		query.Add("type", name)

@@ -100,7 +100,9 @@ func (v *visit) head(key events.Key, record *kinds.Record) heading {
 
 // about returns the question about one object, status and all.
 func about(key events.Key, pairs ...string) url.Values {
-	return queryOf(append([]string{"kind", key.Resource, "namespace", key.Namespace, "name", key.Name, "status", "true"}, pairs...)...)
+	named := []string{"kind", key.Resource, "namespace", key.Namespace, "name", key.Name, "status", "true"}
+
+	return queryOf(append(named, pairs...)...)
 }
 
 func (v *visit) object() error { return v.showObject(v.routedKey("")) }

@@ -50,20 +50,23 @@ func TestPagesHaveEverythingOnceAndASearchStopsAndGoesOn(t *testing.T) {
 		"/console/export.csv": `(?m)^(\d+),`, "/console/export.jsonl": `"position":(\d+)`,
 	} {
 		found, _ := b.turnPages(path, pattern)
-		if distinct := len(slices.Compact(slices.Sorted(slices.Values(found)))); distinct != many+many/11+1 || distinct != len(found) {
+		distinct := len(slices.Compact(slices.Sorted(slices.Values(found))))
+
+		if distinct != many+many/11+1 || distinct != len(found) {
 			t.Errorf("%s: got %d, of which %d differ", path, len(found), distinct)
 		}
 	}
 
 	b.open("/console/?field=data.rare").shows("Nothing so far", "Search further")
 
-	if found, pages := b.turnPages("/console/?field=data.rare", `id="event-(\d+)"`); !slices.Equal(found, []string{rare}) || pages != 3 {
+	found, pages := b.turnPages("/console/?field=data.rare", `id="event-(\d+)"`)
+	if !slices.Equal(found, []string{rare}) || pages != 3 {
 		t.Errorf("the search found %v in %d pages", found, pages)
 	}
 
 	// Each name that came later is a step in the log, so a list of the past stops too.
-	past := "/console/objects/configmaps?project=shop&at=" + rare
-	if found, pages := b.turnPages(past, `<a class="name"[^>]*>([^<]+)`); !slices.Equal(found, []string{"z-rare"}) || pages != 2 {
+	found, pages = b.turnPages("/console/objects/configmaps?project=shop&at="+rare, `<a class="name"[^>]*>([^<]+)`)
+	if !slices.Equal(found, []string{"z-rare"}) || pages != 2 {
 		t.Errorf("the list of the past found %v in %d pages", found, pages)
 	}
 

@@ -23,7 +23,8 @@ const (
 )
 
 var projectColumns = []kinds.Column{
-	kinds.TextColumn("Display name", "", displayNamePath, ""), kinds.TextColumn("Status", "", "status.phase", ""), kinds.AgeColumn(),
+	kinds.TextColumn("Display name", "", displayNamePath, ""),
+	kinds.TextColumn("Status", "", "status.phase", ""), kinds.AgeColumn(),
 }
 
 type projectPage struct {
@@ -40,9 +41,9 @@ type projectPage struct {
 type shelf struct {
 	link
 
-	Count string
-	First []row
-	More  bool
+	APIVersion, Count string
+	First             []row
+	More              bool
 }
 
 func (v *visit) projects() error { return v.showList(namespaces) }
@@ -103,7 +104,8 @@ func (v *visit) project() error {
 func (v *visit) describeProject(body *projectPage, namespace *kinds.Record) {
 	key := namespace.Key
 
-	body.DisplayName, body.Description = namespace.Get(displayNamePath).Str, shorten(namespace.Get(descriptionPath).Str, fullBytes)
+	body.DisplayName = shorten(namespace.Get(displayNamePath).Str, briefBytes)
+	body.Description = shorten(namespace.Get(descriptionPath).Str, fullBytes)
 	body.Gone = v.isGone(namespace)
 	body.Actions = []link{
 		{"Timeline", v.link(Root, "project", body.Name)}, {"Deleted objects", v.link(deletedSection.Path, "project", body.Name)},
@@ -136,6 +138,7 @@ func (v *visit) shelve(kind *kinds.Kind, project string) (found shelf, err error
 		}
 	}
 
+	found.APIVersion = kind.APIVersion()
 	found.link = link{pluralOf(kind), v.link(pathOf("objects", kind.Resource()), "project", project)}
 	if found.Count, found.More = strconv.Itoa(counted), partial || counted > maxNamed; partial {
 		found.Count = fmt.Sprint(counted, "+")

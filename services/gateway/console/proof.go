@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/document"
@@ -26,7 +27,9 @@ func (v *visit) mayProve() bool { return v.Authorize(history.WholeLog) == nil }
 
 func (v *visit) readLedger() (ledger proofPage, err error) {
 	signed, err := v.call(question{Path: ledgerPath + "checkpoint"})
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		return ledger, forbidden("the ledger covers every project, so it takes the history verb on everything, cluster-wide")
+	} else if err != nil {
 		return ledger, err
 	}
 

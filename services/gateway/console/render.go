@@ -123,10 +123,10 @@ func showProblem(c echo.Context, around *frame, err error) error {
 		problem.Next = link{"Show this page in the present", around.Present()}
 	}
 
-	around.Live = ""
+	around.titled(cmp.Or(problemTitles[status.Code], "Something went wrong")).Live = ""
 	c.Response().Header().Del("Content-Disposition")
 
-	return render(c, int(status.Code), "notice", around.titled(cmp.Or(problemTitles[status.Code], "Something went wrong")), problem)
+	return render(c, int(status.Code), "notice", around, problem)
 }
 
 func sendAsset(c echo.Context) error {

@@ -7,7 +7,11 @@ import (
 	"github.com/decklog/decklog/services/gateway/history/changes"
 )
 
-const contextLines = 4
+const (
+	contextLines = 4
+	// summedUp is how many fields are listed above the lines, if those show them all anyway.
+	summedUp = 10
+)
 
 // sides is two versions of an object, line beside line.
 type sides struct {
@@ -39,8 +43,15 @@ type pair struct {
 }
 
 func (v *visit) sideBySide(comparison *changes.Comparison) sides {
+	was, is := comparison.Before.Lines, comparison.After.Lines
+	cut, listed := max(len(was), len(is)) > maxLines, summedUp
+
+	if cut {
+		listed = fullChanges
+	}
+
 	shown := sides{
-		Fields: listChanges(comparison.Changes, comparison.Erasure, fullChanges, fullBytes),
+		Fields: listChanges(comparison.Changes, comparison.Erasure, listed, fullBytes), Cut: cut,
 		Before: side{comparison.Before, v.link(eventPath(comparison.Before.Position))},
 		After:  side{comparison.After, v.link(eventPath(comparison.After.Position))},
 	}
@@ -54,10 +65,8 @@ func (v *visit) sideBySide(comparison *changes.Comparison) sides {
 		changed[change.Path] = true
 	}
 
-	was, is := comparison.Before.Lines, comparison.After.Lines
 	matcher := difflib.NewMatcher(texts(was, changed, "was"), texts(is, changed, "is"))
 
-	shown.Cut = max(len(was), len(is)) > maxLines
 	was, _ = bounded(was, maxLines)
 	is, _ = bounded(is, maxLines)
 

@@ -96,6 +96,7 @@ func (v *visit) routedKey(resource string) events.Key {
 // linesOf returns an object's YAML, less its secrets.
 func (v *visit) linesOf(record *kinds.Record) []history.Line {
 	registry := v.Store.Registry()
+	version := &events.Event{Key: record.Key, Sealed: registry.IsSealed(record), Body: record.JSON}
 
-	return history.Filter{Kinds: registry}.Lines(&events.Event{Key: record.Key, Sealed: registry.IsSealed(record), Body: record.JSON})
+	return history.Filter{Kinds: registry}.Lines(version)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -48,8 +49,8 @@ func (v *visit) listSyncs(body *applicationPage, application *kinds.Record) erro
 		}
 
 		for _, found := range page.Entries {
-			ended := v.brief(found, false)
-			body.Syncs = append(body.Syncs, pastSync{found.Time, string(found.Type[len("Sync"):]), abbreviate(found.Reason), ended.Href, ended.Manifests})
+			ended, result := v.brief(found, false), strings.TrimPrefix(string(found.Type), "Sync")
+			body.Syncs = append(body.Syncs, pastSync{found.Time, result, abbreviate(found.Reason), ended.Href, ended.Manifests})
 		}
 
 		body.AllSyncs = v.link(Root, "project", key.Namespace, "kind", key.Resource, "name", key.Name,
@@ -100,8 +101,8 @@ func (v *visit) manifests() error {
 		return err
 	}
 
-	body := manifestsPage{Heading: v.head(key, application), Revision: revisionOf(application.Get("status.operationState.syncResult"))}
-	room := maxLines
+	body, room := manifestsPage{Heading: v.head(key, application)}, maxLines
+	body.Revision = revisionOf(application.Get("status.operationState.syncResult"))
 
 	for _, object := range gjson.GetBytes(applied, "items").Array() {
 		lines, cut := bounded(v.linesOfManifest(object), room)
@@ -145,7 +146,8 @@ func (v *visit) sync() error {
 	}
 
 	body := syncPage{Facts: factsOfApplication(application), Unserved: !v.isServed(key), Confirm: confirmation{
-		Action: v.frame.Path, Cancel: homeOf(key), Plan: fmt.Sprintf("%x", sha256.Sum256([]byte(application.UID+application.Get("spec").Raw))),
+		Action: v.frame.Path, Cancel: homeOf(key),
+		Plan: fmt.Sprintf("%x", sha256.Sum256([]byte(application.UID+application.Get("spec").Raw))),
 	}}
 
 	code, err := v.confirm(&body.Confirm, "Sync", func(plan string, header http.Header) (string, error) {
@@ -166,7 +168,8 @@ func (v *visit) sync() error {
 		return err
 	}
 
-	body.Differing = slices.DeleteFunc(recordedNodes(application), func(resource *node) bool { return resource.Sync != "OutOfSync" })
+	body.Differing = slices.DeleteFunc(recordedNodes(application),
+		func(resource *node) bool { return resource.Sync != "OutOfSync" })
 
 	return render(v, code, "sync", v.frame.titled("Sync "+key.Name, link{key.Name, homeOf(key)}), body)
 }

@@ -36,7 +36,9 @@ type node struct {
 }
 
 func nameIn(resource gjson.Result) resourceName {
-	return resourceName{resource.Get("group").Str, resource.Get("kind").Str, resource.Get("namespace").Str, resource.Get("name").Str}
+	return resourceName{
+		resource.Get("group").Str, resource.Get("kind").Str, resource.Get("namespace").Str, resource.Get("name").Str,
+	}
 }
 
 func newNode(resource gjson.Result) *node {
@@ -71,7 +73,8 @@ func (v *visit) treeOf(application *kinds.Record) tree {
 		shown.Note = "As last recorded. It takes an agent to see what is in the cluster now."
 	default:
 		live, err := v.call(question{
-			Path: address(argoPath(application.Key)+"/resource-tree", "appNamespace", application.Key.Namespace), Patience: agentPatience,
+			Path:     address(argoPath(application.Key)+"/resource-tree", "appNamespace", application.Key.Namespace),
+			Patience: agentPatience,
 		})
 		if err != nil {
 			shown.Note = "As last recorded, since the agent has not answered. " + sentence(pipeline.Status(v.ctx(), err).Message)

@@ -37,6 +37,16 @@ type option struct {
 	Set         bool
 }
 
+var (
+	prune      = option{Name: "prune", Label: "Delete what did not exist then"}
+	skipErased = option{Name: "skipErased", Label: "Go on without what has been erased"}
+	force      = option{Name: "force", Label: "Write into a later project of the same name"}
+
+	// optionNames puts the boxes in place of the command line's flags, which the API's messages name.
+	optionNames = strings.NewReplacer(
+		"--prune", "“"+prune.Label+"”", "--skip-erased", "“"+skipErased.Label+"”", "--force", "“"+force.Label+"”")
+)
+
 // outcome is what would become of one object.
 type outcome struct {
 	Object mention
@@ -69,14 +79,13 @@ func (v *visit) restore() error {
 	body := undoPage{Verb: "Restore", Confirm: confirmation{Action: v.relink("to", to.String()), Cancel: homeOf(key)}}
 
 	if key.Resource == namespaces {
-		body.Options = []option{
-			{Name: "prune", Label: "Delete what did not exist then"}, {Name: "skipErased", Label: "Go on without what has been erased"},
-		}
+		body.Options = []option{prune, skipErased}
 	}
 
 	v.frame.titled("Restore "+v.mention(key).Kind+" "+key.Name+" to position "+to.String(), link{key.Name, homeOf(key)})
 
-	return v.undo(body, changes.RestorePath, "kind", key.Resource, "namespace", key.Namespace, "name", key.Name, "at", to.String())
+	return v.undo(body, changes.RestorePath,
+		"kind", key.Resource, "namespace", key.Namespace, "name", key.Name, "at", to.String())
 }
 
 func (v *visit) revert() error {
@@ -93,9 +102,7 @@ func (v *visit) revert() error {
 
 // undo previews a request to the API, or sends the one that was previewed. If that is refused, it previews afresh.
 func (v *visit) undo(body undoPage, path string, pairs ...string) error {
-	force := option{Name: "force", Label: "Write into a later project of the same name"}
-
-	for _, choice := range append(slices.Clone(body.Options), force) {
+	for _, choice := range []option{prune, skipErased, force} {
 		pairs = append(pairs, choice.Name, v.param(choice.Name))
 	}
 
@@ -118,19 +125,18 @@ func (v *visit) undo(body undoPage, path string, pairs ...string) error {
 		code = int(pipeline.Status(v.ctx(), refusal).Code)
 	}
 
-	if v.param(force.Name) != "" || strings.Contains(body.Refusal, "--force") {
-		body.Options = append(body.Options, force)
+	// A box that is seldom of use appears once a refusal has named it.
+	for _, choice := range []option{prune, force} {
+		wanted := v.param(choice.Name) != "" || strings.Contains(body.Refusal, "--"+choice.Name)
+		if wanted && !slices.Contains(body.Options, choice) {
+			body.Options = append(body.Options, choice)
+		}
 	}
 
 	v.showPreview(&body, preview)
 
 	return render(v, code, "undo", v.frame, body)
 }
-
-// optionNames puts the boxes in place of the command line's flags, which the API's messages name.
-var optionNames = strings.NewReplacer(
-	"--prune", "“Delete what did not exist then”", "--skip-erased", "“Go on without what has been erased”",
-	"--force", "“Write into a later project of the same name”")
 
 func (v *visit) showPreview(body *undoPage, preview changes.Undone) {
 	body.Refusal, body.Confirm.Plan = optionNames.Replace(body.Refusal), preview.Plan

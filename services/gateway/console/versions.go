@@ -115,7 +115,7 @@ func (v *visit) event() error {
 		body.Causes, body.Unexplained = append(body.Causes, v.brief(cause, false)), cause.Cause
 	}
 
-	if found.Entry.Type == events.Created || found.Entry.Type == events.Deleted {
+	if comesOrGoes(found.Entry.Type) {
 		body.Sides.Fields.Changes, body.Sides.Fields.More = nil, 0
 	}
 
