@@ -2,7 +2,10 @@ package log_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
@@ -46,5 +49,33 @@ func TestGlancesPassABoundedStretchEachAndMissNothing(t *testing.T) {
 		if !slices.Equal(counts, c.found) {
 			t.Errorf("%+v: the glances found %v, want %v", c.trail, counts, c.found)
 		}
+	}
+}
+
+func TestAGlanceAtANamespaceThatWasBusyLongAgoPassesNoOther(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+	db.exec(t, `
+		insert into events (position, previous, cause, time, command, last, type, resource, namespace, name, uid, actor,
+			impersonator, reason, size, encoding, body)
+		select n, 0, 0, now(), gen_random_uuid(), true, 'Created', 'configmaps', case when n < 20000 then 'then' else 'now' end,
+			'o', '', '', '', '', 0, 'snappy', '' from generate_series(1, 50000) as n;
+		analyze events`)
+
+	connection, err := pgx.Connect(t.Context(), db.url)
+	check(t, err)
+
+	defer connection.Close(t.Context())
+
+	statements, arguments := log.Trail{Span: log.Span{Scope: events.Scope{Namespace: "then"}, Through: 50000}}.Statements()
+	glance := statements[slices.IndexFunc(statements, func(statement string) bool { return strings.Contains(statement, "stretch") })]
+
+	rows, _ := connection.Query(t.Context(), "explain analyze "+glance, arguments...)
+	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	check(t, err)
+
+	if plan := strings.Join(lines, "\n"); !strings.Contains(plan, "Index Scan Backward using events_by_namespace") {
+		t.Errorf("the plan is:\n%s", plan)
 	}
 }
