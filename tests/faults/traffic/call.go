@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -86,12 +88,16 @@ func (t *Traffic) exchange(ctx context.Context, call *Call, sent request) gjson.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 
+	// net/http sends a keyed write again by itself if its connection dies, so a failed dial may not be the first try.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+
 	answer, err := t.client.send(ctx, sent)
 	failed, _ := errors.AsType[*net.OpError](err)
 	switch call.Code = answer.code; {
 	case answer.code/100 == 2:
 		call.Outcome = Acknowledged
-	case answer.code/100 == 4, answer.retryable, failed != nil && failed.Op == "dial":
+	case answer.code/100 == 4, answer.retryable, failed != nil && failed.Op == "dial" && !connected.Load():
 		call.Outcome = Refused
 	default:
 		call.Outcome = Unknown
