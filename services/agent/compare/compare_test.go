@@ -195,9 +195,17 @@ func TestIgnoredDifferences(t *testing.T) {
 		}
 	}
 
-	for expression, want := range map[string]string{`.a[`: "the jq expression", `def f: f; f`: "ran for more than", `input`: "input"} {
-		_, err := pair(t.Context(), parse(t, widget+spec), live, own(`{jqPathExpressions: ["`+expression+`"]}`))
-		if err == nil || !strings.Contains(err.Error(), want) {
+	const makes = "not make them"
+
+	for expression, want := range map[string]string{
+		`.a[`: "the jq expression", ``: "empty", `input`: "input",
+		strings.Repeat("(.,.)|", 40) + "empty": "ran for more than",
+		`def f: f; f`:                          makes, `.kind * 2`: makes, `.kind | . + .`: makes, `[., .]`: makes, `{a: .}`: makes, `{spec}`: makes,
+		`"\(.)"`: makes, `@json`: makes, `select(tojson)`: makes, `reduce .. as $a (.; .)`: makes, `[1 | (2, 3)]`: makes,
+		`.a[] | select([.b] | inside(["c"])), select(.b as $b | ["c", {d: 1}] | index($b)), .. | .b? // empty`: "",
+	} {
+		_, err := pair(t.Context(), parse(t, widget+spec), live, own(`{jqPathExpressions: ['`+expression+`']}`))
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v", expression, err)
 		}
 	}

@@ -2,15 +2,12 @@ package compare
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/itchyny/gojq"
 	"sigs.k8s.io/yaml"
 
 	"github.com/decklog/decklog/kinds/argocd"
@@ -21,7 +18,6 @@ import (
 const (
 	customizations = "resource.customizations"
 	ignorePrefix   = customizations + ".ignoreDifferences."
-	jqTimeLimit    = time.Second
 )
 
 // selector finds ignored values in one version of an object.
@@ -149,49 +145,6 @@ func byPointer(pointer string) selector {
 
 		return []path{found}, nil
 	}
-}
-
-// byJQ gives the expression nothing but the object: no environment, files or further input.
-func byJQ(ctx context.Context, expression string) (selector, error) {
-	query, err := gojq.Parse("path(" + expression + "\n)")
-	if err != nil {
-		return nil, err
-	}
-
-	code, err := gojq.Compile(query)
-	if err != nil {
-		return nil, err
-	}
-
-	return func(object map[string]any) (found []path, err error) {
-		// jq knows no int64.
-		var input any
-		if text, err := json.Marshal(object); err != nil || json.Unmarshal(text, &input) != nil {
-			return nil, fmt.Errorf("the jq expression %q cannot be run on an object that is not JSON", expression)
-		}
-
-		ctx, cancel := context.WithTimeoutCause(ctx, jqTimeLimit,
-			fmt.Errorf("the jq expression %q ran for more than %s", expression, jqTimeLimit))
-		defer cancel()
-
-		for results := code.RunWithContext(ctx, input); ctx.Err() == nil; {
-			// An error, such as that of iterating over a list that is absent, selects nothing more. It may quote the object.
-			result, _ := results.Next()
-
-			steps, isPath := result.([]any)
-			if !isPath {
-				break
-			}
-
-			found = append(found, pathOf(steps, object))
-		}
-
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-
-		return found, nil
-	}, nil
 }
 
 // KeepIgnored returns a manifest whose ignored fields are as they are live, so that applying it leaves them alone.
