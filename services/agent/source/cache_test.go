@@ -130,6 +130,36 @@ func TestListingsAreSharedButNeverTooOld(t *testing.T) {
 	})
 }
 
+func TestOnlyOneCallerWaitsForARepositoryThatHasStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, err := newFetcher(t).remote(at("https://example.com/a"), gitProtocol)
+		check(t, err)
+
+		failing := errors.New("no answer")
+		ask := func(want error, wait time.Duration) {
+			began := time.Now()
+			_, err := remember(t.Context(), r, "topic", began, func(context.Context, *connection) (text, error) {
+				time.Sleep(stall)
+
+				return "", failing
+			})
+			same(t, []bool{err == nil, time.Since(began) == wait}, []bool{want == nil, true})
+		}
+
+		stalled := failing
+		ask(stalled, stall)
+
+		failing = nil
+
+		go ask(nil, stall)
+
+		time.Sleep(time.Second)
+		ask(stalled, 0)
+		time.Sleep(stall)
+		ask(nil, stall)
+	})
+}
+
 func TestListingsKeepToTheirBudget(t *testing.T) {
 	f, large := newFetcher(t), text(strings.Repeat("a", listingsBudget/4))
 	r, err := f.remote(at("https://example.com/a"), gitProtocol)

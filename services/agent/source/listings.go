@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
@@ -13,6 +14,8 @@ const (
 	listingsBudget = 32 << 20
 	// brief is how long a failure or an absence is believed: long enough to answer a crowd with one request.
 	brief = time.Second
+	// stall is how long a listing must have taken to fail for nobody to queue behind the next one.
+	stall = 15 * time.Second
 )
 
 // listings remembers what repositories last said about themselves, and forgets what was used longest ago.
@@ -26,6 +29,8 @@ type listings struct {
 type listing struct {
 	began time.Time
 	done  chan struct{}
+	// stalled is the listing before it, if that was slow to fail.
+	stalled *listing
 
 	ended time.Time
 	value sized
@@ -67,7 +72,7 @@ func remember[T sized](
 			return none, context.Cause(ctx)
 		}
 
-		if !current.began.Before(notBefore) {
+		if !current.began.Before(notBefore) || current.hasStalled() {
 			value, _ := current.value.(T)
 
 			return value, current.err
@@ -75,14 +80,19 @@ func remember[T sized](
 	}
 }
 
-// current returns the listing that is under way or still good, and otherwise starts one.
+func (l *listing) hasStalled() bool { return l.err != nil && l.ended.Sub(l.began) >= stall }
+
+// current returns the listing that is under way or still good, and otherwise starts one. While a repository does not answer,
+// only the caller who tries it again waits. Or else its applications would soon hold every worker of the agent.
 func (l *listings) current(key string, notBefore time.Time, run func() (sized, error)) *listing {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
+	started := &listing{began: time.Now(), done: make(chan struct{})}
+
 	if known := l.byKey[key]; known != nil {
 		if known.place == nil {
-			return known
+			return cmp.Or(known.stalled, known)
 		}
 
 		if !known.began.Before(notBefore) && (known.err == nil || time.Since(known.ended) < brief) {
@@ -91,14 +101,15 @@ func (l *listings) current(key string, notBefore time.Time, run func() (sized, e
 			return known
 		}
 
-		l.forget(key)
+		if l.forget(key); known.hasStalled() {
+			started.stalled = known
+		}
 	}
 
 	if l.byKey == nil {
 		l.byKey = map[string]*listing{}
 	}
 
-	started := &listing{began: time.Now(), done: make(chan struct{})}
 	l.byKey[key] = started
 
 	go func() {
@@ -125,7 +136,7 @@ func (l *listings) finish(key string, finished *listing, value sized, err error)
 	}
 
 	l.size += finished.size
-	finished.place = l.recent.PushBack(key)
+	finished.place, finished.stalled = l.recent.PushBack(key), nil
 	close(finished.done)
 }
 
