@@ -114,6 +114,10 @@ func decideReport(tx kinds.Transaction, kind *kinds.Kind) error {
 		return err
 	}
 
+	if err := disown(updated, report.removes()); err != nil {
+		return err
+	}
+
 	if report.State != nil {
 		tx.Explain(describeSync(report.State))
 	}

@@ -1,6 +1,7 @@
 package argocd_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -71,6 +72,10 @@ func TestASyncIsReportedFromItsStartToItsHistory(t *testing.T) {
 		a.Must(a.report(argocd.Report{State: ended(state, argocd.PhaseSucceeded)}))
 		a.has("operation", "", "metadata.labels.edited", requested.String())
 		a.lastWas(argocd.SyncSucceeded)
+
+		if strings.Contains(string(a.Get(a.key).JSON), `"f:operation"`) {
+			t.Errorf("the operation still has a manager: %s", a.Get(a.key).JSON)
+		}
 	}
 
 	a.has("status.history.#.id", "[1,2]", "status.history.0.revision", "abc", "status.history.0.initiatedBy.username", "tester")
