@@ -35,6 +35,8 @@ type entry struct {
 
 	// owner is the instance that it is tracked as.
 	owner string
+	// claimed means that it is tracked by an application of this installation, or of any other.
+	claimed bool
 	// body is the whole object, if some application has or wants it.
 	body []byte
 	// doomed is when a delete of it returned, which the body may not show yet.
@@ -85,7 +87,7 @@ func isLater(version, than string) bool {
 }
 
 func (c *cache) entryOf(object *manifest.Object) *entry {
-	made := &entry{Node: nodeOf(object), owner: c.tracker.Owner(object)}
+	made := &entry{Node: nodeOf(object), owner: c.tracker.Owner(object), claimed: c.tracker.Claimant(object) != ""}
 
 	c.mutex.RLock()
 	wanted := len(c.wishers[made.Key]) > 0

@@ -64,6 +64,20 @@ func (c *Cluster) Orphans(namespace string) (orphans []Node) {
 	return orphans
 }
 
+// IsShared reports whether a namespace holds objects of an application other than the instance, in any installation.
+func (c *Cluster) IsShared(namespace, instance string) bool {
+	c.cache.mutex.RLock()
+	defer c.cache.mutex.RUnlock()
+
+	for key := range c.cache.byNamespace[namespace] {
+		if e := c.cache.entries[key]; e.claimed && e.owner != instance {
+			return true
+		}
+	}
+
+	return false
+}
+
 func byKey(a, b Node) int { return a.Key.Compare(b.Key) }
 
 func isFurniture(key manifest.Key) bool {

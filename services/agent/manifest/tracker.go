@@ -83,6 +83,11 @@ func (t Tracker) Owner(live *Object) string {
 	return t.OwnerBy(KeyOf(live), Annotation(live, TrackingAnnotation), Annotation(live, InstallationAnnotation))
 }
 
+// Claimant is [Tracker.Owner] in whichever installation.
+func (t Tracker) Claimant(live *Object) string {
+	return t.OwnerBy(KeyOf(live), Annotation(live, TrackingAnnotation), t.Installation)
+}
+
 // OwnerBy is [Tracker.Owner] from the two annotations. One that describes another object was copied by a controller, as
 // from a Deployment to its ReplicaSets, and makes nobody the owner.
 func (t Tracker) OwnerBy(key Key, tracking, installation string) string {

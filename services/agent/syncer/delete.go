@@ -83,7 +83,7 @@ func (s *step) cascade(ctx context.Context, policy string) (finished bool, err e
 	}))
 }
 
-// doomed returns what a cascade deletes. A namespace is spared with anything in it that is.
+// doomed returns what a cascade deletes. A namespace is spared with anything in it that is, or is another's.
 func (s *step) doomed() (doomed []*task) {
 	sheltering := map[string]bool{}
 
@@ -97,7 +97,7 @@ func (s *step) doomed() (doomed []*task) {
 	}
 
 	return slices.DeleteFunc(doomed, func(t *task) bool {
-		return t.key.GroupKind == manifest.Namespace && sheltering[t.key.Name]
+		return t.key.GroupKind == manifest.Namespace && sheltering[t.key.Name] || s.housesOthers(t.key)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/agent/manifest"
 	"github.com/decklog/decklog/services/servicetest"
 )
@@ -142,4 +143,33 @@ func TestDeleteHooksRunOnceAndInWaves(t *testing.T) {
 	w.isHeldUp(post, "POST "+name, "POST "+name)
 	w.end(name, "Succeeded")
 	w.finalize(post)
+}
+
+func TestANamespaceIsSparedWhileAnotherApplicationHasObjectsInIt(t *testing.T) {
+	w := newWorld(t)
+	w.sync(options(), namespace("common"), configMap("a"))
+	w.become("till")
+	w.sync(options(), within("common", configMap("b")))
+	w.become("shop")
+
+	w.sync(message.SyncOperation{Prune: true}, configMap("a"))
+	w.wrote()
+
+	w.finalize(argocd.ResourcesFinalizer)
+	w.wrote("DELETE a")
+}
+
+func TestAForgedResultTellsNothingOfWhatTheProjectForbids(t *testing.T) {
+	w := newWorld(t)
+	w.job.Permits = func(key manifest.Key) error {
+		if key.Namespace == "" {
+			return errDead
+		}
+
+		return nil
+	}
+
+	w.start(options(), configMap("a"))
+	w.done = []message.ResourceResult{{Version: "v1", Kind: "Namespace", Name: "argocd", HookPhase: argocd.PhaseRunning}}
+	w.fails("is missing")
 }

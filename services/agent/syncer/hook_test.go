@@ -37,6 +37,23 @@ func TestHooksRunInTheirPhases(t *testing.T) {
 	}
 }
 
+func TestAHookThatIsRenderedUnderAnotherNameDoesNotRunAgain(t *testing.T) {
+	w := newWorld(t)
+	drawn := func(suffix string) []*manifest.Object {
+		return []*manifest.Object{
+			workflow("migrate-"+suffix, "hook=PreSync"), configMap("web"), workflow("after-"+suffix, "hook=PreSync", "sync-wave=1"),
+		}
+	}
+
+	w.start(options(), drawn("x")...)
+	w.staysAt("waiting for completion of hook argoproj.io/Workflow/migrate-x")
+
+	w.objects = drawn("y")
+	w.end("migrate-x", "Succeeded")
+	w.staysAt("waiting for completion of hook argoproj.io/Workflow/after-y")
+	w.wrote("POST migrate-x", "POST after-y")
+}
+
 func TestAnOldHookIsGoneBeforeTheNewOneIsMade(t *testing.T) {
 	w := newWorld(t)
 	w.sync(options(), configMap("hook", "hook=Sync"))

@@ -95,8 +95,25 @@ func (s *step) plan() (tasks []*task, skipped []message.ResourceResult, err erro
 	s.orderPrunes(tasks)
 	hoistPrerequisites(tasks)
 	sortTasks(tasks)
+	s.recogniseRenamed(tasks)
 
 	return tasks, skipped, nil
+}
+
+// Drift returns the resources that a job's sync would change. It leaves out what the sync would spare and what is already
+// on its way out, or else an application that heals itself would sync for ever.
+func Drift(job *Job) (drifted []manifest.Key) {
+	s := newStep(job, nil)
+	inUse := s.namespacesInUse()
+
+	for _, resource := range job.Resources {
+		t := &task{key: resource.Key, desired: resource.Desired, live: resource.Live}
+		if !resource.InSync() && s.whySpared(t, inUse) == "" && (!t.isPrune() || t.live.GetDeletionTimestamp() == nil) {
+			drifted = append(drifted, t.key)
+		}
+	}
+
+	return drifted
 }
 
 func (s *step) namespacesInUse() map[string]bool {
@@ -121,6 +138,8 @@ func (s *step) whySpared(t *task, inUse map[string]bool) string {
 		return "no prune"
 	case t.key.GroupKind == manifest.Namespace && inUse[t.key.Name]:
 		return "the application still has resources in it"
+	case s.housesOthers(t.key):
+		return "another application has resources in it"
 	default:
 		return ""
 	}

@@ -213,9 +213,12 @@ func (s *step) rivalFor(live *manifest.Object) string {
 		return ""
 	}
 
-	tracking := manifest.Annotation(live, manifest.TrackingAnnotation)
+	return s.Tracker.Claimant(live)
+}
 
-	return s.Tracker.OwnerBy(manifest.KeyOf(live), tracking, s.Tracker.Installation)
+// housesOthers finds a namespace whose deletion would take another application's objects along.
+func (s *step) housesOthers(key manifest.Key) bool {
+	return key.GroupKind == manifest.Namespace && s.Cluster.IsShared(key.Name, s.instance)
 }
 
 func split[T any](items []T, test func(T) bool) (passed, rest []T) {

@@ -214,8 +214,13 @@ func (s *step) update(ctx context.Context, result *message.ResourceResult) error
 }
 
 // liveOf returns the object that a result is about, or nil. Only the server is believed that there is none.
+// Anyone who can write the application can write a result, so what the project does not permit counts as missing.
 func (s *step) liveOf(ctx context.Context, result *message.ResourceResult) (*manifest.Object, error) {
 	key := keyOf(result)
+	if s.Permits(key) != nil {
+		return nil, nil //nolint:nilnil,nilerr // it is missing
+	}
+
 	isIt := func(live *manifest.Object) bool {
 		return live != nil && (!isHook(*result) || s.isMarked(live, result.HookType))
 	}

@@ -101,7 +101,7 @@ func (w *world) become(name string) {
 }
 
 func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodGet {
+	if request.Method == http.MethodGet || path.Base(request.URL.Path) == "selfsubjectaccessreviews" {
 		return w.server.Transport.RoundTrip(request)
 	}
 
