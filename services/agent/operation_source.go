@@ -5,14 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/services/agent/compare"
 	"github.com/decklog/decklog/services/agent/manifest"
 	"github.com/decklog/decklog/services/agent/render"
 )
@@ -102,41 +98,4 @@ func (t *turn) resultFor(state *message.OperationState, rendered *render.Result)
 	}
 
 	return result
-}
-
-// recordManifests keeps what a sync applies, and names it in the state. It can differ from what the state last named: after
-// a retry, or after a crash if a chart draws random values.
-func (t *turn) recordManifests(ctx context.Context, state *message.OperationState, resources []compare.Resource) error {
-	if t.recorded {
-		return nil
-	}
-
-	list := struct {
-		APIVersion string          `json:"apiVersion"`
-		Kind       string          `json:"kind"`
-		Items      []document.Tree `json:"items"`
-	}{APIVersion: "v1", Kind: "List"}
-
-	for _, resource := range resources {
-		if resource.Desired != nil {
-			list.Items = append(list.Items, manifest.Mask(resource.Desired)[0].Object)
-		}
-	}
-
-	encoded, err := json.Marshal(&list, json.Deterministic(true))
-	if err != nil {
-		return fmt.Errorf("encode the manifests: %w", err)
-	}
-
-	digest, err := t.link.Record(ctx, t.record.Key, t.record.UID, encoded)
-	if err != nil {
-		return fmt.Errorf("record the manifests: %w", err)
-	}
-
-	note := message.NamedValue{Name: argocd.ManifestsInfo, Value: digest}
-	if info := state.Operation.Info; len(info) == 0 || info[len(info)-1] != note {
-		state.Operation.Info = append(slices.Clip(info), note)
-	}
-
-	return nil
 }
