@@ -56,6 +56,8 @@ type notes struct {
 	rendered *render.Result
 	// recorded means that the application's status names that.
 	recorded bool
+	// begunAt is the start of the last operation, whose state the next one's order takes away.
+	begunAt time.Time
 	// stepAt is when a failed sync may be tried again, or the pause after a wave is over.
 	stepAt time.Time
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/agent/compare"
+	"github.com/decklog/decklog/services/agent/syncer"
 )
 
 // Argo CD's defaults.
@@ -48,15 +49,18 @@ func automate(application *message.Application, seen *observation, now time.Time
 		sync.Source = &status.Sync.ComparedTo.Source
 	}
 
-	drifted := driftOf(seen.resources, sync.Prune)
-	last := application.Status.OperationState
+	next := &message.Operation{
+		Sync: sync, InitiatedBy: message.Initiator{Automated: true}, Info: seen.terms(),
+		Retry: *cmp.Or(policy.Retry, &message.Retry{Limit: automatedRetries}),
+	}
+	drifted, last := driftOf(seen, sync), lastTry(&application.Status)
 
 	switch {
 	case len(drifted) == 0:
 		return automation{}
 	case wouldEmpty(spec, seen.resources, sync.Prune):
 		return automation{refusal: fmt.Sprintf("Skipping sync attempt to %s: %s", revisionsOf(sync), emptyRender)}
-	case !wasTried(last, sync):
+	case !repeats(next, last):
 	case last.Phase != argocd.PhaseSucceeded:
 		return automation{refusal: fmt.Sprintf("Failed last sync attempt to %s: %s", revisionsOf(sync), last.Message)}
 	case !isSet(policy.Automated.SelfHeal):
@@ -70,19 +74,28 @@ func automate(application *message.Application, seen *observation, now time.Time
 		sync.Resources, sync.AutoHealAttemptsCount = drifted, heals+1
 	}
 
-	return automation{operation: &message.Operation{
-		Sync: sync, InitiatedBy: message.Initiator{Automated: true},
-		Retry: *cmp.Or(policy.Retry, &message.Retry{Limit: automatedRetries}),
-	}}
+	return automation{operation: next}
+}
+
+// The entries of an automated operation's info that say under what terms it was ordered.
+const destinationInfo, projectInfo = "decklog.io/destination", "decklog.io/project"
+
+func (p *placement) terms() []message.NamedValue {
+	return []message.NamedValue{
+		{Name: destinationInfo, Value: strings.TrimSpace(p.registered.Server + " " + p.application.Spec.Destination.Namespace)},
+		{Name: projectInfo, Value: fmt.Sprintf("%s, generation %d", p.project.Metadata.Name, p.project.Metadata.Generation)},
+	}
 }
 
 // driftOf returns the resources that a sync would change.
-func driftOf(resources []compare.Resource, prunes bool) (drifted []message.SyncResource) {
-	for _, resource := range resources {
-		if key := resource.Key; !resource.InSync() && (resource.Desired != nil || prunes) {
-			drifted = append(drifted,
-				message.SyncResource{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
-		}
+func driftOf(seen *observation, sync *message.SyncOperation) (drifted []message.SyncResource) {
+	job := &syncer.Job{
+		Application: seen.application, Operation: sync, Cluster: seen.cluster, Tracker: seen.tracker, Resources: seen.resources,
+	}
+
+	for _, key := range syncer.Drift(job) {
+		drifted = append(drifted,
+			message.SyncResource{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
 	}
 
 	return drifted
@@ -97,24 +110,52 @@ func wouldEmpty(spec *message.ApplicationSpec, resources []compare.Resource, pru
 		return false
 	}
 
-	ordinary := slices.DeleteFunc(slices.Clone(resources), func(resource compare.Resource) bool { return resource.Hook })
+	ordinary := slices.DeleteFunc(slices.Clone(resources), isHook)
 
 	return len(ordinary) > 0 &&
 		!slices.ContainsFunc(ordinary, func(resource compare.Resource) bool { return resource.Desired != nil })
 }
 
-// wasTried reports whether the last operation was to the same commits of the same sources. A person's sync does not
-// count if it was a dry run, was of a part, or ended before it reached the cluster.
-func wasTried(last *message.OperationState, sync *message.SyncOperation) bool {
-	if last == nil || last.SyncResult == nil || last.Operation.Sync == nil {
+// lastTry returns the last sync that counts as a try at the whole application, or nil. A person's does not if it was a dry
+// run, was of a part, or ended before it reached the cluster. What came before that is known only from the history.
+func lastTry(status *message.ApplicationStatus) *message.OperationState {
+	if last := status.OperationState; last != nil && last.SyncResult != nil && last.Operation.Sync != nil {
+		ordered, reached := last.Operation.Sync, last.Phase != argocd.PhaseError || len(last.SyncResult.Resources) > 0
+		if last.Operation.InitiatedBy.Automated || !ordered.DryRun && len(ordered.Resources) == 0 && reached {
+			return last
+		}
+	}
+
+	if len(status.History) == 0 {
+		return nil
+	}
+
+	past := status.History[len(status.History)-1]
+
+	return &message.OperationState{
+		Operation: message.Operation{Sync: &message.SyncOperation{}}, Phase: argocd.PhaseSucceeded, FinishedAt: &past.DeployedAt,
+		SyncResult: &message.SyncResult{
+			Revision: past.Revision, Revisions: past.Revisions, Source: past.Source, Sources: past.Sources,
+		},
+	}
+}
+
+// repeats reports whether an operation would take the same commits of the same sources to the same place as the last try.
+// If an automated one failed, other options or a change to the project make it another too.
+func repeats(next *message.Operation, last *message.OperationState) bool {
+	if last == nil {
 		return false
 	}
 
-	ordered, result := last.Operation.Sync, last.SyncResult
+	sync, result := next.Sync, last.SyncResult
+	failed := last.Phase != argocd.PhaseSucceeded && last.Operation.InitiatedBy.Automated
 
-	wasWhole := !ordered.DryRun && len(ordered.Resources) == 0 && (last.Phase != argocd.PhaseError || len(result.Resources) > 0)
+	isOutdated := func(note message.NamedValue) bool {
+		return (note.Name == destinationInfo || note.Name == projectInfo && failed) && !slices.Contains(next.Info, note)
+	}
 
-	return (wasWhole || last.Operation.InitiatedBy.Automated) &&
+	return !slices.ContainsFunc(last.Operation.Info, isOutdated) &&
+		(!failed || slices.Equal(last.Operation.Sync.SyncOptions, sync.SyncOptions)) &&
 		result.Revision == sync.Revision && slices.Equal(result.Revisions, sync.Revisions) &&
 		equality.Semantic.DeepEqual(result.Sources, sync.Sources) &&
 		(sync.Source == nil || equality.Semantic.DeepEqual(result.Source, *sync.Source))

@@ -15,7 +15,7 @@ import (
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
-// The types of condition. All but the last are Argo CD's.
+// The types of condition. All but the last two are Argo CD's.
 const (
 	comparisonError      = "ComparisonError"
 	invalidSpecCondition = "InvalidSpecError"
@@ -26,6 +26,7 @@ const (
 	sharedWarning        = "SharedResourceWarning"
 	orphanedWarning      = "OrphanedResourceWarning"
 	unsupportedWarning   = "UnsupportedFieldWarning"
+	oversizeWarning      = "TooManyResourcesWarning"
 )
 
 const (

@@ -15,7 +15,7 @@ func TestAnAutomatedApplicationFollowsGitAndIsHealed(t *testing.T) {
 
 	shop := l.create("argocd", "shop", automated)
 	shop.is("status.sync.status", "Synced", "status.health.status", "Healthy", "status.history.0.revision", first,
-		"status.operationState.operation.info.0.value", "sha256:")
+		"status.operationState.operation.info.#.value", "sha256:")
 
 	l.Expect(t, http.StatusOK, "PATCH "+configMaps+"a", `{"data":{"value":"drifted"}}`)
 	l.await(configMaps+"a", "data.value", "one")

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/compare"
 	"github.com/decklog/decklog/services/agent/syncer"
 )
 
@@ -42,7 +45,12 @@ func (t *turn) operate(ctx context.Context) (time.Duration, error) {
 func (t *turn) advance(ctx context.Context, seen *observation, report *argocd.Report) (time.Duration, error) {
 	state := report.State
 	if report.Begins {
-		t.attempt, t.rendered, t.stepAt = "", nil, time.Time{}
+		// Two syncs that began in one second could share an attempt, and the later would take the other's hooks for its own.
+		if t.begunAt.Equal(state.StartedAt.Time) && slices.ContainsFunc(seen.resources, isHook) {
+			return max(time.Until(t.begunAt.Add(time.Second)), atOnce), nil
+		}
+
+		t.attempt, t.rendered, t.stepAt, t.begunAt = "", nil, time.Time{}, state.StartedAt.Time
 	}
 
 	stopping := state.Phase == argocd.PhaseTerminating || t.record.Deleting
@@ -54,10 +62,12 @@ func (t *turn) advance(ctx context.Context, seen *observation, report *argocd.Re
 
 	// What is about to be applied is in the log before any of it is.
 	if err == nil && !stopping {
-		if err := t.recordManifests(ctx, state, job.Resources); err != nil {
+		if err = t.recordManifests(ctx, state, job.Resources); err != nil && !apierrors.IsRequestEntityTooLargeError(err) {
 			return 0, err
 		}
+	}
 
+	if err == nil && !stopping {
 		if err := t.report(ctx, seen.into(report)); err != nil {
 			return 0, err
 		}
@@ -79,6 +89,8 @@ func (t *turn) advance(ctx context.Context, seen *observation, report *argocd.Re
 
 	return cmp.Or(progress.Again, atOnce), t.report(ctx, report)
 }
+
+func isHook(resource compare.Resource) bool { return resource.Hook }
 
 // holdUp returns how long an operation must wait before its next step, and has its message say why.
 func (t *turn) holdUp(seen *observation, state *message.OperationState) time.Duration {
@@ -116,7 +128,7 @@ func (t *turn) jobFor(
 		return nil, seen.failure
 	}
 
-	job, err := seen.job(t.attemptOf(state))
+	job, err := seen.job(nameOfTry(state))
 	if err != nil {
 		return nil, err
 	}
@@ -144,14 +156,9 @@ func (t *turn) jobFor(
 	return job, err
 }
 
-// attemptOf names a try, and its hooks are marked with that. The history tells apart two syncs that began in one second.
-func (t *turn) attemptOf(state *message.OperationState) string {
-	var deployment int64
-	if past := t.application.Status.History; len(past) > 0 {
-		deployment = past[len(past)-1].ID + 1
-	}
-
-	return fmt.Sprintf("%d-%d-%d", state.StartedAt.Unix(), deployment, state.RetryCount)
+// nameOfTry is what the hooks of a try are marked with.
+func nameOfTry(state *message.OperationState) string {
+	return fmt.Sprintf("%d-%d", state.StartedAt.Unix(), state.RetryCount)
 }
 
 func (p *placement) job(attempt string) (*syncer.Job, error) {

@@ -158,7 +158,10 @@ func (t *turn) report(ctx context.Context, report *argocd.Report) error {
 		return nil
 	}
 
-	if err := t.link.Report(ctx, t.record.Key, report); err != nil {
+	switch err := t.link.Report(ctx, t.record.Key, report); {
+	case apierrors.IsRequestEntityTooLargeError(err) && shorten(report):
+		return t.report(ctx, report)
+	case err != nil:
 		return err
 	}
 
@@ -167,6 +170,26 @@ func (t *turn) report(ctx context.Context, report *argocd.Report) error {
 	}
 
 	return nil
+}
+
+// shorten drops a list from a report that the application has no room for, and reports whether there was one. A sync cannot
+// go on without its results, and would otherwise take the same step for ever.
+func shorten(report *argocd.Report) bool {
+	const noRoom = "the application has no room to list so many resources; divide them among several applications"
+
+	switch observed, state := report.Observed, report.State; {
+	case observed != nil && len(observed.Resources) > 0:
+		observed.Resources = nil
+		observed.Conditions = append(observed.Conditions, message.Condition{Type: oversizeWarning, Message: noRoom})
+	case state != nil && len(resultsOf(state)) > 0:
+		if state.SyncResult.Resources = nil; state.FinishedAt == nil {
+			report.State = finished(*state, argocd.PhaseError, noRoom)
+		}
+	default:
+		return false
+	}
+
+	return true
 }
 
 func isSameObservation(observed, stored message.ApplicationStatus) bool {

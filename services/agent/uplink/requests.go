@@ -36,6 +36,10 @@ func (l *Link) Report(ctx context.Context, application events.Key, report *argoc
 		return fmt.Errorf("encode the report: %w", err)
 	}
 
+	if len(body) > document.MaxBytes {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the report takes %d bytes", len(body)))
+	}
+
 	receipt, err := l.post(ctx, application, "/reports", body)
 	if err != nil {
 		return err
