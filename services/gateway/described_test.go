@@ -93,6 +93,12 @@ func TestTheHistoryAPIIsAsItsOpenAPIDocumentSays(t *testing.T) {
 			}
 		}
 
+		// Only a dry run can give a plan.
+		if query.Has("plan") {
+			query.Del("plan")
+			query.Set("plan", s.Expect(t, http.StatusOK, route.Method+" "+route.Path+"?"+query.Encode(), "").Get("plan"))
+		}
+
 		answer := s.Expect(t, http.StatusOK, route.Method+" "+route.Path+"?"+query.Encode(), "")
 		mediaType, _, _ := strings.Cut(answer.Header.Get("Content-Type"), ";")
 
