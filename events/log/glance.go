@@ -51,7 +51,8 @@ func (l *Log) Glance(ctx context.Context, trail Trail) (found []Sighting, rest e
 	)
 
 	// It is planned each time. A generic plan takes every span for a short one, and so may read all of it and sort.
-	rows, _ := l.pool.Query(ctx, trail.statements().glance, append([]any{pgx.QueryExecModeCacheDescribe}, trail.arguments()...)...)
+	rows, _ := l.pool.Query(ctx, trail.statements().glance,
+		append([]any{pgx.QueryExecModeCacheDescribe}, trail.arguments()...)...)
 
 	_, err = pgx.ForEachRow(rows, []any{&seen.Position, &seen.Previous, &seen.Time, &seen.Resource, &wanted, &last},
 		func() error {

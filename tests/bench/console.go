@@ -117,6 +117,7 @@ func consoleTable(short int, figures results) string {
 	if lines.Len() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\n| console page | member, %[1]s events | %[2]s | ratio | administrator, %[1]s events | %[2]s | ratio |\n"+
+	return fmt.Sprintf("\n| console page | member, %[1]s events | %[2]s | ratio | "+
+		"administrator, %[1]s events | %[2]s | ratio |\n"+
 		"|---|--:|--:|--:|--:|--:|--:|\n%[3]s", humanize.Comma(int64(short)), humanize.Comma(int64(short*deepening)), &lines)
 }

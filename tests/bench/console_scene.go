@@ -27,7 +27,8 @@ func (t *target) admitConsoleUsers(ctx context.Context) (err error) {
 		return err
 	}
 	for _, namespace := range []string{"audited", "default"} {
-		if _, err := t.administrator.Expect(ctx, http.StatusCreated, servers.Binding(namespace, "admin", member.Name)); err != nil {
+		if _, err := t.administrator.Expect(ctx, http.StatusCreated,
+			servers.Binding(namespace, "admin", member.Name)); err != nil {
 			return err
 		}
 	}
@@ -71,7 +72,9 @@ func (t *target) furnishConsole(ctx context.Context) (err error) {
 }
 
 func mergePatch(path, body string) servers.Request {
-	return servers.Request{Method: http.MethodPatch, Path: path, ContentType: "application/merge-patch+json", Body: []byte(body)}
+	return servers.Request{
+		Method: http.MethodPatch, Path: path, ContentType: "application/merge-patch+json", Body: []byte(body),
+	}
 }
 
 var loginForm = regexp.MustCompile(`(?s)action="([^"]*)".*name="ticket" value="([^"]*)"`)

@@ -171,7 +171,8 @@ func (t *target) layTrail(ctx context.Context) (err error) {
 // revise makes count changes, spread over the first objects of a collection.
 func (t *target) revise(ctx context.Context, collection string, objects, count int) error {
 	_, err := load{count: count, want: http.StatusOK, clients: clients, request: func(i int) servers.Request {
-		return mergePatch(fmt.Sprintf("%s/map-%d", collection, i%objects), fmt.Sprintf(`{"data":{"revision":%q}}`, t.newRevision()))
+		return mergePatch(fmt.Sprintf("%s/map-%d", collection, i%objects),
+			fmt.Sprintf(`{"data":{"revision":%q}}`, t.newRevision()))
 	}}.drive(ctx, t.administrator)
 	return err
 }

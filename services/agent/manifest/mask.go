@@ -60,7 +60,8 @@ func Mask(versions ...*Object) []*Object {
 	return masked
 }
 
-// isMeantAsSecret lets a slip in the kind or the version pass, since a manifest is recorded before any cluster has refused it.
+// isMeantAsSecret lets a slip in the kind or the version pass, since a manifest is recorded before any cluster has
+// refused it.
 // The group of a custom kind has a dot.
 func isMeantAsSecret(object *Object) bool {
 	return strings.EqualFold(object.GetKind(), Secret.Kind) && !strings.Contains(KeyOf(object).Group, ".")
