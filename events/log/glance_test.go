@@ -69,7 +69,7 @@ func TestAGlanceAtANamespaceThatWasBusyLongAgoPassesNoOther(t *testing.T) {
 	defer connection.Close(t.Context())
 
 	statements, arguments := log.Trail{Span: log.Span{Scope: events.Scope{Namespace: "then"}, Through: 50000}}.Statements()
-	glance := statements[slices.IndexFunc(statements, func(statement string) bool { return strings.Contains(statement, "stretch") })]
+	glance := statements[slices.IndexFunc(statements, func(text string) bool { return strings.Contains(text, "stretch") })]
 
 	rows, _ := connection.Query(t.Context(), "explain analyze "+glance, arguments...)
 	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])

@@ -46,7 +46,7 @@ func TestTheDemoLeavesAHistoryToExplore(t *testing.T) {
 	if _, tour, _ := strings.Cut(printed, "Things"); !strings.HasSuffix(again, tour) || strings.Contains(again, "permanent") {
 		t.Errorf("a second run printed:\n%s", again)
 	}
-	if count := func(log string) int { return strings.Count(log, `"impersonator"`) }; count(site.run(t, "replay")) != count(after) {
+	if strings.Count(site.run(t, "replay"), `"impersonator"`) != strings.Count(after, `"impersonator"`) {
 		t.Error("a second run wrote something")
 	}
 }
@@ -58,7 +58,8 @@ func TestTheDemoSyncsNothingWithoutAnAgentAndKeepsOffTakenNames(t *testing.T) {
 
 	const project = "/apis/argoproj.io/v1alpha1/namespaces/argocd/appprojects"
 	_, err := client.call(t.Context(), http.MethodPost, project,
-		`{"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "demo"}, "spec": {}}`, http.StatusCreated)
+		`{"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "demo"}, "spec": {}}`,
+		http.StatusCreated)
 	check(t, err)
 	before := site.run(t, "replay")
 	if site.refuse(t, "appprojects/demo", "demo"); site.run(t, "replay") != before {

@@ -45,7 +45,8 @@ func TestAnExportHasWhatTheFiltersSelect(t *testing.T) {
 	}
 
 	b.open("/console/builds/demo-shop/web-1")
-	log, err := server.Do(t.Context(), servers.Request{Path: "/apis/build.openshift.io/v1/namespaces/demo-shop/builds/web-1/log"})
+	log, err := server.Do(t.Context(),
+		servers.Request{Path: "/apis/build.openshift.io/v1/namespaces/demo-shop/builds/web-1/log"})
 	if must(t, err); read(t, b.download("Download the log")) != string(log.Body) {
 		t.Error("the build's log is not that of the API")
 	}

@@ -85,7 +85,8 @@ func writeMarkup(t *testing.T, project string) int64 {
 		"spec": {"project": %[1]q, "source": {"repoURL": %[1]q, "targetRevision": %[1]q}, "destination": {"name": %[1]q}},
 		"status": {"conditions": [{"type": "Warning", "message": %[1]q}], "resources": [{"kind": %[1]q, "name": %[1]q}]}}`, markup)
 
-	build := api(t, "POST "+builds, `{"metadata": {"name": "web"}, "spec": {"source": {"dockerfile": "x"}, "strategy": {"type": "Docker"}}}`)
+	build := api(t, "POST "+builds,
+		`{"metadata": {"name": "web"}, "spec": {"source": {"dockerfile": "x"}, "strategy": {"type": "Docker"}}}`)
 	api(t, "PATCH "+builds+"/web", `{"status": {"phase": "Failed", "message": %q}}`, markup)
 	api(t, "POST "+builds+"/web/artifacts/log?offset=0&uid="+build.Get("metadata.uid").Str, "%s", markup)
 
@@ -174,7 +175,7 @@ func (b *tab) tabTo(selector string) {
 			return
 		}
 		b.do(chromedp.KeyEvent(kb.Tab))
-		if evaluate[bool](b, `getComputedStyle(document.activeElement).outlineStyle == "none" && document.activeElement != document.body`) {
+		if evaluate[bool](b, `[...document.querySelectorAll(":focus")].some(e => getComputedStyle(e).outlineStyle == "none")`) {
 			b.t.Errorf("the focus does not show on %s", evaluate[string](b, `document.activeElement.outerHTML`))
 		}
 	}
