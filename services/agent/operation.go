@@ -53,6 +53,11 @@ func (t *turn) advance(ctx context.Context, seen *observation, report *argocd.Re
 		t.attempt, t.rendered, t.stepAt, t.begunAt = "", nil, time.Time{}, state.StartedAt.Time
 	}
 
+	// An automated sync is to the very manifests that called for it.
+	if report.Automates != 0 {
+		t.attempt, t.rendered, t.recorded = nameOfTry(state), seen.rendered, false
+	}
+
 	stopping := state.Phase == argocd.PhaseTerminating || t.record.Deleting
 	if wait := t.holdUp(seen, state); wait > 0 && !stopping {
 		return wait, t.report(ctx, seen.into(report))
@@ -146,10 +151,11 @@ func (t *turn) jobFor(
 		return nil, err
 	}
 
-	t.attempt = job.Attempt
+	if t.attempt, job.Resources = job.Attempt, seen.resources; t.rendered != seen.rendered {
+		job.Resources, err = seen.resourcesOf(ctx, t.rendered)
+	}
 
-	if job.Resources, err = seen.resourcesOf(ctx, t.rendered); err == nil && !stopping &&
-		wouldEmpty(&t.application.Spec, job.Resources, sync.Prune) {
+	if err == nil && !stopping && wouldEmpty(&t.application.Spec, job.Resources, sync.Prune) {
 		return nil, errors.New(emptyRender)
 	}
 
