@@ -79,7 +79,7 @@ func TestTheHeadOfASmallLogIsNotPlannedAsAScan(t *testing.T) {
 
 	db := newDatabase(t)
 
-	var written []events.Event
+	written := make([]events.Event, 0, 50)
 	for position := range events.Position(50) {
 		written = append(written, created(position+1))
 	}

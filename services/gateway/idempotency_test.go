@@ -205,7 +205,7 @@ func TestAnErasureReachesTheOutcomesThatQuoteItsObject(t *testing.T) {
 	}
 
 	for i, r := range requests {
-		if got := s.Expect(t, r.first, r.line, r.body, byKey, keyed(fmt.Sprint(i))); !strings.Contains(got.Body, "hunter2") {
+		if got := s.Expect(t, r.first, r.line, r.body, byKey, keyed(strconv.Itoa(i))); !strings.Contains(got.Body, "hunter2") {
 			t.Fatalf("%s quotes nothing: %s", r.line, got.Body)
 		}
 	}
@@ -225,7 +225,7 @@ func TestAnErasureReachesTheOutcomesThatQuoteItsObject(t *testing.T) {
 	defer s.forbidWrites(t)()
 
 	for i, r := range requests {
-		got := s.Expect(t, r.repeat, r.line, r.body, byKey, keyed(fmt.Sprint(i)))
+		got := s.Expect(t, r.repeat, r.line, r.body, byKey, keyed(strconv.Itoa(i)))
 		if strings.Contains(got.Body, "hunter2") != (r.repeat == http.StatusOK) {
 			t.Errorf("the repeat of %s got %s", r.line, got.Body)
 		}

@@ -23,7 +23,7 @@ func TestRepliesThatNobodyReadsUseUpOneUsersShare(t *testing.T) {
 	narrow.TLSNextProto, narrow.HTTP2 = nil, &http.HTTP2Config{MaxReceiveBufferPerStream: 16 << 10}
 	t.Cleanup(narrow.CloseIdleConnections)
 
-	var unread []io.Closer
+	unread := make([]io.Closer, 0, 7)
 
 	// Each counts as 27 MiB, so three quarters of the pool hold seven.
 	for range 7 {

@@ -104,7 +104,7 @@ func (p consolePage) median(ctx context.Context, t *target, user string, length 
 func consoleTable(short int, figures results) string {
 	var lines strings.Builder
 	for _, page := range consolePages {
-		var cells []string
+		cells := make([]string, 0, 3*len(consoleUsers))
 		for _, user := range consoleUsers {
 			few := row{name: page.rowName(user, short), unit: milliseconds}
 			many := row{name: page.rowName(user, short*deepening), unit: milliseconds, comparedWith: baseline{row: few.name}}

@@ -110,7 +110,7 @@ func (f *fleet) files() map[string]string {
 }
 
 func (f *fleet) manifests(application string) string {
-	var documents []string
+	documents := make([]string, 0, len(fleetKinds)*f.parts)
 	for part := range f.parts {
 		for _, kind := range fleetKinds {
 			documents = append(documents, fmt.Sprintf(kind.format, partName(application, part)))

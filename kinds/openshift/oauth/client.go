@@ -31,7 +31,9 @@ const (
 	// ImplicitPath is where those are redirected to, on decklog itself.
 	ImplicitPath = "/oauth/token/implicit"
 	// ConsoleClient is the client of the web console, whose logins end at ConsolePath.
-	ConsoleClient, ConsolePath = "decklog-console", "/console/callback"
+	ConsoleClient = "decklog-console"
+	// ConsolePath is where the console takes up a login.
+	ConsolePath = "/console/callback"
 )
 
 func clientKind() *kinds.Kind {

@@ -158,7 +158,7 @@ func (f *feed) denial(ctx context.Context, verb string) error {
 		}},
 	}}, metav1.CreateOptions{})
 	if err != nil {
-		return nil //nolint:nilerr // the request itself will tell
+		return nil // the request itself will tell
 	}
 
 	if allowed, found, _ := unstructured.NestedBool(review.Object, "status", "allowed"); found && !allowed {

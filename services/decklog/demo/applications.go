@@ -57,11 +57,11 @@ spec:
 	p.as(releaseBot, "release gift cards").
 		patch(applications+"/"+storefront, `spec: {source: {targetRevision: %q}}`, p.repository.second)
 	if obstacle != "" {
-		p.tell("Made three applications, and synced none: %s.", obstacle)
+		p.tellf("Made three applications, and synced none: %s.", obstacle)
 		return
 	}
 	p.sync("release gift cards", storefront)
-	p.tell("Made three applications. The agent synced them from git, and then a second release of %s.", storefront)
+	p.tellf("Made three applications. The agent synced them from git, and then a second release of %s.", storefront)
 }
 
 // obstacle says why the applications should not be synced, if there is a reason.
@@ -93,7 +93,7 @@ func (p *play) sync(reason string, names ...string) {
 		}).Get("status.operationState")
 
 		if ended.Get("phase").String() != "Succeeded" {
-			p.fail("the sync of %s failed: %s", name, ended.Get("message").Raw)
+			p.failf("the sync of %s failed: %s", name, ended.Get("message").Raw)
 		}
 		p.await(name+" to be in sync", applications+"/"+name, has("status.sync.status", "Synced"))
 	}
@@ -105,6 +105,6 @@ func (p *play) deleteApplication() string {
 
 	before := p.as(cleanupBot, "no release in this quarter").patch(path, `metadata: {labels: {unused: "true"}}`)
 	p.as(cleanupBot, "remove applications that are labelled unused").write(http.MethodDelete, path, "", nil)
-	p.tell("%s deleted the application %s, which is still needed.", cleanupBot, search)
+	p.tellf("%s deleted the application %s, which is still needed.", cleanupBot, search)
 	return before.Get("metadata.resourceVersion").String()
 }

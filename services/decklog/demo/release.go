@@ -68,7 +68,7 @@ image: {metadata: {name: "%[1]s"}, dockerImageReference: "%[2]s/base@%[1]s"}`, p
 		p.await("the rollout "+name, namespaces+"/"+Shop+"/replicationcontrollers/"+name,
 			has("metadata.annotations."+gjson.Escape("openshift.io/deployment.phase"), "Complete"))
 	}
-	p.tell("Each of two base images set off a build and then a rollout. The demo stood in for the builder.")
+	p.tellf("Each of two base images set off a build and then a rollout. The demo stood in for the builder.")
 }
 
 // build does what a builder does but for the building, and the log says so.

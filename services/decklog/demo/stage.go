@@ -28,13 +28,13 @@ type stage struct {
 	failure error
 }
 
-func (s *stage) tell(format string, arguments ...any) {
+func (s *stage) tellf(format string, arguments ...any) {
 	if s.failure == nil {
 		fmt.Fprintf(s.out, "  "+format+"\n", arguments...)
 	}
 }
 
-func (s *stage) fail(format string, arguments ...any) {
+func (s *stage) failf(format string, arguments ...any) {
 	if s.failure == nil {
 		s.failure = fmt.Errorf(format, arguments...)
 	}
@@ -46,7 +46,7 @@ func (s *stage) send(request Request) gjson.Result {
 	}
 	reply, err := s.api(s.ctx, request)
 	if err != nil {
-		s.fail("%s %s: %w", request.Method, request.Path, err)
+		s.failf("%s %s: %w", request.Method, request.Path, err)
 	}
 	return gjson.ParseBytes(reply)
 }
@@ -65,7 +65,7 @@ func (s *stage) await(what, path string, ready func(gjson.Result) bool) (object 
 		return err == nil && ready(object), err
 	})
 	if err != nil {
-		s.fail("wait for %s: %w", what, err)
+		s.failf("wait for %s: %w", what, err)
 	}
 	return object
 }
@@ -83,8 +83,8 @@ type actor struct {
 
 func (s *stage) as(name, reason string) actor { return actor{s, name, reason} }
 
-func (a actor) post(path, format string, arguments ...any) gjson.Result {
-	return a.write(http.MethodPost, path, "application/json", a.encode(format, arguments))
+func (a actor) post(path, format string, arguments ...any) {
+	a.write(http.MethodPost, path, "application/json", a.encode(format, arguments))
 }
 
 func (a actor) patch(path, format string, arguments ...any) gjson.Result {

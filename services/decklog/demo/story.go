@@ -51,7 +51,7 @@ kind: Secret
 metadata: {name: payment-provider}
 stringData: {account: demo, apiKey: opens-nothing-1}`)
 
-	p.tell("Made the projects %s and %s.", Shop, Billing)
+	p.tellf("Made the projects %s and %s.", Shop, Billing)
 }
 
 // misconfigure puts another change between the bad one and its revert, which keeps it.
@@ -65,10 +65,10 @@ func (p *play) misconfigure() {
 		write(http.MethodPost, "/history/v1/revert?position="+bad.String(), "", nil)
 	p.as(onCall, "the sale needs more connections, and not shorter waits").patch(checkout, `data: {poolSize: "60"}`)
 
-	p.tell("%s cut a timeout too far, and %s reverted that.", shopTeam, onCall)
+	p.tellf("%s cut a timeout too far, and %s reverted that.", shopTeam, onCall)
 }
 
 func (p *play) rotateSecret() {
 	p.as(vaultBot, "scheduled rotation").patch(secrets+"/payment-provider", `stringData: {apiKey: opens-nothing-2}`)
-	p.tell("%s rotated a Secret.", vaultBot)
+	p.tellf("%s rotated a Secret.", vaultBot)
 }

@@ -111,7 +111,7 @@ func (p *Past) walk(ctx context.Context, below int64, visit func(message.Deploym
 	}
 
 	if !look(p.Application) || p.Refusal != nil {
-		return nil
+		return nil //nolint:nilerr // a refusal of the past only ends the search
 	}
 
 	key := p.Application.Key

@@ -55,6 +55,7 @@ func (s repositoryStore) connected(call *pipeline.Call, afresh bool, shown ...me
 	}
 
 	for i, known := range Connections(call, installationOf(call), request) {
+		//nolint:gosec // there is an answer for each entry of the request
 		shown[i].ConnectionState = known.ConnectionState
 	}
 
@@ -69,7 +70,9 @@ func connectedClusters(call *pipeline.Call, shown ...message.Cluster) []message.
 	}
 
 	for i, known := range Connections(call, installationOf(call), request) {
+		//nolint:gosec // there is an answer for each entry of the request
 		known.ApplicationsCount = shown[i].Info.ApplicationsCount
+		//nolint:gosec // there is an answer for each entry of the request
 		shown[i].Info, shown[i].ConnectionState, shown[i].ServerVersion = known, known.ConnectionState, known.ServerVersion
 	}
 

@@ -21,10 +21,20 @@ type interval struct {
 }
 
 var intervals = []interval{
-	{time.Second, "second"}, {5 * time.Second, "5 seconds"}, {15 * time.Second, "15 seconds"},
-	{time.Minute, "minute"}, {5 * time.Minute, "5 minutes"}, {15 * time.Minute, "15 minutes"}, {30 * time.Minute, "30 minutes"},
-	{time.Hour, "hour"}, {3 * time.Hour, "3 hours"}, {12 * time.Hour, "12 hours"},
-	{oneDay, "day"}, {7 * oneDay, "week"}, {30 * oneDay, "30 days"}, {365 * oneDay, "year"},
+	{time.Second, "second"},
+	{5 * time.Second, "5 seconds"},
+	{15 * time.Second, "15 seconds"},
+	{time.Minute, "minute"},
+	{5 * time.Minute, "5 minutes"},
+	{15 * time.Minute, "15 minutes"},
+	{30 * time.Minute, "30 minutes"},
+	{time.Hour, "hour"},
+	{3 * time.Hour, "3 hours"},
+	{12 * time.Hour, "12 hours"},
+	{oneDay, "day"},
+	{7 * oneDay, "week"},
+	{30 * oneDay, "30 days"},
+	{365 * oneDay, "year"},
 }
 
 // chart counts the events that a user may see, and takes its span from those alone.

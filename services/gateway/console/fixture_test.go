@@ -207,7 +207,7 @@ func (p page) shows(texts ...string) page {
 }
 
 // lacks looks at the markup too.
-func (p page) lacks(texts ...string) page {
+func (p page) lacks(texts ...string) {
 	p.t.Helper()
 
 	for _, text := range texts {
@@ -215,8 +215,6 @@ func (p page) lacks(texts ...string) page {
 			p.t.Errorf("%s gives away %q", p.path, text)
 		}
 	}
-
-	return p
 }
 
 // crawl visits each page that links lead to, once in the present and once in the past, whatever else its address says.

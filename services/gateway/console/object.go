@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -102,7 +103,7 @@ func (v *visit) head(key events.Key, record *kinds.Record) heading {
 func about(key events.Key, pairs ...string) url.Values {
 	named := []string{"kind", key.Resource, "namespace", key.Namespace, "name", key.Name, "status", "true"}
 
-	return queryOf(append(named, pairs...)...)
+	return queryOf(slices.Concat(named, pairs)...)
 }
 
 func (v *visit) object() error { return v.showObject(v.routedKey("")) }

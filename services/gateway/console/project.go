@@ -108,7 +108,8 @@ func (v *visit) describeProject(body *projectPage, namespace *kinds.Record) {
 	body.Description = shorten(namespace.Get(descriptionPath).Str, fullBytes)
 	body.Gone = v.isGone(namespace)
 	body.Actions = []link{
-		{"Timeline", v.link(Root, "project", body.Name)}, {"Deleted objects", v.link(deletedSection.Path, "project", body.Name)},
+		{"Timeline", v.link(Root, "project", body.Name)},
+		{"Deleted objects", v.link(deletedSection.Path, "project", body.Name)},
 		{"Namespace", v.link(objectPath(key))},
 	}
 

@@ -8,7 +8,7 @@ import (
 )
 
 func outline(nodes []*node) string {
-	var parts []string
+	parts := make([]string, 0, len(nodes))
 	for _, n := range nodes {
 		parts = append(parts, strings.TrimSuffix(n.Name+":"+n.Sync+n.Health+"("+outline(n.Children)+")", "()"))
 	}

@@ -76,7 +76,7 @@ func addStates(call *pipeline.Call, of argocd.SecretType, all []registration) {
 
 		// A reply does not show that it is confined to its scope.
 		if one.entry.Project == "" && one.address.Scope != agent.Scope {
-			one.entry.Project = one.address.Scope.Namespace()
+			one.entry.Project = one.address.Namespace()
 		}
 
 		control := agent.Namespace

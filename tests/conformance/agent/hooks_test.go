@@ -20,7 +20,7 @@ const secondWave = `argocd.argoproj.io/sync-wave: "1"`
 func waitsForWavesAndHooks(s *scene) {
 	commit := s.commit(map[string]string{
 		"migrate.yaml": hook("name: migrate", "PreSync"),
-		"web.yaml":     deployment("web", "web:1"),
+		"web.yaml":     deployment("web:1"),
 		"late.yaml":    configMap("late", "1", secondWave),
 		"smoke.yaml":   hook("name: smoke", "PostSync, argocd.argoproj.io/hook-delete-policy: HookSucceeded"),
 	})
@@ -49,7 +49,7 @@ func waitsForWavesAndHooks(s *scene) {
 
 func stopsAtAFailedHook(s *scene) {
 	commit := s.commit(map[string]string{
-		"migrate.yaml": hook("name: migrate", "PreSync"), "web.yaml": deployment("web", "web:1"),
+		"migrate.yaml": hook("name: migrate", "PreSync"), "web.yaml": deployment("web:1"),
 		"alarm.yaml": configMap("alarm", "raised", "argocd.argoproj.io/hook: SyncFail"),
 	})
 	s.declare("", "")

@@ -12,7 +12,7 @@ import (
 )
 
 func healsDrift(s *scene) {
-	commit := s.commit(map[string]string{"web.yaml": deployment("web", "web:1"), "a.yaml": configMap("a", "1", "")})
+	commit := s.commit(map[string]string{"web.yaml": deployment("web:1"), "a.yaml": configMap("a", "1", "")})
 	s.declare("", automated)
 	s.becomes(syncedAt(commit))
 
@@ -57,12 +57,12 @@ func prunes(s *scene) {
 }
 
 func rollsBack(s *scene) {
-	first := s.commit(map[string]string{"web.yaml": deployment("web", "web:1")})
+	first := s.commit(map[string]string{"web.yaml": deployment("web:1")})
 	s.declare("", "revisionHistoryLimit: 1")
 	s.order("sync", "{}")
 	s.ends(syncedAt(first))
 
-	second := s.commit(map[string]string{"web.yaml": deployment("web", "web:2"), "new.yaml": configMap("new", "1", "")})
+	second := s.commit(map[string]string{"web.yaml": deployment("web:2"), "new.yaml": configMap("new", "1", "")})
 	s.order("sync", "{}")
 	s.check(s.ends(syncedAt(second)), fields{"status.history.#.id": "[1]"})
 	s.holds("deployments/web", fields{image: "web:2"})
@@ -83,7 +83,7 @@ func rollsBack(s *scene) {
 
 func deletesWhatItDeployed(s *scene) {
 	commit := s.commit(map[string]string{
-		"web.yaml": deployment("web", "web:1"), "a.yaml": configMap("slow", "1", ""),
+		"web.yaml": deployment("web:1"), "a.yaml": configMap("slow", "1", ""),
 		"b.yaml": configMap("spared", "1", "argocd.argoproj.io/sync-options: Delete=false"),
 	})
 	s.declare("", automated)
@@ -170,7 +170,7 @@ func usesARegisteredCluster(s *scene) {
 
 // idlesInSilence has an agent that looks at the repository every second.
 func idlesInSilence(s *scene) {
-	commit := s.commit(map[string]string{"web.yaml": deployment("web", "web:1")})
+	commit := s.commit(map[string]string{"web.yaml": deployment("web:1")})
 	s.declare("", automated)
 	s.becomes(syncedAt(commit))
 	s.rollOut("web")
@@ -186,6 +186,6 @@ func idlesInSilence(s *scene) {
 		s.Errorf("one commit was fetched %d times", fetches)
 	}
 
-	s.becomes(syncedAt(s.commit(map[string]string{"web.yaml": deployment("web", "web:2")})))
+	s.becomes(syncedAt(s.commit(map[string]string{"web.yaml": deployment("web:2")})))
 	s.holds("deployments/web", fields{image: "web:2"})
 }

@@ -10,7 +10,7 @@ import (
 
 func syncsADirectory(s *scene) {
 	commit := s.commit(map[string]string{
-		"web.yaml": deployment("web", "web:1") + "\n---\n" + `{apiVersion: v1, kind: Service, metadata: {name: web},
+		"web.yaml": deployment("web:1") + "\n---\n" + `{apiVersion: v1, kind: Service, metadata: {name: web},
 			spec: {selector: {app: web}, ports: [{port: 80}]}}`,
 		"nested/settings.yml": configMap("settings", "nested", ""),
 		"nested/draft.yaml":   configMap("draft", "excluded", ""),
@@ -66,7 +66,7 @@ func syncsAChart(s *scene) {
 func syncsAnOverlay(s *scene) {
 	commit := s.commit(map[string]string{
 		"../base/kustomization.yaml": "resources: [web.yaml]",
-		"../base/web.yaml":           deployment("web", "web:1"),
+		"../base/web.yaml":           deployment("web:1"),
 		"kustomization.yaml": `{resources: [../base], replicas: [{name: web, count: 5}],
 			configMapGenerator: [{name: settings, literals: [value=generated], options: {disableNameSuffixHash: true}}]}`,
 	})

@@ -11,10 +11,10 @@ func configMap(name, value, annotations string) string {
 		name, annotations, value)
 }
 
-func deployment(name, image string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: 2,
-		selector: {matchLabels: {app: %[1]s}},
-		template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: %q}]}}}}`, name, image)
+func deployment(image string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2,
+		selector: {matchLabels: {app: web}},
+		template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: %q}]}}}}`, image)
 }
 
 // hook takes "name: x" or "generateName: x".

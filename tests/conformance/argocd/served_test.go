@@ -83,6 +83,7 @@ func TestTheExchangesThatTakeAnAgent(t *testing.T) {
 func (r *replay) await(t *testing.T, path string, holds func(object) bool) {
 	t.Helper()
 	must(t, wait.PollUntilContextCancel(bounded(t), 20*time.Millisecond, true,
+		//nolint:contextcheck // Each request has a bound of its own.
 		func(context.Context) (bool, error) { return holds(get(t, r.server, path)), nil }))
 }
 

@@ -3,9 +3,9 @@ package console
 import (
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -36,7 +36,7 @@ func TestAnExportHasWhatTheFiltersSelect(t *testing.T) {
 
 	rows, err := csv.NewReader(strings.NewReader(read(t, b.download("Export CSV")))).ReadAll()
 	must(t, err)
-	var fields []string
+	fields := make([]string, 0, len(rows)-1)
 	for _, row := range rows[1:] {
 		fields = append(fields, row[slices.Index(rows[0], "field")])
 	}
@@ -67,8 +67,8 @@ func TestTheDownloadedProofsHold(t *testing.T) {
 			Hashes      tlog.RecordProof
 		}
 	}
-	b.fill("position", fmt.Sprint(mistake(t)))
-	must(t, json.Unmarshal([]byte(read(t, b.download("Download inclusion proof"))), &proof))
+	b.fill("position", strconv.FormatInt(mistake(t), 10))
+	must(t, json.Unmarshal([]byte(read(t, b.download("Download inclusion proof"))), &proof)) //nolint:musttag // Names match whatever their case.
 
 	verifier, err := note.NewVerifier(strings.TrimSpace(read(t, key)))
 	must(t, err)

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -102,7 +103,7 @@ func TestTravellingBack(t *testing.T) {
 	b := asAdministrator(t, checkout)
 	b.expectAbsent("viewing the past", "300ms")
 
-	b.fill("at", fmt.Sprint(mistake(t)))
+	b.fill("at", strconv.FormatInt(mistake(t), 10))
 	b.follow("Travel")
 	b.expect("aside", "viewing the past", fmt.Sprint("position ", mistake(t)))
 	b.expect("[aria-label=Blame] tr", "demo-shop-team", "paymentTimeout: 300ms")

@@ -56,11 +56,12 @@ func runAll(ctx context.Context, m *testing.M) (err error) {
 	)...)
 	defer release()
 
-	chromium, release = chromedp.NewContext(allocator)
+	browser, release := chromedp.NewContext(allocator)
 	defer release()
-	if err := chromedp.Do(chromium); err != nil {
+	if err := chromedp.Do(browser); err != nil {
 		return fmt.Errorf("start Chromium: %w", err)
 	}
+	chromium = browser //nolint:fatcontext // It is set once, for the tests to share.
 	m.Run()
 	return nil
 }

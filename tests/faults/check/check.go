@@ -52,8 +52,8 @@ type Result struct {
 	Took            time.Duration
 }
 
-// expect counts one comparison, and describes it if it failed.
-func (r *Result) expect(holds bool, format string, arguments ...any) {
+// expectf counts one comparison, and describes it if it failed.
+func (r *Result) expectf(holds bool, format string, arguments ...any) {
 	r.Checked++
 	if !holds {
 		if r.Broken++; r.Broken <= maxExamples {

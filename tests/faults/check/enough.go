@@ -41,20 +41,20 @@ func acknowledged(verb traffic.Verb) func(*traffic.Call, int) bool {
 func enough(e *Evidence, r *Result) {
 	history := e.history
 	writes, wanted := history.Tally().Acknowledged, max(fewestWrites, int(fewestWritesPerSecond*history.Lasted.Seconds()))
-	r.expect(writes >= wanted, "%d writes were acknowledged, of the %d that it takes", writes, wanted)
+	r.expectf(writes >= wanted, "%d writes were acknowledged, of the %d that it takes", writes, wanted)
 
 	for what, is := range essentials {
-		r.expect(slices.ContainsFunc(history.Calls, func(c *traffic.Call) bool { return is(c, len(e.log.byCall[c])) }),
+		r.expectf(slices.ContainsFunc(history.Calls, func(c *traffic.Call) bool { return is(c, len(e.log.byCall[c])) }),
 			"it lacks %s", what)
 	}
 	for gateway := range e.gateways {
 		wroteThere := func(call *traffic.Call) bool { return call.Gateway == gateway && mustLeaveEvent(call) }
-		r.expect(slices.ContainsFunc(history.Calls, wroteThere), "gateway %d acknowledged no write", gateway)
+		r.expectf(slices.ContainsFunc(history.Calls, wroteThere), "gateway %d acknowledged no write", gateway)
 	}
 	for _, kind := range []traffic.Change{traffic.Added, traffic.Modified, traffic.Deleted, traffic.Bookmark} {
-		r.expect(slices.ContainsFunc(history.Watches, func(watch *traffic.Watch) bool {
+		r.expectf(slices.ContainsFunc(history.Watches, func(watch *traffic.Watch) bool {
 			return watch.Resumed && slices.ContainsFunc(watch.Events, func(event traffic.Event) bool { return event.Change == kind })
 		}), "no resumed watch was sent %s", kind)
 	}
-	r.expect(len(history.Checkpoints) > 0, "no checkpoint was kept")
+	r.expectf(len(history.Checkpoints) > 0, "no checkpoint was kept")
 }

@@ -52,7 +52,7 @@ func runVerify(ctx context.Context, site Site, checkpoints []string) (objection 
 	return "", err
 }
 
-func verified(e *Evidence, r *Result) { r.expect(e.objection == "", "%s", e.objection) }
+func verified(e *Evidence, r *Result) { r.expectf(e.objection == "", "%s", e.objection) }
 
 // treeHead is a checkpoint less its signature.
 type treeHead struct {
@@ -116,6 +116,6 @@ func prove(ctx context.Context, client *traffic.Client, final treeHead, signed s
 
 func extended(e *Evidence, r *Result) {
 	for _, failure := range e.proofs {
-		r.expect(failure == nil, "%v", failure)
+		r.expectf(failure == nil, "%v", failure)
 	}
 }

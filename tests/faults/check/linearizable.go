@@ -126,7 +126,7 @@ func linearize(r *Result, key traffic.Key, initial register, stretch []porcupine
 	r.Checked += len(stretch) - 1
 	verdict, attempts := porcupine.CheckOperationsVerbose(model, stretch, searchTimeout)
 	if verdict != porcupine.Illegal {
-		r.expect(verdict == porcupine.Ok, "no order was found within %s for %d calls to %s", searchTimeout, len(stretch), key)
+		r.expectf(verdict == porcupine.Ok, "no order was found within %s for %d calls to %s", searchTimeout, len(stretch), key)
 		return
 	}
 
@@ -144,6 +144,6 @@ func linearize(r *Result, key traffic.Key, initial register, stretch []porcupine
 	}
 	byEnd := func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) }
 	stuck := slices.MinFunc(rest, byEnd).Input.(operation)
-	r.expect(false, "%s has no place: it required version %d, showed version %d and wrote %s, when %s had come to %s",
+	r.expectf(false, "%s has no place: it required version %d, showed version %d and wrote %s, when %s had come to %s",
 		stuck.call, stuck.call.At, stuck.call.Version, stuck.event, key, state.object)
 }

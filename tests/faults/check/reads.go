@@ -13,13 +13,13 @@ func fresh(e *Evidence, r *Result) {
 		floor := e.timeline.floor(call.Start)
 		switch written := e.log.byCall[call]; {
 		case len(written) > 0:
-			r.expect(written[0].position > floor, "%s wrote %s, though position %d was known before", call, written[0], floor)
+			r.expectf(written[0].position > floor, "%s wrote %s, though position %d was known before", call, written[0], floor)
 		case call.Verb == traffic.Get && call.Outcome == traffic.Acknowledged:
 			known := e.log.latest(call.Key, floor)
-			r.expect(call.Version >= known.version(), "%s showed version %d, though %s was known", call, call.Version, known)
+			r.expectf(call.Version >= known.version(), "%s showed version %d, though %s was known", call, call.Version, known)
 		case call.Verb == traffic.List && call.Outcome == traffic.Acknowledged && call.At == 0:
 			ceiling := e.timeline.ceiling(call.End)
-			r.expect(floor <= call.Version && call.Version <= ceiling,
+			r.expectf(floor <= call.Version && call.Version <= ceiling,
 				"%s showed version %d, while the log stood between %d and %d", call, call.Version, floor, ceiling)
 		}
 	}
@@ -31,12 +31,12 @@ func reads(e *Evidence, r *Result) {
 		case call.Verb.Writes():
 		case call.Outcome != traffic.Acknowledged:
 			// The administrator may read all of the past, and no fault may rewind the log.
-			r.expect(call.Code != http.StatusGone, "%s was told that its version is gone", call)
+			r.expectf(call.Code != http.StatusGone, "%s was told that its version is gone", call)
 		case call.Verb == traffic.Get:
 			shown, held := call.Objects[0].Value(), e.log.latest(call.Key, call.Version).left()
-			r.expect(shown == held, "%s showed %s, where the log has %s", call, shown, held)
+			r.expectf(shown == held, "%s showed %s, where the log has %s", call, shown, held)
 		case call.Version > e.log.head() || (call.At != 0 && call.At != call.Version):
-			r.expect(false, "%s asked for version %d and got %d, of a log that ends at %d",
+			r.expectf(false, "%s asked for version %d and got %d, of a log that ends at %d",
 				call, call.At, call.Version, e.log.head())
 		default:
 			shown := make([]traffic.Object, len(call.Objects))
@@ -44,7 +44,7 @@ func reads(e *Evidence, r *Result) {
 				shown[i] = object.Value()
 			}
 			got, want := firstDifference(shown, e.log.list(call.Key, call.Sent.Colour, call.Version))
-			r.expect(got == want, "%s at version %d showed %s, where the log has %s", call, call.Version, got, want)
+			r.expectf(got == want, "%s at version %d showed %s, where the log has %s", call, call.Version, got, want)
 		}
 	}
 }
@@ -73,22 +73,22 @@ func revocation(e *Evidence, r *Result) {
 	for _, call := range e.history.Calls {
 		revoked := e.revokedBy(call.Token)
 		if call.Code == http.StatusUnauthorized {
-			r.expect(revoked != nil && revoked.position <= e.timeline.ceiling(call.End), "%s had a good token", call)
+			r.expectf(revoked != nil && revoked.position <= e.timeline.ceiling(call.End), "%s had a good token", call)
 		}
 		if revoked == nil {
 			continue
 		}
 		if call.SawState() {
-			r.expect(e.timeline.floor(call.Start) < revoked.position, "%s was served, though %s was known", call, revoked)
+			r.expectf(e.timeline.floor(call.Start) < revoked.position, "%s was served, though %s was known", call, revoked)
 		}
 		for _, event := range e.log.byCall[call] {
-			r.expect(event.position < revoked.position, "%s wrote %s after %s", call, event, revoked)
+			r.expectf(event.position < revoked.position, "%s wrote %s after %s", call, event, revoked)
 		}
 	}
 	for _, watch := range e.history.Watches {
 		if revoked := e.revokedBy(watch.Token); revoked != nil {
 			for _, change := range changes(watch) {
-				r.expect(change.Version < revoked.position, "%s was sent %s after %s", watch, change, revoked)
+				r.expectf(change.Version < revoked.position, "%s was sent %s after %s", watch, change, revoked)
 			}
 		}
 	}

@@ -127,6 +127,6 @@ func (d *detector) searchFile(path string) error {
 
 func secretless(e *Evidence, r *Result) {
 	for place, secret := range e.detector.places {
-		r.expect(secret == "", "found in %s: %s", place, secret)
+		r.expectf(secret == "", "found in %s: %s", place, secret)
 	}
 }

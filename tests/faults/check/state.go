@@ -39,7 +39,7 @@ func readViews(ctx context.Context, client *traffic.Client) (views []view, err e
 
 func gateways(e *Evidence, r *Result) {
 	for _, shown := range e.views {
-		r.expect(shown.version >= e.rest, "gateway %d is at %d, and the log was at %d", shown.gateway, shown.version, e.rest)
+		r.expectf(shown.version >= e.rest, "gateway %d is at %d, and the log was at %d", shown.gateway, shown.version, e.rest)
 		live := e.log.fold(shown.version)
 		for key, event := range live {
 			if key.Resource != shown.resource {
@@ -49,10 +49,10 @@ func gateways(e *Evidence, r *Result) {
 			if event.sealed && event.call == nil {
 				held.Content = object.Content // Only this run's own sealed bodies are known.
 			}
-			r.expect(object == held, "gateway %d has %s for %s, where the log has %s", shown.gateway, object, key, held)
+			r.expectf(object == held, "gateway %d has %s for %s, where the log has %s", shown.gateway, object, key, held)
 		}
 		for key, object := range shown.objects {
-			r.expect(live[key] != nil, "gateway %d has %s for %s, where the log has nothing", shown.gateway, object, key)
+			r.expectf(live[key] != nil, "gateway %d has %s for %s, where the log has nothing", shown.gateway, object, key)
 		}
 	}
 }
@@ -86,14 +86,14 @@ func readProjection(ctx context.Context, database *pgx.Conn) (projection, error)
 
 func readModel(e *Evidence, r *Result) {
 	checkpoint := e.projection.checkpoint
-	r.expect(e.rest <= checkpoint && checkpoint <= e.log.head(), "it stays at %d, and the log is at %d", checkpoint, e.rest)
+	r.expectf(e.rest <= checkpoint && checkpoint <= e.log.head(), "it stays at %d, and the log is at %d", checkpoint, e.rest)
 	live := e.log.fold(checkpoint)
 	for key, event := range live {
 		position := e.projection.positions[key]
-		r.expect(position == event.position, "it has position %d for %s, where the log has %s", position, key, event)
+		r.expectf(position == event.position, "it has position %d for %s, where the log has %s", position, key, event)
 	}
 	for key, position := range e.projection.positions {
-		r.expect(live[key] != nil, "it has position %d for %s, where the log has nothing", position, key)
+		r.expectf(live[key] != nil, "it has position %d for %s, where the log has nothing", position, key)
 	}
 }
 
@@ -113,13 +113,13 @@ func (e *Evidence) uncollected(position int64) (waiting []traffic.Object) {
 
 func collected(e *Evidence, r *Result) {
 	for _, object := range e.uncollected(e.rest) {
-		r.expect(false, "%s is still there", object)
+		r.expectf(false, "%s is still there", object)
 	}
 	doomed := map[string]bool{}
 	for _, event := range e.log.byCollection[e.history.Owned] {
 		object := event.object
 		if event.call == nil {
-			r.expect(doomed[object.UID] || doomed[object.Owner], "no client's deletion called for %s", event)
+			r.expectf(doomed[object.UID] || doomed[object.Owner], "no client's deletion called for %s", event)
 		} else if event.call.Verb == traffic.Delete {
 			doomed[object.UID] = true
 		}

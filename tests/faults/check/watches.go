@@ -66,7 +66,7 @@ func eachWatch(search func(*eventLog, *traffic.Watch, *Result)) func(*Evidence, 
 func ordered(_ *eventLog, watch *traffic.Watch, r *Result) {
 	var before change
 	for _, next := range changes(watch) {
-		r.expect(next.Version >= before.Version, "%s was sent %s after %s", watch, next, before)
+		r.expectf(next.Version >= before.Version, "%s was sent %s after %s", watch, next, before)
 		before = next
 	}
 }
@@ -74,7 +74,7 @@ func ordered(_ *eventLog, watch *traffic.Watch, r *Result) {
 func unrepeated(_ *eventLog, watch *traffic.Watch, r *Result) {
 	sent := map[int64]bool{}
 	for _, next := range changes(watch) {
-		r.expect(!sent[next.Version], "%s was sent %s again", watch, next)
+		r.expectf(!sent[next.Version], "%s was sent %s again", watch, next)
 		sent[next.Version] = true
 	}
 }
@@ -85,14 +85,14 @@ func gapless(log *eventLog, watch *traffic.Watch, r *Result) {
 		sent[next.Version], highest = true, max(highest, next.Version)
 	}
 	for _, owed := range log.due(watch, watch.From, highest) {
-		r.expect(sent[owed.Version], "%s got to version %d without %s", watch, highest, owed)
+		r.expectf(sent[owed.Version], "%s got to version %d without %s", watch, highest, owed)
 	}
 }
 
 func faithful(log *eventLog, watch *traffic.Watch, r *Result) {
 	for _, next := range changes(watch) {
 		owed := log.due(watch, next.Version-1, next.Version)
-		r.expect(slices.Contains(owed, next), "%s was sent %s, where the log calls for %v", watch, next, owed)
+		r.expectf(slices.Contains(owed, next), "%s was sent %s, where the log calls for %v", watch, next, owed)
 	}
 }
 
@@ -102,8 +102,8 @@ func bookmarked(log *eventLog, watch *traffic.Watch, r *Result) {
 		version := event.Object.Value().Version
 		if event.Change == traffic.Bookmark {
 			overtaken := log.due(watch, reached, version)
-			r.expect(len(overtaken) == 0, "%s had a bookmark at %d before %v", watch, version, overtaken[:min(1, len(overtaken))])
-			r.expect(reached <= version && version <= log.head(),
+			r.expectf(len(overtaken) == 0, "%s had a bookmark at %d before %v", watch, version, overtaken[:min(1, len(overtaken))])
+			r.expectf(reached <= version && version <= log.head(),
 				"%s had a bookmark at %d when it was at %d, in a log that ends at %d", watch, version, reached, log.head())
 		}
 		reached = max(reached, version)
@@ -112,13 +112,13 @@ func bookmarked(log *eventLog, watch *traffic.Watch, r *Result) {
 
 func resumes(e *Evidence, r *Result) {
 	for _, watch := range e.history.Watches {
-		r.expect(watch.Code != http.StatusGone, "%s was told that its version is gone", watch)
+		r.expectf(watch.Code != http.StatusGone, "%s was told that its version is gone", watch)
 		if sent := changes(watch); len(sent) > 0 {
 			owed := e.log.due(watch, watch.From, sent[0].Version)
-			r.expect(len(owed) == 1, "%s began with %s, which is not the first change after that", watch, sent[0])
+			r.expectf(len(owed) == 1, "%s began with %s, which is not the first change after that", watch, sent[0])
 		}
 	}
 	for _, stranded := range e.history.Stranded {
-		r.expect(false, "%s", stranded)
+		r.expectf(false, "%s", stranded)
 	}
 }

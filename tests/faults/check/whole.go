@@ -9,8 +9,8 @@ import (
 func whole(e *Evidence, r *Result) {
 	for i, event := range e.log.entries {
 		goesOn := i+1 < len(e.log.entries) && e.log.entries[i+1].command == event.command
-		r.expect(event.last || goesOn, "the command of %s breaks off there", event)
-		r.expect(event.previous == event.before.left().Version,
+		r.expectf(event.last || goesOn, "the command of %s breaks off there", event)
+		r.expectf(event.previous == event.before.left().Version,
 			"%s was decided against version %d, but follows %s", event, event.previous, event.before)
 	}
 	for _, call := range e.history.Calls {
@@ -18,13 +18,13 @@ func whole(e *Evidence, r *Result) {
 		switch {
 		case call.Verb == traffic.List && call.Outcome == traffic.Acknowledged:
 			at := lastThrough(e.log.entries, call.Version)
-			r.expect(at != nil && at.last, "%s showed the state at %s, in the middle of a command", call, at)
+			r.expectf(at != nil && at.last, "%s showed the state at %s, in the middle of a command", call, at)
 		case call.Verb != traffic.Clear && call.Verb != traffic.Restore:
 		case len(written) > 0:
 			last := written[len(written)-1]
-			r.expect(e.fulfilled(call, last.position), "%s ended with %s, and left some of its work undone", call, last)
+			r.expectf(e.fulfilled(call, last.position), "%s ended with %s, and left some of its work undone", call, last)
 		case call.Outcome == traffic.Acknowledged:
-			r.expect(e.foundNothingToDo(call), "%s wrote nothing, though there was work for it all the while", call)
+			r.expectf(e.foundNothingToDo(call), "%s wrote nothing, though there was work for it all the while", call)
 		}
 	}
 }

@@ -35,21 +35,21 @@ func durable(e *Evidence, r *Result) {
 		}
 		written := e.log.byCall[call]
 		if len(written) == 0 {
-			r.expect(false, "%s has no event", call)
+			r.expectf(false, "%s has no event", call)
 			continue
 		}
 		switch last := written[len(written)-1]; call.Verb {
 		case traffic.Create, traffic.Update, traffic.Patch:
 			shown, sent := call.Objects[0].Value(), applied(call, last.before.left().Content)
-			r.expect(last.key == call.Key && last.left() == shown && shown.Content == sent,
+			r.expectf(last.key == call.Key && last.left() == shown && shown.Content == sent,
 				"%s should have left %+v and showed %s, but %s has %s", call, sent, shown, last, last.left())
 		case traffic.Delete, traffic.Revoke:
-			r.expect(last.key == call.Key && (last.left().Version == 0 || last.object.Deleting),
+			r.expectf(last.key == call.Key && (last.left().Version == 0 || last.object.Deleting),
 				"%s deleted nothing in %s", call, last)
 		case traffic.Restore:
-			r.expect(last.position == call.Version, "%s claimed position %d, but ended with %s", call, call.Version, last)
+			r.expectf(last.position == call.Version, "%s claimed position %d, but ended with %s", call, call.Version, last)
 		default:
-			r.expect(last.key == call.Key, "%s wrote %s", call, last)
+			r.expectf(last.key == call.Key, "%s wrote %s", call, last)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func applied(call *traffic.Call, content traffic.Content) traffic.Content {
 func refused(e *Evidence, r *Result) {
 	for _, call := range e.history.Calls {
 		if call.Verb.Writes() && call.Outcome == traffic.Refused {
-			r.expect(len(e.log.byCall[call]) == 0, "%s wrote %v", call, e.log.byCall[call])
+			r.expectf(len(e.log.byCall[call]) == 0, "%s wrote %v", call, e.log.byCall[call])
 		}
 	}
 }
@@ -74,13 +74,13 @@ func refused(e *Evidence, r *Result) {
 func once(e *Evidence, r *Result) {
 	ended := map[uuid.UUID]*entry{}
 	for _, event := range e.log.entries {
-		r.expect(ended[event.command] == nil, "the command of %s had ended with %s", event, ended[event.command])
+		r.expectf(ended[event.command] == nil, "the command of %s had ended with %s", event, ended[event.command])
 		if event.last {
 			ended[event.command] = event
 		}
 		if event.call != nil {
 			first := e.log.byCall[event.call][0]
-			r.expect(first.command == event.command, "%s wrote %s, and in another command %s", event.call, first, event)
+			r.expectf(first.command == event.command, "%s wrote %s, and in another command %s", event.call, first, event)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func punctual(e *Evidence, r *Result) {
 		if event.last && event.command.Version() == 7 {
 			// An id counts whole milliseconds.
 			age := event.time.Sub(time.Unix(event.command.Time().UnixTime())) - time.Millisecond
-			r.expect(age <= lifetime, "%s was admitted %s after its command was issued", event, age)
+			r.expectf(age <= lifetime, "%s was admitted %s after its command was issued", event, age)
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 // Owner is what a server needs of the test, or of the benchmark, that it lives as long as.
 type Owner interface {
 	Helper()
-	Cleanup(func())
+	Cleanup(undo func())
 	Context() context.Context
 	Fatal(args ...any)
 }

@@ -97,7 +97,7 @@ func (i *Inquiry) fill(ctx context.Context, page *Page, count int) error {
 	compared, bytes := 0, 0
 
 	for compared < len(page.Seen) {
-		var pairs []log.Ends
+		pairs := make([]log.Ends, 0, min(count, entriesPerRead, len(page.Seen)-compared))
 		for _, seen := range page.Seen[compared:min(compared+count, compared+entriesPerRead, len(page.Seen))] {
 			pairs = append(pairs, log.Ends{Before: seen.Previous, Last: seen.Position})
 		}
