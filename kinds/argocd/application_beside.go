@@ -42,5 +42,9 @@ func (s applicationSchema) Admit(ctx kinds.Context, object, old *kinds.Object) f
 		keepBeside(object, old)
 	}
 
+	if ctx.Command().Action != Reported {
+		signOperation(object, old, ctx.Subject().Name)
+	}
+
 	return s.Schema.Admit(ctx, object, old)
 }

@@ -47,6 +47,14 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 	return checkManifests(application.Operation.Sync.Manifests)
 }
 
+// signOperation names whoever orders an operation, whatever name they gave: the log's account of the sync rests on it.
+func signOperation(application, old *kinds.Object, name string) {
+	operation := application.Content["operation"]
+	if operation != nil && (old == nil || !document.Equal(operation, old.Content["operation"])) {
+		application.Content["operation"] = document.Merge(operation, document.Tree{"initiatedBy": document.Tree{"username": name}})
+	}
+}
+
 // checkManifests keeps a Secret's values out of an application, which is not sealed and is never forgotten. A parser's
 // own message could quote them.
 func checkManifests(manifests []string) error {

@@ -309,8 +309,8 @@ func (r *Report) intent() events.Type {
 // describeSync says in a line what was synced, and for whom.
 func describeSync(state *message.OperationState) string {
 	text := "automated sync"
-	if by := state.Operation.InitiatedBy; !by.Automated {
-		text = "sync for " + cmp.Or(by.Username, "a client that wrote the operation itself")
+	if by := state.Operation.InitiatedBy; by.Username != "" {
+		text = "sync for " + by.Username
 	}
 
 	if result := state.SyncResult; result != nil {

@@ -90,6 +90,18 @@ func TestASyncIsReportedFromItsStartToItsHistory(t *testing.T) {
 	}
 }
 
+func TestAnOperationNamesWhoeverWroteIt(t *testing.T) {
+	a := newSubjectApp(t)
+	a.must(argocd.Upsert, shopWithIt)
+	a.Must(a.Patch(a.key, `{"operation":{"sync":{},"initiatedBy":{"username":"someone-else","automated":true}}}`))
+	a.has("operation.initiatedBy.username", "tester")
+	a.Must(a.report(argocd.Report{State: a.begun(), Begins: true}))
+
+	if reason := a.Log[len(a.Log)-1].Reason; reason != "sync for tester to abc" {
+		t.Errorf("the sync has the reason %q", reason)
+	}
+}
+
 func TestProgressDoesNotUndoATermination(t *testing.T) {
 	a := newSubjectApp(t)
 	a.must(argocd.Upsert, shopWithIt)

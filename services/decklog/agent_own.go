@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
@@ -24,11 +25,12 @@ const (
 	inClusterKubeconfig = "in-cluster.kubeconfig"
 )
 
-// ownAgentAccounts are two, so that the log tells what the agent reported from what an application deployed.
+// ownAgentAccounts are two, so that the log tells what the agent reported from what an application deployed. The
+// second has rights in every namespace, so it is kept out of argocd, whose editors could ask for its token.
 var ownAgentAccounts = map[string]oauth.Account{
 	gatewayKubeconfig: agentAccount(argocd.Namespace),
 	inClusterKubeconfig: {
-		Namespace: argocd.Namespace, Name: "decklog-in-cluster", Role: rbac.DestinationRole, Everywhere: true,
+		Namespace: metav1.NamespaceSystem, Name: "decklog-in-cluster", Role: rbac.DestinationRole, Everywhere: true,
 	},
 }
 
