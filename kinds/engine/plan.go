@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"slices"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,21 +20,40 @@ var errOtherPlan = &apierrors.StatusError{ErrStatus: metav1.Status{
 	Message: "something has changed since the preview, so nothing was written",
 }}
 
-// PlanOf names the writes that put back a position, by the versions in a view that they replace. Bodies are left out:
-// they follow from those, but for what is drawn at random, and a digest of one would confirm a guess at a secret.
-func PlanOf(before kinds.View, at events.Position, written []events.Event) string {
-	plan := fmt.Appendln(nil, at)
+// PlanOf names the writes that put back a position, by what they replace in a view. Their bodies are left out: they
+// follow from that, but for what is drawn at random.
+func PlanOf(registry *kinds.Registry, before kinds.View, at events.Position, written []events.Event) string {
+	plan := sha256.Sum256(fmt.Appendln(nil, at))
 
 	for i := range written {
-		var replaced events.Position
+		var replaced []string
 		if live := before.Get(written[i].Key); live != nil {
-			replaced = live.Position
+			replaced = overwritable(registry, live)
 		}
 
-		plan = fmt.Appendf(plan, "%q %s %d\n", written[i].Key, written[i].Type, replaced)
+		plan = sha256.Sum256(fmt.Appendf(nil, "%x %q %s %q", plan, written[i].Key, written[i].Type, replaced))
 	}
 
-	digest := sha256.Sum256(plan)
+	return hex.EncodeToString(plan[:])
+}
 
-	return hex.EncodeToString(digest[:])
+// overwritable returns an object less its status, which a restore keeps, and less what a report of status moves. One that
+// holds a secret is known by its position instead, since a digest would confirm a guess.
+func overwritable(registry *kinds.Registry, live *kinds.Record) (parts []string) {
+	if registry.IsSealed(live) {
+		return []string{live.Position.String()}
+	}
+
+	collect := func(object gjson.Result, less ...string) {
+		for name, value := range object.ForEach {
+			if !slices.Contains(less, name.Str) {
+				parts = append(parts, name.Str, value.Raw)
+			}
+		}
+	}
+
+	collect(live.Get("metadata"), "resourceVersion", "generation", "managedFields")
+	collect(gjson.ParseBytes(live.JSON), "metadata", "status")
+
+	return parts
 }

@@ -99,7 +99,7 @@ func (t *transaction) restore() error {
 		}
 	}
 
-	if restoration.Plan != "" && restoration.Plan != PlanOf(&t.recorder, restoration.At, t.written) {
+	if restoration.Plan != "" && restoration.Plan != PlanOf(t.registry, &t.recorder, restoration.At, t.written) {
 		return errOtherPlan
 	}
 

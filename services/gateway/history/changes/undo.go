@@ -203,7 +203,7 @@ func (u *undoing) rehearse(command events.Command, undone *Undone) error {
 		u.show(undone, before, event)
 	}
 
-	undone.Plan = engine.PlanOf(u.Snapshot, u.restoration.At, decision.Events)
+	undone.Plan = engine.PlanOf(u.Store.Registry(), u.Snapshot, u.restoration.At, decision.Events)
 
 	return undone.note(&decision.Outcome)
 }
