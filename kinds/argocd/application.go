@@ -52,7 +52,7 @@ type ApplicationOptions struct {
 	// SkipValidation leaves out the checks that stand in for rendering.
 	SkipValidation bool `json:"skipValidation,omitzero"`
 	// Base is the application at the resourceVersion in an update's payload. Without it, that version must be the
-	// latest or the update must change nothing.
+	// latest or the update must change nothing. A sync that has one is refused unless the spec is still the same.
 	Base message.JSON[message.Application] `json:"base,omitzero"`
 
 	// Resolved are what an agent has said of a sync's revisions. Any other is recorded as it is named.

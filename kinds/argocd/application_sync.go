@@ -3,11 +3,13 @@ package argocd
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -68,11 +70,35 @@ func (o ApplicationOptions) resolved(source *message.Source, revision string) st
 	return revision
 }
 
+// ErrOtherSpec refuses a sync that was meant for an earlier version of an application.
+var ErrOtherSpec = &apierrors.StatusError{ErrStatus: metav1.Status{
+	Status: metav1.StatusFailure, Code: http.StatusConflict, Reason: metav1.StatusReasonConflict,
+	Message: "the application's spec has changed since it was read, so no sync was asked for",
+}}
+
+// checkBase holds a sync to the spec that it was asked for, if it names one.
+func (c *applicationCommand) checkBase() error {
+	if c.Base == nil {
+		return nil
+	}
+
+	base, err := c.kind.Decode(&kinds.Record{JSON: c.Base.Bytes()})
+	if err == nil && (base.UID != c.live.UID || !sameSpec(base, c.live)) {
+		return ErrOtherSpec
+	}
+
+	return err
+}
+
 func (c *applicationCommand) sync() error {
 	var request message.ApplicationSyncRequest
 
 	application, project, err := c.readyToSync(&request)
 	if err != nil {
+		return err
+	}
+
+	if err := c.checkBase(); err != nil {
 		return err
 	}
 

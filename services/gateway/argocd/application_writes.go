@@ -167,11 +167,18 @@ func deleteApplication(call *pipeline.Call, request *message.ApplicationDeleteRe
 	return acknowledge(actOnApplication(call, argocd.Remove, named, &message.Empty{}, with(options)))
 }
 
+// syncApplication takes a resourceVersion as a parameter, and then syncs the spec of that version or nothing.
 func syncApplication(call *pipeline.Call, request *message.ApplicationSyncRequest) (application, error) {
 	named := reference{Name: request.Name, AppNamespace: request.AppNamespace, Project: request.Project}
 
 	return showTo(call)(actOnApplication(call, argocd.Sync, named, request,
 		func(live *kinds.Record, payload []byte) (options argocd.ApplicationOptions, err error) {
+			if version := call.QueryParam("resourceVersion"); version != "" {
+				if options.Base, err = baseOfEdit(call, live, version); options.Base == nil {
+					return options, cmp.Or[error](err, argocd.ErrOtherSpec)
+				}
+			}
+
 			options.Resolved, err = Resolve(call, options.CommandFor(argocd.Sync, live.Key, payload))
 
 			return options, err

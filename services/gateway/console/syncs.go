@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
@@ -20,13 +18,9 @@ import (
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/projections/history"
-	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 const shownSyncs = 10
-
-var errOtherSpec = pipeline.Failure(http.StatusConflict, metav1.StatusReasonConflict,
-	"the application's spec has changed since the preview, so no sync was asked for")
 
 type pastSync struct {
 	Time                           time.Time
@@ -146,20 +140,16 @@ func (v *visit) sync() error {
 	}
 
 	body := syncPage{Facts: factsOfApplication(application), Unserved: !v.isServed(key), Confirm: confirmation{
-		Action: v.frame.Path, Cancel: homeOf(key),
-		Plan: fmt.Sprintf("%x", sha256.Sum256([]byte(application.UID+application.Get("spec").Raw))),
+		Action: v.frame.Path, Cancel: homeOf(key), Plan: application.Position.String(),
 	}}
 
 	code, err := v.confirm(&body.Confirm, "Sync", func(plan string, header http.Header) (string, error) {
-		if plan != body.Confirm.Plan {
-			return "", errOtherSpec
-		}
-
 		header.Set("Content-Type", document.JSON)
 
 		order, err := document.Encode(message.ApplicationSyncRequest{AppNamespace: key.Namespace, Prune: v.form.Has("prune")})
 		if err == nil {
-			_, err = v.call(question{Method: http.MethodPost, Path: argoPath(key) + "/sync", Body: string(order), Header: header})
+			path := address(argoPath(key)+"/sync", "resourceVersion", plan)
+			_, err = v.call(question{Method: http.MethodPost, Path: path, Body: string(order), Header: header})
 		}
 
 		return address(homeOf(key), "done", "sync"), err
