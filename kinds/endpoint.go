@@ -62,6 +62,8 @@ type Log struct {
 type LogChoice struct {
 	Version  *int64
 	Previous bool
+	// Partial asks for the log of work that was broken off, too.
+	Partial bool
 }
 
 // NotStartedError says what a log is waiting for.
@@ -82,6 +84,7 @@ var logParameters = []Parameter{
 	{"follow", "boolean", "Go on sending until the work ends."},
 	{"nowait", "boolean", "Answer 204 rather than wait for the work to begin."},
 	{"previous", "boolean", "Show the log of the version before."},
+	{"partial", "boolean", "Show what was uploaded even if the work was broken off."},
 	{"version", "integer", "Show the log of this version."},
 	{"tailLines", "integer", "Begin this many lines before the end."},
 	{"limitBytes", "integer", "Stop after this many bytes."},

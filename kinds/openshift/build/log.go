@@ -34,10 +34,10 @@ func findLogged(reader kinds.Reader, build *kinds.Record, choice kinds.LogChoice
 	standing := strings.TrimSuffix(
 		fmt.Sprintf("build %q is in phase %s: %s", build.Key.Name, phase, build.Get("status.message").Str), ": ")
 
-	switch phase {
-	case buildv1.BuildPhaseNew, buildv1.BuildPhasePending:
+	switch {
+	case phase == buildv1.BuildPhaseNew || phase == buildv1.BuildPhasePending:
 		return nil, kinds.NotStartedError(standing)
-	case buildv1.BuildPhaseCancelled, buildv1.BuildPhaseError:
+	case (phase == buildv1.BuildPhaseCancelled || phase == buildv1.BuildPhaseError) && !choice.Partial:
 		return nil, apierrors.NewBadRequest("there is no log to show: " + standing)
 	default:
 		return build, nil

@@ -41,7 +41,7 @@ func (r *request) logOptions() (options logOptions, err error) {
 	err = echo.QueryParamsBinder(r).
 		Bool("follow", &options.follow).Bool("nowait", &options.noWait).Bool("previous", &options.Previous).
 		Bool("timestamps", &options.timestamps).Time("sinceTime", &options.since, time.RFC3339).
-		Duration("timeout", &options.wait).BindError()
+		Bool("partial", &options.Partial).Duration("timeout", &options.wait).BindError()
 	if malformed, ok := errors.AsType[*echo.BindingError](err); ok {
 		return options, apierrors.NewBadRequest(fmt.Sprintf("%s cannot be %.50q", malformed.Field, malformed.Values[0]))
 	}

@@ -33,9 +33,10 @@ type buildPage struct {
 	Log            []string
 }
 
-func logPath(key events.Key) string {
-	return "/apis/build.openshift.io/v1/namespaces/" + url.PathEscape(key.Namespace) +
-		"/builds/" + url.PathEscape(key.Name) + "/log"
+// logAddress asks for whatever there is, whether the build has yet to begin or was broken off.
+func logAddress(key events.Key, pairs ...string) string {
+	return address("/apis/build.openshift.io/v1/namespaces/"+url.PathEscape(key.Namespace)+
+		"/builds/"+url.PathEscape(key.Name)+"/log", append(pairs, "nowait", "true", "partial", "true")...)
 }
 
 func (v *visit) build() error {
@@ -87,7 +88,7 @@ func (v *visit) factsOfBuild(found *kinds.Record) []fact {
 
 func (v *visit) readLog(body *buildPage, key events.Key) error {
 	uploaded, err := v.call(question{
-		Path: address(logPath(key), "nowait", "true", "tailLines", strconv.Itoa(logLines), "limitBytes", strconv.Itoa(logBytes)),
+		Path: logAddress(key, "tailLines", strconv.Itoa(logLines), "limitBytes", strconv.Itoa(logBytes)),
 	})
 	if body.Note, err = v.excuse(err); len(uploaded) == 0 {
 		body.Note = cmp.Or(body.Note, "Nothing has been uploaded yet.")
@@ -116,7 +117,7 @@ func (v *visit) buildLog() error {
 	v.offer(key.Name + ".log")
 	v.Response().Header().Set("Content-Type", echo.MIMETextPlainCharsetUTF8)
 
-	_, err := v.call(question{Path: address(logPath(key), "nowait", "true"), Into: v.Response()})
+	_, err := v.call(question{Path: logAddress(key), Into: v.Response()})
 
 	return err
 }
