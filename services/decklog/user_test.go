@@ -19,6 +19,7 @@ func TestUsersAreAddedAndPasswordsChanged(t *testing.T) {
 	site := newInstallation(t)
 	up, _ := site.up(t)
 	up.await(`password in \S+admin\.password:\s+oc login -u admin https://`)
+	up.await(`the console, at https://\S+/console/\. `)
 
 	site.feed(t, "\ufefffirst password\r\n", "user", "add", "deployer", "--password-stdin").expect(0, "Added user deployer")
 	site.feed(t, "taken password", "user", "add", "deployer", "--password-stdin").expect(1, "already exists")

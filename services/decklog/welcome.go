@@ -88,6 +88,8 @@ Or log in with the password in %s:
 
     oc login -u admin %s
 
+The same login opens the console, at %[1]s/console/. The command "demo" gives it a history to show.
+
 Ctrl-C stops it. The data is kept.
 
 `
