@@ -42,8 +42,8 @@ type chart struct {
 	From, To time.Time
 	Each     string
 	Total    int
-	// Partial means that there may be earlier events, which are not counted.
-	Partial bool
+	// Earlier is set if there may be earlier events, which are not counted, and leads to them.
+	Earlier string
 	Bars    []bar
 }
 
@@ -66,7 +66,11 @@ func (v *visit) newChart(page *changes.Page) *chart {
 		each = intervals[i]
 	}
 
-	drawn := &chart{Each: each.name, Total: len(page.Seen), Partial: page.Glanced > 0}
+	drawn := &chart{Each: each.name, Total: len(page.Seen)}
+	if page.Glanced > 0 {
+		drawn.Earlier = v.relink("before", (page.Glanced + 1).String())
+	}
+
 	drawn.To = last.Truncate(each.length).Add(each.length)
 	drawn.From = drawn.To.Add(-bars * each.length)
 

@@ -71,12 +71,14 @@ func (f *frame) Link(path string, pairs ...string) string {
 }
 
 // Present returns the address of this page in the present.
-func (f *frame) Present() string { return f.relink(f.Path, "at", "", "before", "", "after", "") }
+func (f *frame) Present() string {
+	return f.relink(f.Path, "at", "", "before", "", "after", "", "skip", "")
+}
 
 // Carried returns what the form that picks a moment keeps of the address.
 func (f *frame) Carried() (fields []field) {
 	for _, name := range slices.Sorted(maps.Keys(f.query)) {
-		if value := f.query.Get(name); value != "" && name != "at" && name != "before" && name != "after" {
+		if value := f.query.Get(name); value != "" && !slices.Contains([]string{"at", "before", "after", "skip"}, name) {
 			fields = append(fields, field{name, value})
 		}
 	}

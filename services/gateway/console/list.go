@@ -78,7 +78,12 @@ func pluralOf(kind *kinds.Kind) string {
 }
 
 func (l *listing) show(around *frame) error {
-	body := listPage{Noun: strings.ToLower(around.Title), InProjects: l.kind.Namespaced, Notes: l.notes}
+	links, err := l.turn()
+	if err != nil {
+		return err
+	}
+
+	body := listPage{Noun: strings.ToLower(around.Title), InProjects: l.kind.Namespaced, Notes: l.notes, Pager: links}
 
 	if body.InProjects {
 		body.Projects = l.suggestProjects()
@@ -110,20 +115,7 @@ func (l *listing) show(around *frame) error {
 		body.Rows = append(body.Rows, shown)
 	}
 
-	if l.param("after") != "" {
-		body.Pager.First = l.relink("after", "")
-	}
-
-	if l.more {
-		cursor, err := sealText(l.key, l.after, "list "+l.kind.Resource())
-		if err != nil {
-			return err
-		}
-
-		body.Pager.Next, body.Pager.Searching = l.relink("after", cursor), len(l.records) < pageSize
-	}
-
-	if !l.Travels() && !l.more {
+	if !l.Travels() && links.Next == "" {
 		around.Live = "log"
 	}
 

@@ -1,12 +1,16 @@
 package console
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -25,11 +29,18 @@ type listing struct {
 	left  int
 	// more means that the list goes on.
 	more bool
+	// room is how many objects may be gathered.
+	room int
 }
 
 // A cursor is sealed, since the last name that a search of the past has passed may be one from before the user's access.
 func (v *visit) newListing(kind *kinds.Kind) (l *listing, err error) {
-	l = &listing{visit: v, kind: kind, left: listStretch}
+	l = &listing{visit: v, kind: kind, left: listStretch, room: pageSize}
+
+	// The latest builds may have any names, so a whole stretch is gathered and then sorted.
+	if kind.Resource() == build.Builds {
+		l.room = listStretch
+	}
 
 	if cursor := v.param("after"); cursor != "" {
 		if l.after, err = openText[events.Key](v.key, cursor, "list "+kind.Resource()); err != nil {
@@ -96,7 +107,7 @@ func (l *listing) scan(namespace string) error {
 func (l *listing) pass(record *kinds.Record) bool {
 	wanted := strings.Contains(strings.ToLower(record.Key.Name), strings.ToLower(l.param("q")))
 
-	if l.more = l.left == 0 || wanted && len(l.records) == pageSize; l.more {
+	if l.more = l.left == 0 || wanted && len(l.records) == l.room; l.more {
 		return false
 	}
 
@@ -105,6 +116,53 @@ func (l *listing) pass(record *kinds.Record) bool {
 	}
 
 	return true
+}
+
+// keepNewest cuts what has been gathered down to one page, newest first, and returns the address of the rest, if any.
+func (l *listing) keepNewest() (next string, err error) {
+	skip, err := strconv.Atoi(cmp.Or(l.param("skip"), "0"))
+	if err != nil || skip < 0 {
+		return "", apierrors.NewBadRequest("skip must be a number of rows")
+	}
+
+	created := make(map[*kinds.Record]string, len(l.records))
+	for _, record := range l.records {
+		created[record] = record.Get("metadata.creationTimestamp").Str
+	}
+
+	// Within a second, the numbers at the ends of names decide: web-10 is later than web-9.
+	slices.SortFunc(l.records, func(a, b *kinds.Record) int {
+		return cmp.Or(cmp.Compare(created[b], created[a]), cmp.Compare(len(b.Key.Name), len(a.Key.Name)),
+			cmp.Compare(b.Key.Name, a.Key.Name), cmp.Compare(a.Key.Namespace, b.Key.Namespace))
+	})
+
+	if l.records = l.records[min(skip, len(l.records)):]; len(l.records) > pageSize {
+		l.records, next = l.records[:pageSize], l.relink("skip", strconv.Itoa(skip+pageSize))
+	}
+
+	return next, nil
+}
+
+// turn settles which objects the page has, and links it to its neighbours.
+func (l *listing) turn() (links pager, err error) {
+	if l.param("after") != "" || l.param("skip") != "" {
+		links.First = l.relink("after", "", "skip", "")
+	}
+
+	if l.room > pageSize {
+		if links.Next, err = l.keepNewest(); l.more || l.param("after") != "" {
+			l.notes = append(l.notes, "There are too many to sort at once, so newer ones may be on other pages: name a project.")
+		}
+	}
+
+	if err != nil || links.Next != "" || !l.more {
+		return links, err
+	}
+
+	cursor, err := sealText(l.key, l.after, "list "+l.kind.Resource())
+	links.Next, links.Searching = l.relink("after", cursor, "skip", ""), len(l.records) < pageSize
+
+	return links, err
 }
 
 // gatherOwnProjects takes those that the user has today, each as it stood at the page's moment.

@@ -57,6 +57,9 @@ func TestPagesHaveEverythingOnceAndASearchStopsAndGoesOn(t *testing.T) {
 		}
 	}
 
+	busy := b.open("/console/?project=shop").shows("The latest 1000 writes")
+	b.open(busy.first(`href="([^"]+)">Earlier activity<`)).shows("101 writes").lacks("Earlier activity")
+
 	b.open("/console/?field=data.rare").shows("Nothing so far", "Search further")
 
 	found, pages := b.turnPages("/console/?field=data.rare", `id="event-(\d+)"`)
@@ -146,6 +149,67 @@ func TestAConfirmationDoesOnlyWhatWasPreviewed(t *testing.T) {
 	}
 }
 
+func TestAReportOfStatusLeavesAPreviewGood(t *testing.T) {
+	s := newSite(t)
+	b := s.auditor()
+
+	then := s.create(shopApps, application)
+	s.patch(shopApps+"/web", `{"spec":{"source":{"targetRevision":"v2"}}}`)
+
+	preview := b.open("/console/objects/applications.argoproj.io/shop/web/restore?to=" + then)
+	s.patch(shopApps+"/web", `{"status":{"health":{"status":"Degraded"}}}`)
+	b.want(http.StatusSeeOther, b.confirm(preview, "go back"))
+	b.open("/console/applications/shop/web").shows("Degraded").lacks("@ v2")
+
+	// Nothing but its position stands for an object that holds a secret.
+	then = s.create(shopSecrets, `{"metadata":{"name":"key"},"stringData":{"pin":"1"}}`)
+	s.patch(shopSecrets+"/key", `{"stringData":{"pin":"2"}}`)
+
+	preview = b.open("/console/objects/secrets/shop/key/restore?to=" + then)
+	s.patch(shopSecrets+"/key", `{"stringData":{"pin":"3"}}`)
+	s.patch(shopSecrets+"/key", `{"stringData":{"pin":"2"}}`)
+	b.want(http.StatusConflict, b.confirm(preview, "go back"))
+}
+
+func TestAPreviewExplainsAWriteThatChangesNoValue(t *testing.T) {
+	s := newSite(t)
+
+	then := s.create(shopMaps, servicetest.Named("settings"))
+	s.patch(shopMaps+"/settings", `{"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"{}"}}}`)
+
+	s.auditor().open(settingsPage+"/restore?to="+then).shows("changed ConfigMap settings", "No value changes")
+}
+
+func TestBuildsAreNewestFirstAndOneThatBrokeOffHasItsLog(t *testing.T) {
+	s := newSite(t)
+	b := s.auditor()
+
+	const builds = "/apis/build.openshift.io/v1/namespaces/shop/builds"
+
+	var names []string
+
+	for i := range 60 {
+		names = slices.Insert(names, 0, fmt.Sprint("web-", i+1))
+		s.create(builds, `{"metadata":{"name":"`+names[0]+`"},"spec":{"source":{"dockerfile":"x"},"strategy":{"type":"Docker"}}}`)
+	}
+
+	found, pages := b.turnPages("/console/builds", `<a class="name"[^>]*>([^<]+)`)
+	if !slices.Equal(found, names) || pages != 2 {
+		t.Errorf("got %v in %d pages", found, pages)
+	}
+
+	b.want(http.StatusBadRequest, b.get("/console/builds?skip=-1"))
+
+	for name, phase := range map[string]string{"web-1": "Cancelled", "web-2": "Error"} {
+		uid := s.Do(t, "GET "+builds+"/"+name, "").Get("metadata.uid")
+		s.Do(t, "POST "+builds+"/"+name+"/artifacts/log?offset=0&uid="+uid, "got this far\n")
+		s.patch(builds+"/"+name, `{"status":{"phase":"`+phase+`"}}`)
+
+		b.open("/console/builds/shop/"+name).shows(phase, "got this far")
+		b.open("/console/builds/shop/" + name + "/log").shows("got this far")
+	}
+}
+
 func TestASyncIsAskedForWithItsReason(t *testing.T) {
 	s := newSite(t)
 	b := s.auditor()
@@ -158,7 +222,13 @@ func TestASyncIsAskedForWithItsReason(t *testing.T) {
 	stale := b.open(web + "/sync")
 	s.patch(apps+"/web", `{"spec":{"source":{"targetRevision":"v2"}}}`)
 
-	fresh := b.want(http.StatusConflict, b.confirm(stale, "release")).shows("deploy @ v2")
+	fresh := b.want(http.StatusConflict, b.confirm(stale, "release")).shows("deploy @ v2", "spec has changed")
+	s.patch(apps+"/web", `{"status":{"health":{"status":"Degraded"}}}`)
+
+	for _, version := range []string{"0", "1", "999999"} {
+		s.Expect(t, http.StatusConflict, "POST /api/v1/applications/web/sync?resourceVersion="+version, "{}")
+	}
+
 	b.open(b.want(http.StatusSeeOther, b.confirm(fresh, "release")).Header.Get("Location")).shows("asked for by auditor")
 	b.open("/console/?type=SyncRequested").shows("web in argocd by auditor release")
 }
