@@ -94,9 +94,9 @@ func TestSyncsInQuickSuccessionEachRunTheirHooks(t *testing.T) {
 func TestASyncEndsEvenIfItsResultsDoNotFit(t *testing.T) {
 	l := newLoop(t)
 
-	var objects []string
-	for i := range 60 {
-		objects = append(objects, configMap(fmt.Sprint(strings.Repeat("a", 240), i), "one"))
+	objects := make([]string, 60)
+	for i := range objects {
+		objects[i] = configMap(fmt.Sprint(strings.Repeat("a", 240), i), "one")
 	}
 
 	l.git.Commit(map[string]string{"shop/a.yaml": strings.Join(objects, "---\n")})

@@ -107,8 +107,8 @@ func refusedIn(node reflect.Value, constant bool) fmt.Stringer {
 			constant = true
 		}
 
-		for i := range node.Elem().NumField() {
-			children = append(children, node.Elem().Field(i))
+		for _, field := range node.Elem().Fields() {
+			children = append(children, field)
 		}
 	}
 
@@ -124,9 +124,9 @@ func refusedIn(node reflect.Value, constant bool) fmt.Stringer {
 func mayRun(part fmt.Stringer, constant bool) bool {
 	switch part := part.(type) {
 	case *gojq.Query:
-		return slices.Contains(jqOperators, part.Op) && !(constant && part.Op == gojq.OpPipe)
+		return slices.Contains(jqOperators, part.Op) && (!constant || part.Op != gojq.OpPipe)
 	case *gojq.Term:
-		return part.Type != gojq.TermTypeFormat && !(constant && slices.Contains([]gojq.TermType{
+		return part.Type != gojq.TermTypeFormat && (!constant || !slices.Contains([]gojq.TermType{
 			gojq.TermTypeIdentity, gojq.TermTypeRecurse, gojq.TermTypeIndex, gojq.TermTypeFunc, gojq.TermTypeIf, gojq.TermTypeTry,
 		}, part.Type))
 	case *gojq.Func:

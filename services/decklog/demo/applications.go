@@ -20,7 +20,7 @@ const (
 
 // deploy makes no application sync by itself, and their project admits only the demo's repository and namespaces.
 func (p *play) deploy() {
-	p.as(platform, "let the demo deploy to its own projects only").post(argo+"/appprojects", `
+	p.as(platform, "let the demo deploy to its own projects only").postf(argo+"/appprojects", `
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata: {name: demo}
@@ -29,7 +29,7 @@ spec:
   sourceRepos: [%q]
   destinations: [{name: in-cluster, namespace: %s}, {name: in-cluster, namespace: %s}]`, p.repositoryURL, Shop, Billing)
 
-	p.as(shopTeam, "expose the shop by hand, until it is in git").post(namespaces+"/"+Shop+"/services", `
+	p.as(shopTeam, "expose the shop by hand, until it is in git").postf(namespaces+"/"+Shop+"/services", `
 apiVersion: v1
 kind: Service
 metadata: {name: %s}
@@ -46,16 +46,16 @@ spec:
 
 	url, first := p.repositoryURL, p.repository.first
 	p.as(shopTeam, "deploy the shop from git").
-		post(applications, application, storefront, "shop", url, "storefront", first, Shop)
-	p.as(shopTeam, "add product search").post(applications, application, search, "shop", url, "search", first, Shop)
-	p.as(platform, "deploy invoicing").post(applications, application, invoices, "billing", url, "invoices", first, Billing)
+		postf(applications, application, storefront, "shop", url, "storefront", first, Shop)
+	p.as(shopTeam, "add product search").postf(applications, application, search, "shop", url, "search", first, Shop)
+	p.as(platform, "deploy invoicing").postf(applications, application, invoices, "billing", url, "invoices", first, Billing)
 
 	obstacle := p.obstacle()
 	if obstacle == "" {
 		p.sync("first release", storefront, search, invoices)
 	}
 	p.as(releaseBot, "release gift cards").
-		patch(applications+"/"+storefront, `spec: {source: {targetRevision: %q}}`, p.repository.second)
+		patchf(applications+"/"+storefront, `spec: {source: {targetRevision: %q}}`, p.repository.second)
 	if obstacle != "" {
 		p.tellf("Made three applications, and synced none: %s.", obstacle)
 		return
@@ -85,7 +85,7 @@ func (p *play) obstacle() string {
 
 func (p *play) sync(reason string, names ...string) {
 	for _, name := range names {
-		p.as(releaseBot, reason).post(shown+name+"/sync", `{}`)
+		p.as(releaseBot, reason).postf(shown+name+"/sync", `{}`)
 	}
 	for _, name := range names {
 		ended := p.await("the sync of "+name, applications+"/"+name, func(application gjson.Result) bool {
@@ -103,7 +103,7 @@ func (p *play) sync(reason string, names ...string) {
 func (p *play) deleteApplication() string {
 	const path = applications + "/" + search
 
-	before := p.as(cleanupBot, "no release in this quarter").patch(path, `metadata: {labels: {unused: "true"}}`)
+	before := p.as(cleanupBot, "no release in this quarter").patchf(path, `metadata: {labels: {unused: "true"}}`)
 	p.as(cleanupBot, "remove applications that are labelled unused").write(http.MethodDelete, path, "", nil)
 	p.tellf("%s deleted the application %s, which is still needed.", cleanupBot, search)
 	return before.Get("metadata.resourceVersion").String()

@@ -103,6 +103,6 @@ func Run(ctx context.Context, api API, out io.Writer) (*Outcome, error) {
 	outcome := &Outcome{BeforeDeletion: p.deleteApplication()}
 
 	p.as(platform, "note that the demo is complete").
-		patch(namespaces+"/"+Shop, `metadata: {annotations: {%s: %q}}`, finished, outcome.BeforeDeletion)
+		patchf(namespaces+"/"+Shop, `metadata: {annotations: {%s: %q}}`, finished, outcome.BeforeDeletion)
 	return outcome, p.failure
 }

@@ -29,11 +29,11 @@ kind: ImageStream
 metadata: {name: %[1]s}
 spec: {dockerImageRepository: %[2]s/%[1]s}`
 
-	p.as(platform, "track the base image").post(images+"/imagestreams", stream, "base", registry)
+	p.as(platform, "track the base image").postf(images+"/imagestreams", stream, "base", registry)
 
 	team := p.as(shopTeam, "build and roll out the shop whenever its base image changes")
-	team.post(images+"/imagestreams", stream, "web", registry)
-	team.post(builds+"/buildconfigs", `
+	team.postf(images+"/imagestreams", stream, "web", registry)
+	team.postf(builds+"/buildconfigs", `
 apiVersion: build.openshift.io/v1
 kind: BuildConfig
 metadata: {name: web}
@@ -42,7 +42,7 @@ spec:
   strategy: {dockerStrategy: {from: {kind: ImageStreamTag, name: "base:latest"}}}
   output: {to: {kind: ImageStreamTag, name: "web:latest"}}
   triggers: [{type: ImageChange, imageChange: {}}]`)
-	team.post(deployments+"/deploymentconfigs", `
+	team.postf(deployments+"/deploymentconfigs", `
 apiVersion: apps.openshift.io/v1
 kind: DeploymentConfig
 metadata: {name: web}
@@ -57,7 +57,7 @@ spec:
 
 	for earlier, reason := range []string{"publish the base image", "security update of the TLS library"} {
 		name := fmt.Sprint("web-", earlier+1)
-		p.as(platform, reason).post(images+"/imagestreammappings", `
+		p.as(platform, reason).postf(images+"/imagestreammappings", `
 apiVersion: image.openshift.io/v1
 kind: ImageStreamMapping
 metadata: {name: base}

@@ -83,11 +83,11 @@ type actor struct {
 
 func (s *stage) as(name, reason string) actor { return actor{s, name, reason} }
 
-func (a actor) post(path, format string, arguments ...any) {
+func (a actor) postf(path, format string, arguments ...any) {
 	a.write(http.MethodPost, path, "application/json", a.encode(format, arguments))
 }
 
-func (a actor) patch(path, format string, arguments ...any) gjson.Result {
+func (a actor) patchf(path, format string, arguments ...any) gjson.Result {
 	return a.write(http.MethodPatch, path, "application/merge-patch+json", a.encode(format, arguments))
 }
 

@@ -36,16 +36,16 @@ metadata:
   name: %s
   annotations: {openshift.io/display-name: %s, openshift.io/description: Made by decklog demo}`
 
-	p.as(platform, "give the shop a project").post(namespaces, project, Shop, "Web shop")
-	p.as(platform, "keep billing apart from the shop").post(namespaces, project, Billing, "Billing")
+	p.as(platform, "give the shop a project").postf(namespaces, project, Shop, "Web shop")
+	p.as(platform, "keep billing apart from the shop").postf(namespaces, project, Billing, "Billing")
 
-	p.as(shopTeam, "settings for the launch").post(settings, `
+	p.as(shopTeam, "settings for the launch").postf(settings, `
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: checkout}
 data: {paymentTimeout: 30s, poolSize: "20", retries: "3", banner: ""}`)
 
-	p.as(vaultBot, "issue a key for the payment provider").post(secrets, `
+	p.as(vaultBot, "issue a key for the payment provider").postf(secrets, `
 apiVersion: v1
 kind: Secret
 metadata: {name: payment-provider}
@@ -59,16 +59,16 @@ func (p *play) misconfigure() {
 	const checkout = settings + "/checkout"
 
 	bad := p.as(shopTeam, "fail fast, to free connections during the sale").
-		patch(checkout, `data: {paymentTimeout: 300ms, retries: "0"}`).Get("metadata.resourceVersion")
-	p.as(releaseBot, "announce the sale").patch(checkout, `data: {banner: Free shipping this week}`)
+		patchf(checkout, `data: {paymentTimeout: 300ms, retries: "0"}`).Get("metadata.resourceVersion")
+	p.as(releaseBot, "announce the sale").patchf(checkout, `data: {banner: Free shipping this week}`)
 	p.as(onCall, "payments time out: the provider needs about 2s").
 		write(http.MethodPost, "/history/v1/revert?position="+bad.String(), "", nil)
-	p.as(onCall, "the sale needs more connections, and not shorter waits").patch(checkout, `data: {poolSize: "60"}`)
+	p.as(onCall, "the sale needs more connections, and not shorter waits").patchf(checkout, `data: {poolSize: "60"}`)
 
 	p.tellf("%s cut a timeout too far, and %s reverted that.", shopTeam, onCall)
 }
 
 func (p *play) rotateSecret() {
-	p.as(vaultBot, "scheduled rotation").patch(secrets+"/payment-provider", `stringData: {apiKey: opens-nothing-2}`)
+	p.as(vaultBot, "scheduled rotation").patchf(secrets+"/payment-provider", `stringData: {apiKey: opens-nothing-2}`)
 	p.tellf("%s rotated a Secret.", vaultBot)
 }
