@@ -2,6 +2,9 @@ package console
 
 import (
 	"bufio"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/projections/history"
@@ -39,6 +42,11 @@ func (v *visit) export(
 	source, err := v.openFeed(v.filters())
 	if err != nil {
 		return err
+	}
+
+	// A spreadsheet has no place for a warning, and would be taken for the whole.
+	if source.capped {
+		return apierrors.NewBadRequest(fmt.Sprintf("an export covers at most %d of your projects: choose one", maxMerged))
 	}
 
 	if err := pipeline.Reserve(v, pipeline.StreamBytes); err != nil {

@@ -34,6 +34,8 @@ type feed struct {
 	inquiries []*changes.Inquiry
 	leaveOut  map[string]bool
 	warnings  []string
+	// capped means that some of the user's projects are left out.
+	capped bool
 }
 
 // filters returns those in the page's address as the parameters of the API's log.
@@ -70,7 +72,7 @@ func (v *visit) openFeed(query url.Values) (*feed, error) {
 	}
 
 	for project := range v.ownProjects("") {
-		if len(f.inquiries) == maxMerged {
+		if f.capped = len(f.inquiries) == maxMerged; f.capped {
 			f.warnings = append(f.warnings, fmt.Sprintf("only your first %d projects are here: name another to see it", maxMerged))
 
 			break

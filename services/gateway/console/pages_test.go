@@ -287,3 +287,17 @@ func TestABadAddressIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExportIsNotCutShortInSilence(t *testing.T) {
+	s := newSite(t)
+
+	for i := range 21 {
+		name := fmt.Sprint("team-", i)
+		s.create("/api/v1/namespaces", servicetest.Named(name))
+		s.grant("member", "admin", name)
+	}
+
+	b := s.logIn("member")
+	b.want(http.StatusBadRequest, b.get("/console/export.csv")).shows("at most 20 of your projects")
+	b.open("/console/export.csv?project=team-20")
+}
