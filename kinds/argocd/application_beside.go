@@ -40,10 +40,7 @@ func keepBeside(application, old *kinds.Object) {
 func (s applicationSchema) Admit(ctx kinds.Context, object, old *kinds.Object) field.ErrorList {
 	if !ctx.Subject().System && ctx.Command().Action != events.Restore {
 		keepBeside(object, old)
-	}
-
-	if ctx.Command().Action != Reported {
-		signOperation(object, old, ctx.Subject().Name)
+		signOperation(ctx, object, old)
 	}
 
 	return s.Schema.Admit(ctx, object, old)

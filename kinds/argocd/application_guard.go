@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 // guardOperation asks for the right to sync of any write that starts, changes or stops one, whichever API it came by.
@@ -47,12 +48,17 @@ func guardOperation(ctx kinds.Context, kind *kinds.Kind, object, old *kinds.Obje
 	return checkManifests(application.Operation.Sync.Manifests)
 }
 
-// signOperation names whoever orders an operation, whatever name they gave: the log's account of the sync rests on it.
-func signOperation(application, old *kinds.Object, name string) {
+// signOperation names whoever orders an operation, since the log's account of the sync rests on that. To name someone else,
+// as Argo CD's own server does, takes the right to act as anyone.
+func signOperation(reader kinds.Reader, application, old *kinds.Object) {
 	operation := application.Content["operation"]
-	if operation != nil && (old == nil || !document.Equal(operation, old.Content["operation"])) {
-		application.Content["operation"] = document.Merge(operation, document.Tree{"initiatedBy": document.Tree{"username": name}})
+	if operation == nil || old != nil && document.Equal(operation, old.Content["operation"]) ||
+		rbac.Allows(reader, kinds.Access{Verb: "impersonate", Resource: "users"}) {
+		return
 	}
+
+	signature := document.Tree{"initiatedBy": document.Tree{"username": reader.Subject().Name}}
+	application.Content["operation"] = document.Merge(operation, signature)
 }
 
 // checkManifests keeps a Secret's values out of an application, which is not sealed and is never forgotten. A parser's

@@ -311,6 +311,8 @@ func describeSync(state *message.OperationState) string {
 	text := "automated sync"
 	if by := state.Operation.InitiatedBy; by.Username != "" {
 		text = "sync for " + by.Username
+	} else if !by.Automated {
+		text = "sync for a client that wrote the operation itself"
 	}
 
 	if result := state.SyncResult; result != nil {

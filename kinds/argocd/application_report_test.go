@@ -91,13 +91,19 @@ func TestASyncIsReportedFromItsStartToItsHistory(t *testing.T) {
 }
 
 func TestAnOperationNamesWhoeverWroteIt(t *testing.T) {
-	a := newSubjectApp(t)
+	w := newRoleWorld(t)
+	w.bind(argocd.Namespace, "edit", "dana")
+
+	a := &subjectApp{w.World, t, events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "shop"}}
 	a.must(argocd.Upsert, shopWithIt)
-	a.Must(a.Patch(a.key, `{"operation":{"sync":{},"initiatedBy":{"username":"someone-else","automated":true}}}`))
-	a.has("operation.initiatedBy.username", "tester")
+	a.Must(a.Do(events.Command{
+		Credential: w.dana, Action: events.Patch, Target: a.key, MediaType: "application/merge-patch+json",
+		Payload: []byte(`{"operation":{"sync":{},"initiatedBy":{"username":"someone-else","automated":true}}}`),
+	}))
+	a.has("operation.initiatedBy.username", "dana")
 	a.Must(a.report(argocd.Report{State: a.begun(), Begins: true}))
 
-	if reason := a.Log[len(a.Log)-1].Reason; reason != "sync for tester to abc" {
+	if reason := a.Log[len(a.Log)-1].Reason; reason != "sync for dana to abc" {
 		t.Errorf("the sync has the reason %q", reason)
 	}
 }

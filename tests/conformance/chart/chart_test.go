@@ -190,7 +190,7 @@ func TestEveryVariableIsOneOfTheCommandsOwn(t *testing.T) {
 			checked++
 		}
 	}
-	if checked != 6 {
+	if checked != 7 {
 		t.Errorf("the chart has %d containers", checked)
 	}
 }

@@ -147,6 +147,8 @@ func (b *tab) follow(text string, near ...string) {
 func (b *tab) fill(field, text string) {
 	b.t.Helper()
 	input := fmt.Sprintf("input[name=%q]:not([type=hidden])", field)
+	// A page's autofocus comes with its first frame, which may follow the load.
+	evaluate[bool](b, `new Promise(resolve => requestAnimationFrame(() => resolve(true)))`)
 	evaluate[chromedp.Void](b, `(input => { input.focus(); input.select(); })(document.querySelector(%q))`, input)
 	b.do(chromedp.KeyEvent(text))
 }
