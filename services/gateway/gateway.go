@@ -130,6 +130,7 @@ func routes(config Config, switchboard *agents.Switchboard, started, stopping <-
 
 	front := &pipeline.Pipeline{
 		Store: config.Store, Bus: config.Bus, Started: started, Serves: switchboard.Serves, Ask: switchboard.Ask,
+		AskBuilder: switchboard.AskBuilder,
 	}
 
 	registerProbes(router, config.Probes, config.Version)

@@ -100,9 +100,9 @@ func (l *Link) dial(ctx context.Context) (answered bool, err error) {
 	defer socket.CloseNow() //nolint:errcheck // it is closed either way
 
 	socket.SetReadLimit(maxMessageBytes)
-	connected.Inc()
+	l.connected.Inc()
 
-	defer connected.Dec()
+	defer l.connected.Dec()
 
 	open := &line{Link: l, socket: socket, prompt: make(chan struct{}, 1)}
 

@@ -1,5 +1,5 @@
-// Package uplink is the agent's end of its link to the gateways. It keeps a line open, holds the lease, and mirrors the
-// state that the agent needs. Package link describes the protocol.
+// Package uplink is an agent's or a builder's end of its link to the gateways. It keeps a line open, holds the lease, and
+// mirrors the state that is needed. Package link describes the protocol.
 package uplink
 
 import (
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,7 +28,8 @@ var (
 
 // client is what lasts from one tenure to the next.
 type client struct {
-	// base is the address of the control namespace, and holder this agent's name in its lease.
+	role
+	// base is the role's address, and holder this process's name in its lease.
 	base, holder string
 	// A WebSocket needs HTTP/1.1, and requests are better off without.
 	lines, requests *http.Client
@@ -66,7 +66,16 @@ type Link struct {
 func Run(
 	ctx context.Context, config *rest.Config, controlNamespace string, act func(context.Context, *Link), observer func(error),
 ) error {
-	c, err := newClient(config, controlNamespace)
+	return run(ctx, config, agentRole(controlNamespace), act, observer)
+}
+
+// RunBuilder is [Run] for a builder, which never stands by. Each of its tenures has a lease of its own.
+func RunBuilder(ctx context.Context, config *rest.Config, act func(context.Context, *Link), observer func(error)) error {
+	return run(ctx, config, builderRole, act, observer)
+}
+
+func run(ctx context.Context, config *rest.Config, as role, act func(context.Context, *Link), observer func(error)) error {
+	c, err := newClient(config, as)
 	if err != nil {
 		return fmt.Errorf("prepare to reach the gateway: %w", err)
 	}
@@ -74,25 +83,27 @@ func Run(
 	defer c.requests.CloseIdleConnections()
 
 	for c.observer = observer; ctx.Err() == nil; {
-		c.serve(ctx, act)
+		if c.serve(ctx, act); as.renames {
+			c.holder = rand.Text()
+		}
 	}
 
 	return nil
 }
 
-func newClient(config *rest.Config, controlNamespace string) (*client, error) {
+func newClient(config *rest.Config, as role) (*client, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
 
 	c := &client{
-		base:   strings.TrimSuffix(server.String(), "/") + link.Prefix + url.PathEscape(controlNamespace),
+		role: as, base: strings.TrimSuffix(server.String(), "/") + as.path,
 		holder: rand.Text(), epoch: time.Now(), places: make(chan struct{}, maxRequests),
 	}
 
 	config = rest.CopyConfig(config)
-	config.UserAgent, config.Timeout = "decklog-agent", 0
+	config.UserAgent, config.Timeout = "decklog-"+as.name, 0
 
 	if c.requests, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err
@@ -123,14 +134,14 @@ func (c *client) serve(ctx context.Context, act func(context.Context, *Link)) {
 
 	select {
 	case <-l.begun:
-		acting.Inc()
+		c.acting.Inc()
 		act(tenure, l)
-		acting.Dec()
+		c.acting.Dec()
 	case <-tenure.Done():
 	}
 
 	if end(nil); ctx.Err() == nil {
-		slog.WarnContext(ctx, "the agent has stopped acting", "cause", context.Cause(tenure))
+		slog.WarnContext(ctx, "the "+c.name+" has stopped acting", "cause", context.Cause(tenure))
 		hangUp()
 	} else {
 		close(l.resigning)
@@ -148,6 +159,9 @@ func (c *client) serve(ctx context.Context, act func(context.Context, *Link)) {
 // argocd-* ConfigMaps, all as of one position. It never changes.
 func (l *Link) View() kinds.View { return l.view.Load() }
 
+// Holder returns the name that the lease is held under.
+func (l *Link) Holder() string { return l.holder }
+
 // Changes delivers the key of each object that has changed, come or gone since the tenure began, once [Link.View] shows
 // that. Several changes of one object may be one delivery.
 func (l *Link) Changes() <-chan events.Key { return l.changes.keys }
@@ -157,7 +171,7 @@ func (l *Link) Questions() <-chan *Question { return l.questions }
 
 // judge acts on the verdict of a claim.
 func (l *Link) judge(verdict *link.Verdict) {
-	left := link.Tenure - (time.Since(l.epoch) - verdict.Claim)
+	left := l.tenure - (time.Since(l.epoch) - verdict.Claim)
 
 	switch {
 	case !verdict.Granted && l.lapse != nil:
@@ -195,10 +209,10 @@ func (c *client) observe(ctx context.Context, err error) {
 	case err == nil && c.complaint != "":
 		c.complaint = ""
 
-		slog.InfoContext(ctx, "the agent has reached a gateway")
+		slog.InfoContext(ctx, "the "+c.name+" has reached a gateway")
 	case err != nil && err.Error() != c.complaint:
 		c.complaint = err.Error()
 
-		slog.WarnContext(ctx, "the agent has no line to a gateway; it will keep dialling", "error", err)
+		slog.WarnContext(ctx, "the "+c.name+" has no line to a gateway; it will keep dialling", "error", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/events/lease"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/services/gateway/pipeline/share"
 )
@@ -30,11 +31,11 @@ const (
 )
 
 var (
-	errBusy     = apierrors.NewTooManyRequests("too many questions are waiting for the agent", 1)
+	errBusy     = apierrors.NewTooManyRequests("too many questions are waiting for an answer", 1)
 	errHungUp   = apierrors.NewServiceUnavailable("the agent's connection ended before it had answered")
-	errNoAnswer = apierrors.NewTimeoutError("the agent did not answer in time", 0)
+	errNoAnswer = apierrors.NewTimeoutError("the agent or builder did not answer in time", 0)
 	// The agent has done what it was asked, so this must not invite a repeat.
-	errNoRoom = apierrors.NewServiceUnavailable("the gateway has no room for the agent's answer just now")
+	errNoRoom = apierrors.NewServiceUnavailable("the gateway has no room for the answer just now")
 
 	errQuestionTooLarge = apierrors.NewRequestEntityTooLargeError(
 		fmt.Sprintf("a question to an agent may take %d bytes", link.MaxQuestionBytes))
@@ -57,6 +58,11 @@ func (s *Switchboard) Ask(ctx context.Context, controlNamespace string, question
 		return nil, ErrNoAgent
 	}
 
+	return s.ask(ctx, held, controlNamespace, question)
+}
+
+// ask puts a question to the holder of a lease, out of someone's share.
+func (s *Switchboard) ask(ctx context.Context, held lease.Lease, sharer string, question link.Question) (jsontext.Value, error) {
 	if len(question.Request) > link.MaxQuestionBytes {
 		return nil, errQuestionTooLarge
 	}
@@ -66,7 +72,7 @@ func (s *Switchboard) Ask(ctx context.Context, controlNamespace string, question
 	defer place.Release()
 	defer room.Release()
 
-	if !place.Cover(s.questions, controlNamespace, 1) || !room.Cover(s.answerBytes, controlNamespace, len(question.Request)) {
+	if !place.Cover(s.questions, sharer, 1) || !room.Cover(s.answerBytes, sharer, len(question.Request)) {
 		return nil, errBusy
 	}
 
@@ -75,7 +81,7 @@ func (s *Switchboard) Ask(ctx context.Context, controlNamespace string, question
 
 	var reply jsontext.Value
 
-	err := s.bus.Ask(s.whileOn(ctx, controlNamespace, held.Line), held.Line,
+	err := s.bus.Ask(s.whileOn(ctx, held.Namespace, held.Line), held.Line,
 		link.Encode(inquiry{question, s.store.Current().Position}), func(part []byte) (bool, error) {
 			answer, err := link.Decode[link.Answer](part)
 
@@ -86,7 +92,7 @@ func (s *Switchboard) Ask(ctx context.Context, controlNamespace string, question
 				return true, refusalIn(answer.Refusal)
 			case len(reply) > link.MaxAnswerBytes:
 				return false, errAnswerTooLarge
-			case !room.Cover(s.answerBytes, controlNamespace, len(reply)):
+			case !room.Cover(s.answerBytes, sharer, len(reply)):
 				return false, errNoRoom
 			default:
 				return answer.Last, nil

@@ -11,7 +11,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -116,7 +115,7 @@ func (f *feed) advance(ctx context.Context) error {
 
 	for key := range doubtful {
 		switch record := snapshot.Get(key); {
-		case record != nil && link.IsNeeded(snapshot, f.lease.Namespace, record):
+		case record != nil && f.audience.needs(snapshot, record):
 			if f.sent[key] != record.Position {
 				update.Put, f.sent[key] = append(update.Put, record), record.Position
 			}
@@ -188,13 +187,8 @@ func (f *feed) doubtful(ctx context.Context, snapshot *state.Snapshot) (sets.Set
 		}
 
 		for _, change := range changes {
-			switch key := change.Record.Key; {
-			case key.Resource == argocd.Projects && key.Namespace == f.lease.Namespace:
+			if f.audience.affected(snapshot, change.Record.Key, keys) {
 				return f.everything(snapshot), cursor.Err()
-			case key.Resource == "namespaces":
-				addKeys(keys.Insert(key), snapshot, events.Scope{Resource: argocd.Applications, Namespace: key.Name})
-			case key.Resource == argocd.Applications, key.Namespace == f.lease.Namespace:
-				keys.Insert(key)
 			}
 		}
 	}
@@ -203,23 +197,8 @@ func (f *feed) doubtful(ctx context.Context, snapshot *state.Snapshot) (sets.Set
 }
 
 func (f *feed) everything(snapshot *state.Snapshot) sets.Set[events.Key] {
-	control := f.lease.Namespace
-	keys := sets.KeySet(f.sent).Insert(events.Key{Resource: "namespaces", Name: control})
-
-	for _, resource := range link.Resources {
-		addKeys(keys, snapshot, events.Scope{Resource: resource, Namespace: control})
-	}
-
-	// Only this installation has applications outside its own namespace.
-	if control == argocd.Namespace {
-		addKeys(keys, snapshot, events.Scope{Resource: argocd.Applications})
-	}
+	keys := sets.KeySet(f.sent)
+	f.audience.candidates(snapshot, keys)
 
 	return keys
-}
-
-func addKeys(keys sets.Set[events.Key], view kinds.View, scope events.Scope) {
-	for record := range view.Scan(kinds.Query{Scope: scope}) {
-		keys.Insert(record.Key)
-	}
 }

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,7 +23,7 @@ import (
 )
 
 var (
-	errExpired  = apierrors.NewUnauthorized("the agent's token has expired")
+	errExpired  = apierrors.NewUnauthorized("the token has expired")
 	errNoHolder = apierrors.NewBadRequest("the header " + link.HolderHeader + " must hold 16 to 64 letters and digits")
 	// errHungUpOn ends a line with no farewell, since nobody is left to hear one.
 	errHungUpOn = errors.New("the agent has hung up")
@@ -30,12 +31,13 @@ var (
 	holderName = regexp.MustCompile(`^[A-Za-z0-9]{16,64}$`)
 )
 
-// line is one agent's connection.
+// line is the connection of one agent or builder.
 type line struct {
 	*Switchboard
 
-	lease  lease.Lease
-	socket *websocket.Conn
+	audience audience
+	lease    lease.Lease
+	socket   *websocket.Conn
 	// claims holds the latest claim that has no verdict yet.
 	claims chan link.Up
 	// granted is closed at the first claim that is. Until then the agent stands by, and is sent nothing else.
@@ -47,15 +49,17 @@ type line struct {
 func admit(call *pipeline.Call) (lease.Lease, error) {
 	wanted := lease.Lease{Namespace: call.Segment("control"), Holder: call.Request().Header.Get(link.HolderHeader)}
 
-	switch err := mayServe(call.Reader(), wanted.Namespace); {
-	case err != nil:
-		return wanted, err
+	return wanted, cmp.Or(mayServe(call.Reader(), wanted.Namespace), checkCaller(call, wanted.Holder))
+}
+
+func checkCaller(call *pipeline.Call, holder string) error {
+	switch {
 	case call.Travels():
-		return wanted, apierrors.NewBadRequest("an agent works in the present: take /at/ and its moment off the address")
-	case !holderName.MatchString(wanted.Holder):
-		return wanted, errNoHolder
+		return apierrors.NewBadRequest("the link works in the present: take /at/ and its moment off the address")
+	case !holderName.MatchString(holder):
+		return errNoHolder
 	default:
-		return wanted, nil
+		return nil
 	}
 }
 
@@ -74,12 +78,7 @@ func mayServe(reader kinds.Reader, namespace string) error {
 
 // connect keeps a line open until either end stops, or the caller's right to it does. The lease outlasts it, so that the
 // agent can go on through another gateway.
-func (s *Switchboard) connect(call *pipeline.Call, stopping <-chan struct{}) error {
-	wanted, err := admit(call)
-	if err != nil {
-		return err
-	}
-
+func (s *Switchboard) connect(call *pipeline.Call, wanted lease.Lease, to audience, stopping <-chan struct{}) error {
 	if err := call.BeginWatch(); err != nil {
 		return err
 	}
@@ -95,7 +94,9 @@ func (s *Switchboard) connect(call *pipeline.Call, stopping <-chan struct{}) err
 	socket.SetReadLimit(2 * link.PartBytes)
 
 	wanted.Line = rand.Text()
-	l := &line{Switchboard: s, lease: wanted, socket: socket, claims: make(chan link.Up, 1), granted: make(chan struct{})}
+	l := &line{
+		Switchboard: s, audience: to, lease: wanted, socket: socket, claims: make(chan link.Up, 1), granted: make(chan struct{}),
+	}
 
 	l.serve(context.WithoutCancel(call.Request().Context()), call, stopping)
 
@@ -105,7 +106,7 @@ func (s *Switchboard) connect(call *pipeline.Call, stopping <-chan struct{}) err
 func (l *line) serve(outer context.Context, call *pipeline.Call, stopping <-chan struct{}) {
 	var listening sync.WaitGroup
 
-	permit := call.PermitWhile(func(reader kinds.Reader) error { return mayServe(reader, l.lease.Namespace) })
+	permit := call.PermitWhile(l.audience.allow)
 	defer permit.Close()
 
 	connected, hangUp := context.WithCancel(outer)
@@ -175,7 +176,7 @@ func (l *line) judgeClaims(ctx context.Context) error {
 	const claimsPerHeartbeat = 10
 
 	grant := sync.OnceFunc(func() {
-		slog.InfoContext(ctx, "an agent holds the lease", "namespace", l.lease.Namespace)
+		slog.InfoContext(ctx, "a lease is held", "lease", l.lease.Namespace)
 		close(l.granted)
 	})
 
@@ -218,7 +219,7 @@ func (l *line) claim(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, link.Term)
 	defer cancel()
 
-	granted, err := l.leases.Claim(ctx, l.lease, link.Term)
+	granted, err := l.leases.Claim(ctx, l.lease, l.audience.term())
 	if granted && l.roster.Load().leases[l.lease.Namespace].Line != l.lease.Line {
 		l.announce(ctx)
 	}

@@ -1,5 +1,5 @@
-// Package agents is the gateway's end of the link to agents: their lines, leases, reports and manifests, and the way to
-// ask one something from any gateway. Package link describes the protocol.
+// Package agents is the gateway's end of the link to agents and builders: their lines, leases, reports and
+// manifests, and the way to ask one something from any gateway. Package link describes the protocol.
 package agents
 
 import (
@@ -61,7 +61,22 @@ func New(record *log.Log, store *state.Store, messages *bus.Bus) *Switchboard {
 func (s *Switchboard) Register(router *echo.Echo, front *pipeline.Pipeline, stopping <-chan struct{}) {
 	const control, application = link.Prefix + ":control", "/applications/:namespace/:name"
 
-	router.GET(control+"/line", front.Handle(func(call *pipeline.Call) error { return s.connect(call, stopping) }))
+	router.GET(control+"/line", front.Handle(func(call *pipeline.Call) error {
+		wanted, err := admit(call)
+		if err != nil {
+			return err
+		}
+
+		return s.connect(call, wanted, agentAudience(wanted.Namespace), stopping)
+	}))
+	router.GET(link.BuilderPrefix+"/line", front.Handle(func(call *pipeline.Call) error {
+		wanted, err := admitBuilder(call)
+		if err != nil {
+			return err
+		}
+
+		return s.connect(call, wanted, builderAudience(wanted.Holder), stopping)
+	}))
 	router.POST(control+application+"/reports", front.Handle(s.report))
 	router.POST(control+application+"/manifests", front.Handle(s.record))
 	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests",

@@ -28,6 +28,8 @@ type Pipeline struct {
 	// Serves reports whether an agent acts for a control namespace.
 	Serves func(controlNamespace string) bool
 	Ask    Ask
+	// AskBuilder takes the project on whose behalf it asks, and reaches any builder.
+	AskBuilder Ask
 }
 
 // Ask puts a question to the agent of a control namespace.
@@ -41,9 +43,9 @@ type Call struct {
 	// whatever it shows from there.
 	Snapshot *state.Snapshot
 	Store    *state.Store
-	// Serves and Ask are the pipeline's.
-	Serves func(controlNamespace string) bool
-	Ask    Ask
+	// Serves, Ask and AskBuilder are the pipeline's.
+	Serves          func(controlNamespace string) bool
+	Ask, AskBuilder Ask
 
 	credential *events.Credential
 	subject    *kinds.Subject
@@ -97,7 +99,7 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 
 func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, Ask: p.Ask, bus: p.Bus, ticket: ticketOf(c)}
+		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, Ask: p.Ask, AskBuilder: p.AskBuilder, bus: p.Bus, ticket: ticketOf(c)}
 
 		err := admit(call)
 		if err == nil {

@@ -1,0 +1,58 @@
+package build
+
+import (
+	"iter"
+
+	buildv1 "github.com/openshift/api/build/v1"
+	"github.com/tidwall/gjson"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
+)
+
+// HolderAnnotation names the builder that has claimed a build over its link. No client can write it.
+const HolderAnnotation = "decklog/builder"
+
+// AuthorizeBuilder asks for the right to run the builds of every project.
+func AuthorizeBuilder(reader kinds.Reader) error {
+	return rbac.Authorize(reader, kinds.Access{Verb: "serve", Group: buildv1.GroupName, Resource: "builders"})
+}
+
+// IsOffered reports whether any builder may claim a build.
+func IsOffered(build *kinds.Record) bool {
+	return phaseOf(build) == buildv1.BuildPhaseNew && build.Get("status.reason").Str == string(ReasonReady) && !build.Deleting
+}
+
+// HolderOf returns the builder that is working on a build, if one is.
+func HolderOf(build *kinds.Record) string {
+	if hasEnded(phaseOf(build)) {
+		return ""
+	}
+
+	return build.Get("metadata.annotations." + gjson.Escape(HolderAnnotation)).Str
+}
+
+// Offered yields the builds that wait for a builder, and any that are being deleted meanwhile.
+func Offered(view kinds.View) iter.Seq[*kinds.Record] {
+	return view.Scan(kinds.Query{Scope: events.Scope{Resource: Builds}, Term: kinds.FieldTerm("status.reason", string(ReasonReady))})
+}
+
+// Started yields the builds that are Pending or Running.
+func Started(view kinds.View) iter.Seq[*kinds.Record] {
+	return func(yield func(*kinds.Record) bool) {
+		for _, phase := range livePhases[1:] {
+			query := kinds.Query{Scope: events.Scope{Resource: Builds}, Term: kinds.FieldTerm("status.phase", string(phase))}
+
+			for build := range view.Scan(query) {
+				if !yield(build) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func phaseOf(build *kinds.Record) buildv1.BuildPhase {
+	return buildv1.BuildPhase(build.Get("status.phase").Str)
+}
