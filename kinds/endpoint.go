@@ -1,6 +1,12 @@
 package kinds
 
-import "maps"
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+)
 
 // Endpoint describes a subresource that takes or gives something other than objects, for discovery and OpenAPI. The
 // engine knows nothing of it: it has a handler of its own in the gateway.
@@ -37,6 +43,19 @@ type Artifact struct {
 	MaxBytes int64
 	// ReadOnly artifacts come with their object, and cannot be appended to.
 	ReadOnly bool
+	// InParts admits further artifacts, each of that size, whose names go on after a [PartSeparator].
+	InParts bool
+}
+
+// PartSeparator comes between the name of an artifact and that of one of its parts.
+const PartSeparator = "."
+
+// Artifact returns the declaration that covers a name, if one does.
+func (k *Kind) Artifact(name string) (Artifact, bool) {
+	whole, part, isPart := strings.Cut(name, PartSeparator)
+	declared, ok := k.Artifacts[whole]
+
+	return declared, ok && (!isPart || declared.InParts && len(content.IsDNS1123Subdomain(part)) == 0)
 }
 
 // LogArtifact names the artifact that a [Log] shows.
@@ -56,6 +75,16 @@ type Log struct {
 	Ended func(owner *Record) bool
 	// Absent says why work that is over has no log.
 	Absent string
+	// Parts, if set, returns what the log of such an object is made of, in place of its [LogArtifact]. While the work
+	// goes on, parts are only added.
+	Parts func(owner *Record) []LogPart
+}
+
+// LogPart is a stretch of a log: an artifact, or else a line that the owner itself holds.
+type LogPart struct {
+	Artifact string
+	Line     string
+	Time     time.Time
 }
 
 // LogChoice picks one of the logs that an object leads to. The zero value picks the latest.

@@ -14,7 +14,7 @@ type Reconciler struct {
 	Actor string
 	// Step writes what an object calls for next, going by current state alone, and nothing if that is nothing. It
 	// is repeated until then. What cannot be done belongs in the object's status: a refusal reaches only the
-	// operator's log.
+	// operator's log. A step that waits for a time writes nothing, and calls [Transaction.WakeAt].
 	Step func(tx Transaction, record *Record) error
 	// Wakes lists, by resource, the kind's objects that may have a step to take now that another object has
 	// changed. It is asked about that object both as it was and as it is. A change wakes its own object anyway.

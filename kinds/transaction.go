@@ -55,6 +55,9 @@ type Transaction interface {
 	Delete(key events.Key) error
 	// AsSystem runs write with decklog's own rights. The events still name the subject.
 	AsSystem(write func() error) error
+	// WakeAt has a [Reconciler]'s step taken again at a time, though nothing changes. The earliest of several counts.
+	// It is stored nowhere, so each step that finds the time still to come says so again.
+	WakeAt(due time.Time)
 }
 
 // Narrator says what the log and the reply tell of a command's writes.

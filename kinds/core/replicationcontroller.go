@@ -29,7 +29,7 @@ func replicationControllerKind() *kinds.Kind {
 		HasStatus:      true,
 		StatusMetadata: kinds.BookkeepingAndLabels,
 		Scale:          workload.Scale(workload.PlainSelector),
-		Artifacts:      map[string]kinds.Artifact{kinds.LogArtifact: {MaxBytes: kinds.MaxLogBytes}},
+		Artifacts:      map[string]kinds.Artifact{kinds.LogArtifact: {MaxBytes: kinds.MaxLogBytes, InParts: true}},
 		Fields:         kinds.OwnPaths("status.replicas"),
 		Columns: append([]kinds.Column{
 			kinds.NameColumn(),

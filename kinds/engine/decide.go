@@ -8,6 +8,7 @@ package engine
 import (
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/failpoint"
@@ -23,6 +24,8 @@ type Decision struct {
 	Outcome events.Outcome
 	// Fault is set when the refusal is decklog's fault rather than the command's, for the operator's log.
 	Fault error
+	// Due is when a step of reconciling is to be taken again, or zero if only a change calls for one.
+	Due time.Time
 
 	reads *recorder
 }

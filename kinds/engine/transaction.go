@@ -38,6 +38,8 @@ type transaction struct {
 	// explanation and cause are what a rule has said of its writes.
 	explanation string
 	cause       events.Position
+	// due is when a step has asked to be taken again.
+	due time.Time
 	// propagation is the policy of a delete through a view, which holds for the objects behind it.
 	propagation *metav1.DeletionPropagation
 
@@ -56,6 +58,12 @@ func (t *transaction) Random() *rand.Rand {
 	}
 
 	return t.random
+}
+
+func (t *transaction) WakeAt(due time.Time) {
+	if t.due.IsZero() || due.Before(t.due) {
+		t.due = due
+	}
 }
 
 func (t *transaction) Warn(message string) {
@@ -129,7 +137,7 @@ func (t *transaction) conclude(err error) *Decision {
 		err = t.preview()
 	}
 
-	decision := &Decision{Events: t.written, Outcome: t.outcome, reads: &t.recorder}
+	decision := &Decision{Events: t.written, Outcome: t.outcome, Due: t.due, reads: &t.recorder}
 
 	if err != nil {
 		decision.Events = nil

@@ -27,6 +27,8 @@ type World struct {
 	Registry *kinds.Registry
 	// Log holds every event so far.
 	Log []events.Event
+	// Now, if set, is the time of each command, in place of the clock's.
+	Now time.Time
 
 	t testing.TB
 }
@@ -49,6 +51,8 @@ type Result struct {
 	Err error
 	// Object is what the reply shows, if that is one object.
 	Object *unstructured.Unstructured
+	// Due is when a step of reconciling has asked to be taken again.
+	Due time.Time
 }
 
 // Verdict is "ok", or else the refusal's code followed by the fields that caused it.
@@ -82,7 +86,10 @@ func Issue(command events.Command) *events.Command {
 func (w *World) Do(command events.Command) Result {
 	w.t.Helper()
 
-	decision := engine.Decide(w.Registry, Issue(command), w.Snapshot)
+	issued := Issue(command)
+	issued.Time = cmp.Or(w.Now, issued.Time)
+
+	decision := engine.Decide(w.Registry, issued, w.Snapshot)
 	draft := state.NewDraft(w.Registry, w.Snapshot)
 
 	if err := cmp.Or(decision.Fault, draft.Append(decision.Events, time.Now())); err != nil {
@@ -90,7 +97,7 @@ func (w *World) Do(command events.Command) Result {
 	}
 
 	w.Snapshot, w.Log = draft.Snapshot, append(w.Log, decision.Events...)
-	result := Result{Outcome: decision.Outcome}
+	result := Result{Outcome: decision.Outcome, Due: decision.Due}
 
 	switch {
 	case result.Refusal != nil:

@@ -4,7 +4,7 @@
 //
 // It only notices which objects may need a step. The step itself is decided by a handler, against the state
 // that it is appended to. So controllers keep nothing, any number may run, and one that restarts just looks at
-// everything again.
+// everything again, which also sets anew the timers of the objects that wait for a time.
 package controller
 
 import (
@@ -196,6 +196,11 @@ func (c *controller) finish(ctx context.Context, job task, cause events.Position
 
 		// Most objects need nothing, and that is found out here, without a command.
 		if rehearsal := engine.Decide(c.Store.Registry(), command, snapshot); len(rehearsal.Events) == 0 {
+			if !rehearsal.Due.IsZero() {
+				c.keepCause(job, cause)
+				c.queue.AddAfter(job, time.Until(rehearsal.Due))
+			}
+
 			return cmp.Or(rehearsal.Fault, rehearsal.Outcome.Err())
 		}
 

@@ -24,7 +24,7 @@ const SizeHeader = "Decklog-Artifact-Size"
 func (r *request) transfer() error {
 	name := r.Segment("artifact")
 
-	declared, ok := r.kind.Artifacts[name]
+	declared, ok := r.kind.Artifact(name)
 	if !ok {
 		return notFound(fmt.Sprintf("a %s has no artifact %q, only: %s",
 			r.kind.Kind, name, strings.Join(slices.Sorted(maps.Keys(r.kind.Artifacts)), ", ")))
