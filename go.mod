@@ -85,6 +85,7 @@ require (
 	github.com/shopspring/decimal v1.6.0 // indirect
 	github.com/spf13/cast v1.7.0 // indirect
 	github.com/xlab/treeprint v1.2.0 // indirect
+	k8s.io/pod-security-admission v0.37.2 // indirect
 )
 
 require (

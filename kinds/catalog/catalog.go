@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/kinds/erasure"
 	"github.com/decklog/decklog/kinds/harness"
 	"github.com/decklog/decklog/kinds/initial"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/authorization"
 	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/kinds/openshift/config"
@@ -35,7 +36,7 @@ func New() *kinds.Registry {
 		core.Kinds(argocd.IndexSecret), apps.Kinds(), custom.Kinds(), harness.ServeApplications(argocd.Kinds()),
 		rbac.Kinds(), review.Kinds(), erasure.Kinds(), recovery.Kinds(), initial.Kinds(),
 		user.Kinds(), oauth.Kinds(), project.Kinds(), authorization.Kinds(),
-		build.Kinds(), deploy.Kinds(),
+		build.Kinds(), deploy.Kinds(), attachment.Kinds(),
 		image.Kinds(), config.Kinds(),
 		route.Kinds(), network.Kinds(), harness.Kinds(),
 	)
