@@ -1,0 +1,118 @@
+package registry
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/decklog/decklog/services/agent/dial"
+)
+
+const (
+	// maxReply bounds a manifest, a configuration and a page of tags. It is what registries accept of a manifest.
+	maxReply     = 4 << 20
+	maxHeaders   = 64 << 10
+	maxRedirects = 5
+)
+
+// guarded carries every request, those for tokens and those that follow a redirect too.
+type guarded struct {
+	inner    *http.Transport
+	guard    dial.Guard
+	fence    Fence
+	insecure bool
+}
+
+func newGuarded(config Config, fence Fence, insecure bool) *guarded {
+	g := &guarded{guard: *config.Guard, fence: fence, insecure: insecure}
+	g.inner = &http.Transport{
+		Proxy: g.proxy, DialContext: g.dial, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxHeaders,
+		MaxIdleConnsPerHost: parallelReads,
+		TLSClientConfig: &tls.Config{
+			RootCAs:            config.Authorities,
+			InsecureSkipVerify: insecure, //nolint:gosec // the operator or the tag's policy has asked for it
+		},
+	}
+
+	return g
+}
+
+// RoundTrip refuses plain HTTP unless it was asked for. The library would fall back on it for any private address.
+func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
+	switch {
+	case request.URL.Scheme != "https" && !g.insecure:
+		return nil, errPlain
+	case redirects(request) > maxRedirects:
+		return nil, errRedirects
+	case !g.fence.admits(request.URL):
+		return nil, errFenced
+	}
+
+	response, err := g.inner.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+
+	response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
+
+	return response, nil
+}
+
+func redirects(request *http.Request) (count int) {
+	for ; request.Response != nil; request = request.Response.Request {
+		count++
+	}
+
+	return count
+}
+
+func (g *guarded) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	guard := g.guard
+	guard.Connect = func(ctx context.Context, network, resolved string) (net.Conn, error) {
+		if g.fence.isAlias(ctx, g.guard, address, resolved) {
+			return nil, errAlias
+		}
+
+		return g.guard.Connect(ctx, network, resolved)
+	}
+
+	return guard.DialContext(ctx, network, address)
+}
+
+// proxy returns the operator's proxy, which dials in our place: so the host is checked here. A name that only the
+// proxy can resolve passes.
+func (g *guarded) proxy(request *http.Request) (*url.URL, error) {
+	proxy, err := http.ProxyFromEnvironment(request)
+	if proxy == nil {
+		return nil, err
+	}
+
+	found, err := g.guard.Addresses(request.Context(), request.URL.Hostname())
+	if errors.Is(err, dial.ErrForbiddenAddress) {
+		return nil, err
+	}
+
+	for _, ip := range found {
+		if g.fence.isAlias(request.Context(), g.guard, addressOf(request.URL), net.JoinHostPort(ip.String(), portOf(request.URL))) {
+			return nil, errAlias
+		}
+	}
+
+	return proxy, nil
+}
+
+func addressOf(target *url.URL) string { return net.JoinHostPort(target.Hostname(), portOf(target)) }
+
+func portOf(target *url.URL) string {
+	switch {
+	case target.Port() != "":
+		return target.Port()
+	case target.Scheme == "http":
+		return "80"
+	default:
+		return "443"
+	}
+}
