@@ -1,4 +1,4 @@
-// Package lease keeps in Postgres which agent acts for each control namespace.
+// Package lease keeps in Postgres which agent acts for each control namespace, and which builders live.
 //
 // Postgres's clock is the authority on when a lease ends. An agent counts a shorter time, from before it asked, so it has
 // stopped by then. The deadline of each of its reports is that end, so none is admitted later.
@@ -17,6 +17,7 @@ import (
 
 // Lease is one agent's right to act.
 type Lease struct {
+	// Namespace is the control namespace. A builder has a name of its own in its place.
 	Namespace string
 	// Holder is the agent, and Line the connection over which it can be reached.
 	Holder, Line string
@@ -55,10 +56,13 @@ func (t *Table) Claim(ctx context.Context, wanted Lease, term time.Duration) (bo
 	return granted, err
 }
 
-// Release ends a lease, if its holder still has it.
+// Release ends a lease, if its holder still has it. It also clears away those that ended long ago: a builder's is never
+// taken again.
 func (t *Table) Release(ctx context.Context, held Lease) error {
+	const release = `delete from agent_leases where namespace = $1 and holder = $2 or expires < now() - interval '1 hour'`
+
 	return t.inTurn(ctx, "release a lease", func() error {
-		_, err := t.pool.Exec(ctx, `delete from agent_leases where namespace = $1 and holder = $2`, held.Namespace, held.Holder)
+		_, err := t.pool.Exec(ctx, release, held.Namespace, held.Holder)
 
 		return err
 	})

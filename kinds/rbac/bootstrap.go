@@ -14,6 +14,9 @@ import (
 // Administrator is the user that the data directory's credentials belong to.
 const Administrator = "admin"
 
+// BuilderRole lets `decklog builder` claim builds over its link, and use what those that it holds name. It opens no API.
+const BuilderRole = "system:build-runner"
+
 const (
 	read  = "get list watch"
 	write = "create update patch delete deletecollection"
@@ -162,6 +165,7 @@ func initialRoles() []*kinds.Object {
 		clusterRole("system:build-strategy-custom", []rbacv1.PolicyRule{rule("create", buildGroup, "builds/custom")}),
 		clusterRole("system:deployer", deployRules),
 		clusterRole("system:builder", buildRules),
+		clusterRole(BuilderRole, []rbacv1.PolicyRule{rule("serve", buildGroup, "builders")}),
 	)
 }
 

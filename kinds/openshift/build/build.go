@@ -30,6 +30,7 @@ const (
 	cancelled    events.Type = "BuildCancelled"
 	waiting      events.Type = "BuildWaiting"
 	reported     events.Type = "BuildReported"
+	abandoned    events.Type = "BuildAbandoned"
 )
 
 const controllerName = "system:build-controller"
@@ -85,7 +86,8 @@ func buildKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[buildv1.Build]{
 			Default: defaultBuild, Prepare: prepareBuild, Validate: validateBuild,
 		}),
-		Guard: guardBuild,
+		Guard:   guardBuild,
+		Actions: map[events.Action]*kinds.Action{Reported: {Open: true, Decide: takeReport}, Abandoned: {Decide: abandon}},
 		Requests: map[string]*kinds.Kind{
 			"clone":   requestKind(Builds, clone),
 			"details": detailsKind(),

@@ -32,7 +32,7 @@ func clone(tx kinds.Transaction, record *kinds.Record, request *buildv1.BuildReq
 		Status: buildv1.BuildStatus{Config: original.Status.Config},
 	}
 
-	if err := applyRequest(build, request); err != nil {
+	if err := applyRequest(tx, build, request); err != nil {
 		return err
 	}
 

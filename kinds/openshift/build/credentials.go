@@ -10,23 +10,19 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
 // pickSecrets gives each image of a spec that names no secret the first of the service account's that has a login
 // for its registry. The spec's inputs must be pinned.
 func pickSecrets(view kinds.View, namespace string, spec *buildv1.CommonSpec) {
-	account := view.Get(events.Key{Resource: "serviceaccounts", Namespace: namespace, Name: spec.ServiceAccount})
-	if account == nil {
-		return
-	}
-
 	logins := map[string]*corev1.LocalObjectReference{}
 
-	for _, name := range kinds.Strings(account.Get("[secrets.#.name,imagePullSecrets.#.name].@flatten")) {
-		for _, registry := range registriesIn(view.Get(events.Key{Resource: "secrets", Namespace: namespace, Name: name})) {
+	for _, secret := range linkedSecrets(view, namespace, spec.ServiceAccount) {
+		for _, registry := range registriesIn(secret) {
 			if logins[registry] == nil {
-				logins[registry] = &corev1.LocalObjectReference{Name: name}
+				logins[registry] = &corev1.LocalObjectReference{Name: secret.Key.Name}
 			}
 		}
 	}
@@ -44,12 +40,24 @@ func pickSecrets(view kinds.View, namespace string, spec *buildv1.CommonSpec) {
 	}
 }
 
-// registriesIn returns the hosts that a secret, which may be nil, has Docker logins for.
-func registriesIn(secret *kinds.Record) (registries []string) {
-	if secret == nil {
+// linkedSecrets returns those of a service account's secrets that exist.
+func linkedSecrets(view kinds.View, namespace, name string) (linked []*kinds.Record) {
+	account := view.Get(events.Key{Resource: rbac.ServiceAccounts, Namespace: namespace, Name: name})
+	if account == nil {
 		return nil
 	}
 
+	for _, name := range kinds.Strings(account.Get("[secrets.#.name,imagePullSecrets.#.name].@flatten")) {
+		if secret := view.Get(events.Key{Resource: secrets, Namespace: namespace, Name: name}); secret != nil {
+			linked = append(linked, secret)
+		}
+	}
+
+	return linked
+}
+
+// registriesIn returns the hosts that a secret has Docker logins for.
+func registriesIn(secret *kinds.Record) (registries []string) {
 	for key, path := range map[string]string{corev1.DockerConfigKey: "@this", corev1.DockerConfigJsonKey: "auths"} {
 		file, _ := base64.StdEncoding.DecodeString(secret.Get("data." + gjson.Escape(key)).Str) // the server encoded it
 

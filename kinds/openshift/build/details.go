@@ -50,8 +50,11 @@ func report(tx kinds.Transaction, kind *kinds.Kind) error {
 
 	tx.Continue(record)
 
-	if stored := typed.Read[buildv1.Build](record); !hasEnded(stored.Status.Phase) {
-		if err := recordOutput(tx, stored, &sent.Status); err != nil {
+	stored := typed.Read[buildv1.Build](record)
+	digest := ptr.Deref(sent.Status.Output.To, buildv1.BuildStatusOutputTo{}).ImageDigest
+
+	if !hasEnded(stored.Status.Phase) && sent.Status.Phase == buildv1.BuildPhaseComplete && digest != "" {
+		if err := recordOutput(tx, tx, stored, &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: digest}}); err != nil {
 			return err
 		}
 	}
@@ -66,13 +69,13 @@ func report(tx kinds.Transaction, kind *kinds.Kind) error {
 
 // recordOutput moves a build's output tag to the image that it has completed with. In one command with the report,
 // no build is Complete without its tag having moved, and what the tag triggers can be traced to the build.
-func recordOutput(tx kinds.Transaction, build *buildv1.Build, status *buildv1.BuildStatus) error {
-	to, digest := build.Spec.Output.To, ptr.Deref(status.Output.To, buildv1.BuildStatusOutputTo{}).ImageDigest
-	if status.Phase != buildv1.BuildPhaseComplete || digest == "" || to == nil || to.Kind != image.StreamTag {
+func recordOutput(tx kinds.Transaction, pusher kinds.Reader, build *buildv1.Build, pushed *imagev1.Image) error {
+	to, digest := build.Spec.Output.To, pushed.Name
+	if to == nil || to.Kind != image.StreamTag {
 		return nil
 	}
 
-	if err := authorizePush(tx, build.Namespace, *to); err != nil {
+	if err := authorizePush(pusher, build.Namespace, *to); err != nil {
 		return err
 	}
 
@@ -85,7 +88,7 @@ func recordOutput(tx kinds.Transaction, build *buildv1.Build, status *buildv1.Bu
 			fmt.Errorf("the image stream of its output %s is missing, or has no repository", to.Name))
 	}
 
-	pushed := &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: digest}, DockerImageReference: repository + "@" + digest}
+	pushed.DockerImageReference = repository + "@" + digest
 
 	if _, err := reference.Parse(pushed.DockerImageReference); err != nil {
 		return apierrors.NewInvalid(buildv1.GroupVersion.WithKind("Build").GroupKind(), build.Name, field.ErrorList{

@@ -3,6 +3,7 @@ package build
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	buildv1 "github.com/openshift/api/build/v1"
@@ -38,7 +39,7 @@ func guardConfig(ctx kinds.Context, _ *kinds.Kind, object, old *kinds.Object) er
 		}
 	}
 
-	return authorizeStreams(ctx, config.Namespace, &config.Spec.CommonSpec)
+	return authorizeSpec(ctx, config.Namespace, &config.Spec.CommonSpec)
 }
 
 // guardBuild lets anyone who may update a build cancel it, whatever its strategy.
@@ -52,7 +53,7 @@ func guardBuild(ctx kinds.Context, _ *kinds.Kind, object, old *kinds.Object) err
 		return err
 	}
 
-	return authorizeStreams(ctx, build.Namespace, &build.Spec.CommonSpec)
+	return authorizeSpec(ctx, build.Namespace, &build.Spec.CommonSpec)
 }
 
 // authorizeStrategy takes the right to create a subresource of builds that stands for the strategy.
@@ -68,6 +69,44 @@ func authorizeStrategy(reader kinds.Reader, namespace string, used buildv1.Build
 	return apierrors.NewForbidden(buildv1.Resource("builds"), "", fmt.Errorf(
 		"build strategy %s is not allowed: user %q cannot create builds/%s in the namespace %q",
 		used, reader.Subject().Name, access.Subresource, namespace))
+}
+
+// authorizeSpec keeps a build from reaching what its author could not. A Dockerfile can print a Secret, and a changed
+// address sends a login elsewhere.
+func authorizeSpec(reader kinds.Reader, namespace string, spec *buildv1.CommonSpec) error {
+	if account := accountNameOf(spec); account != defaultAccount {
+		err := rbac.Authorize(reader, kinds.Access{
+			Verb: "impersonate", Resource: rbac.ServiceAccounts, Namespace: namespace, Name: account,
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	return cmp.Or(authorizeUses(reader, namespace, usesOf(spec)), authorizeStreams(reader, namespace, spec))
+}
+
+// authorizeRequest asks whoever brings code or variables to a build for the right to all that its steps can read.
+func authorizeRequest(reader kinds.Reader, build *buildv1.Build, request *buildv1.BuildRequest) error {
+	if options := request.DockerStrategyOptions; request.Binary == nil && len(request.Env) == 0 &&
+		(options == nil || len(options.BuildArgs) == 0) {
+		return nil
+	}
+
+	exposed := slices.DeleteFunc(usesOf(&build.Spec.CommonSpec), func(named use) bool { return !named.isExposed })
+
+	return authorizeUses(reader, build.Namespace, exposed)
+}
+
+func authorizeUses(reader kinds.Reader, namespace string, uses []use) error {
+	for _, named := range uses {
+		access := kinds.Access{Verb: "get", Resource: named.resource, Namespace: namespace, Name: named.name}
+		if err := rbac.Authorize(reader, access); err != nil {
+			return err
+		}
+	}
+
+	return nil
 }
 
 func authorizeStreams(reader kinds.Reader, namespace string, spec *buildv1.CommonSpec) error {

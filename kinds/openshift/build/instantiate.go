@@ -55,7 +55,7 @@ func instantiate(tx kinds.Transaction, record *kinds.Record, request *buildv1.Bu
 
 	pickSecrets(tx, config.Namespace, spec)
 
-	if err := applyRequest(build, request); err != nil {
+	if err := applyRequest(tx, build, request); err != nil {
 		return err
 	}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -45,6 +46,9 @@ func defaultBuild(build *buildv1.Build) {
 func prepareBuild(ctx kinds.Context, build, old *buildv1.Build) field.ErrorList {
 	status, before := &build.Status, &buildv1.BuildStatus{}
 
+	keepHolder(ctx, build, old)
+	keepSponsors(ctx, build, old)
+
 	if old != nil {
 		before = &old.Status
 		carryOver(status, before)
@@ -55,6 +59,10 @@ func prepareBuild(ctx kinds.Context, build, old *buildv1.Build) field.ErrorList 
 	switch status.Phase {
 	case buildv1.BuildPhaseNew:
 		describeWait(ctx, build)
+
+		if i := conditionIndex(status, status.Phase); i >= 0 && status.Reason != before.Reason {
+			status.Conditions[i].LastUpdateTime = metav1.NewTime(ctx.Now())
+		}
 	case buildv1.BuildPhasePending, buildv1.BuildPhaseRunning, buildv1.BuildPhaseComplete:
 		if before.Phase == buildv1.BuildPhaseNew {
 			if reason, message := heldBack(ctx, entryOf(build)); reason != "" {
@@ -69,6 +77,16 @@ func prepareBuild(ctx kinds.Context, build, old *buildv1.Build) field.ErrorList 
 	}
 
 	return nil
+}
+
+// keepSponsors matters to a build that was created directly. Any other has its inputs pinned.
+func keepSponsors(ctx kinds.Context, build, old *buildv1.Build) {
+	var before *metav1.ObjectMeta
+	if old != nil {
+		before = &old.ObjectMeta
+	}
+
+	image.KeepSponsors(ctx, &build.ObjectMeta, before, inputsOf(&build.Spec.CommonSpec))
 }
 
 // carryOver keeps what a write cannot take back by leaving it out.
@@ -92,9 +110,9 @@ func cancel(status *buildv1.BuildStatus, why string) {
 }
 
 func enterPhase(status, before *buildv1.BuildStatus, now metav1.Time) {
-	// Why a build was waiting says nothing of its next phase.
+	// Why a build was waiting says nothing of its next phase, unless that wait is what it fails of.
 	if before.Phase == buildv1.BuildPhaseNew && before.Reason != buildv1.StatusReasonCancelledBuild {
-		if status.Reason == before.Reason {
+		if status.Reason == before.Reason && (status.Message == before.Message || status.Phase != buildv1.BuildPhaseFailed) {
 			status.Reason = ""
 		}
 
@@ -121,22 +139,23 @@ func enterPhase(status, before *buildv1.BuildStatus, now metav1.Time) {
 // setConditions keeps a condition for each phase that a build has been in, true for the present one, which is what
 // `oc wait --for=condition=Complete` reads.
 func setConditions(status *buildv1.BuildStatus, left buildv1.BuildPhase, now metav1.Time) {
-	indexOf := func(phase buildv1.BuildPhase) int {
-		return slices.IndexFunc(status.Conditions, func(c buildv1.BuildCondition) bool { return string(c.Type) == string(phase) })
-	}
 	condition := func(phase buildv1.BuildPhase, holds corev1.ConditionStatus) buildv1.BuildCondition {
 		return buildv1.BuildCondition{
 			Type: buildv1.BuildConditionType(phase), Status: holds, LastUpdateTime: now, LastTransitionTime: now,
 		}
 	}
 
-	if i := indexOf(left); i >= 0 {
+	if i := conditionIndex(status, left); i >= 0 {
 		status.Conditions[i] = condition(left, corev1.ConditionFalse)
 	}
 
-	if indexOf(status.Phase) < 0 {
+	if conditionIndex(status, status.Phase) < 0 {
 		status.Conditions = append(status.Conditions, condition(status.Phase, corev1.ConditionTrue))
 	}
+}
+
+func conditionIndex(status *buildv1.BuildStatus, phase buildv1.BuildPhase) int {
+	return slices.IndexFunc(status.Conditions, func(c buildv1.BuildCondition) bool { return string(c.Type) == string(phase) })
 }
 
 func validateBuild(build, old *buildv1.Build) field.ErrorList {

@@ -47,7 +47,7 @@ func requestKind(resource string, start func(kinds.Transaction, *kinds.Record, *
 }
 
 // applyRequest makes the changes that a request asks for in its one build.
-func applyRequest(build *buildv1.Build, request *buildv1.BuildRequest) error {
+func applyRequest(reader kinds.Reader, build *buildv1.Build, request *buildv1.BuildRequest) error {
 	spec := &build.Spec
 	spec.Revision, spec.TriggeredBy = cmp.Or(request.Revision, spec.Revision), request.TriggeredBy
 
@@ -77,7 +77,7 @@ func applyRequest(build *buildv1.Build, request *buildv1.BuildRequest) error {
 		spec.Strategy.SourceStrategy.Incremental = options.Incremental
 	}
 
-	return nil
+	return authorizeRequest(reader, build, request)
 }
 
 // override sets variables in a list, each in the place of the one of its name if there is one.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	buildv1 "github.com/openshift/api/build/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,9 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 )
+
+// outputPatience is how long a build waits for its output to have a repository. It holds up the later ones meanwhile.
+const outputPatience = 30 * time.Minute
 
 // describeWait says in a New build's status what it is waiting for.
 func describeWait(view kinds.View, build *buildv1.Build) {
@@ -59,7 +63,7 @@ func destination(view kinds.View, namespace string, to *corev1.ObjectReference) 
 	return ""
 }
 
-// stepBuild carries out a cancellation, and keeps a New build's account of its wait true.
+// stepBuild carries out a cancellation, ends a wait in vain, and keeps a New build's account of its wait true.
 func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 	if hasEnded(buildv1.BuildPhase(record.Get("status.phase").Str)) {
 		return nil
@@ -73,6 +77,8 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 		describeWait(tx, build)
 	case status.Cancelled:
 		status.Reason, status.Message = buildv1.StatusReasonCancelledBuild, cancelledByUser
+	case record.Deleting:
+		status.Reason, status.Message = buildv1.StatusReasonCancelledBuild, "The build is being deleted."
 	default:
 		return nil
 	}
@@ -84,6 +90,11 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 		intent = cancelled
 
 		cancel(status, status.Message)
+	case status.Reason == before.Reason && hasWaitedOut(tx, build):
+		intent, status.Phase = abandoned, buildv1.BuildPhaseFailed
+		status.Message = fmt.Sprintf("It has waited for %.0f minutes. %s", outputPatience.Minutes(), status.Message)
+
+		tx.Continue(record)
 	case status.Reason == before.Reason && status.Message == before.Message &&
 		status.OutputDockerImageReference == before.OutputDockerImageReference:
 		return nil
@@ -95,6 +106,26 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 	tx.Explain(status.Message)
 
 	return typed.Put(tx, record.Key, intent, func(stored *buildv1.Build) { *stored = *build })
+}
+
+// hasWaitedOut reports whether a build's time to wait for its output is up, and otherwise has the step taken again then.
+func hasWaitedOut(tx kinds.Transaction, build *buildv1.Build) bool {
+	if build.Status.Reason != buildv1.StatusReasonInvalidOutputReference {
+		return false
+	}
+
+	since := build.CreationTimestamp
+	if i := conditionIndex(&build.Status, buildv1.BuildPhaseNew); i >= 0 {
+		since = build.Status.Conditions[i].LastUpdateTime
+	}
+
+	if due := since.Add(outputPatience); tx.Now().Before(due) {
+		tx.WakeAt(due)
+
+		return false
+	}
+
+	return true
 }
 
 // displacedBy returns the New builds whose turn has come or gone now that another of their config has changed.

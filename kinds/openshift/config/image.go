@@ -29,6 +29,18 @@ func Registry(view kinds.View) (internal, external string) {
 	return settings.Get("status.internalRegistryHostname").Str, settings.Get("status.externalRegistryHostnames.0").Str
 }
 
+// RegistryNames returns every name of the installation's registry.
+func RegistryNames(view kinds.View) []string {
+	settings := view.Get(events.Key{Resource: Images, Name: Name})
+	if settings == nil {
+		return nil
+	}
+
+	names := kinds.Strings(settings.Get("[status.internalRegistryHostname,status.externalRegistryHostnames].@flatten"))
+
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
 func imageKind() *kinds.Kind {
 	kind := &kinds.Kind{
 		GroupVersionKind: configv1.GroupVersion.WithKind("Image"),

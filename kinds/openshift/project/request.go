@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	projectv1 "github.com/openshift/api/project/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,7 @@ func requestKind() *kinds.Kind {
 	}
 }
 
-// grant creates a project and its bindings as one command, so that there is no moment at which it has no admin.
+// grant creates a project, its bindings and its accounts as one command, so that there is no moment at which it has no admin.
 func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 	input, err := tx.Input(kind)
 	if err != nil {
@@ -57,6 +58,13 @@ func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 
 		for _, binding := range bindings(name, tx.Subject().Name) {
 			if err := tx.Create(tx.Registry().Must(rbac.RoleBindings), binding); err != nil {
+				return err
+			}
+		}
+
+		for _, account := range []string{"builder", "default", "deployer"} {
+			object := typed.Object(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: account}})
+			if err := tx.Create(tx.Registry().Must(rbac.ServiceAccounts), object); err != nil {
 				return err
 			}
 		}

@@ -71,13 +71,34 @@ func (l *Link) Record(ctx context.Context, application events.Key, uid string, m
 }
 
 // post tries again for as long as the tenure lasts, unless the request itself is refused. Each is safe to repeat.
-func (l *Link) post(ctx context.Context, application events.Key, path string, body []byte) (link.Receipt, error) {
-	address := l.base + "/applications/" + url.PathEscape(application.Namespace) + "/" + url.PathEscape(application.Name) + path
+func (l *Link) post(ctx context.Context, application events.Key, path string, body []byte) (receipt link.Receipt, err error) {
+	path = "/applications/" + url.PathEscape(application.Namespace) + "/" + url.PathEscape(application.Name) + path
+	request := Request{Method: http.MethodPost, Path: path, Body: body, Read: func(reply io.Reader) error {
+		return json.UnmarshalRead(io.LimitReader(reply, maxReplyBytes), &receipt)
+	}}
 
+	err = l.repeat(ctx, l.ctx, &request)
+
+	return receipt, err
+}
+
+// Request is one that is safe to repeat. Its path is below the link's own.
+type Request struct {
+	Method, Path string
+	Body         []byte
+	// Read, if it is set, is given each successful reply, until it returns nil or an API error. It may change the path.
+	Read func(io.Reader) error
+}
+
+// Do sends a request until a gateway has served or refused it, or ctx has ended. It can outlast the tenure.
+func (l *Link) Do(ctx context.Context, request *Request) error { return l.repeat(ctx, ctx, request) }
+
+// repeat begins no further attempt once patience has ended.
+func (l *Link) repeat(ctx, patience context.Context, request *Request) error {
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		receipt, err := l.postOnce(ctx, address, body)
+		err := l.attempt(ctx, request)
 		if err == nil || !isPassing(err) {
-			return receipt, err
+			return err
 		}
 
 		repeats.Inc()
@@ -85,27 +106,27 @@ func (l *Link) post(ctx context.Context, application events.Key, path string, bo
 		select {
 		case <-time.After(spread(wait)):
 		case <-ctx.Done():
-			return receipt, errors.Join(ctx.Err(), err)
-		case <-l.ctx.Done():
-			return receipt, errors.Join(l.ctx.Err(), err)
+			return errors.Join(ctx.Err(), err)
+		case <-patience.Done():
+			return errors.Join(patience.Err(), err)
 		}
 	}
 }
 
-func (l *Link) postOnce(ctx context.Context, address string, body []byte) (receipt link.Receipt, err error) {
+func (l *Link) attempt(ctx context.Context, wanted *Request) error {
 	select {
 	case l.places <- struct{}{}:
 		defer func() { <-l.places }()
 	case <-ctx.Done():
-		return receipt, ctx.Err()
+		return ctx.Err()
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, wanted.Method, l.base+wanted.Path, bytes.NewReader(wanted.Body))
 	if err != nil {
-		return receipt, err
+		return err
 	}
 
 	request.Header.Set("Content-Type", document.JSON)
@@ -113,17 +134,18 @@ func (l *Link) postOnce(ctx context.Context, address string, body []byte) (recei
 
 	response, err := l.requests.Do(request)
 	if err != nil {
-		return receipt, err
+		return err
 	}
 	defer response.Body.Close()
 
-	if response.StatusCode != http.StatusOK {
-		return receipt, refusalIn(response)
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return refusalIn(response)
+	case wanted.Read == nil:
+		return nil
+	default:
+		return wanted.Read(response.Body)
 	}
-
-	err = json.UnmarshalRead(io.LimitReader(response.Body, maxReplyBytes), &receipt)
-
-	return receipt, err
 }
 
 // isPassing reports whether a failure says nothing about the request: no gateway answered, or it could not serve just now.

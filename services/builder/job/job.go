@@ -100,7 +100,9 @@ func (r *Runner) Refuses(*buildv1.Build) *Failure {
 }
 
 // Run builds. The error is a [*Failure], or the cause of ctx, whose end stops the work and removes its containers.
-func (r *Runner) Run(_ context.Context, input Input) (Result, error) { return Result{}, r.Refuses(input.Build) }
+func (r *Runner) Run(_ context.Context, input Input) (Result, error) {
+	return Result{}, r.Refuses(input.Build)
+}
 
 // Sweep removes what dead builders have left on the engine, and the caches that have expired. It is safe at any time.
 func (r *Runner) Sweep(context.Context) error { return nil }

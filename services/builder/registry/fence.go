@@ -19,7 +19,7 @@ import (
 type Fence struct {
 	// Hosts are the names of that registry, as host[:port].
 	Hosts []string
-	// Open are the repositories there that may be read, as project/stream.
+	// Open are the repositories there that may be read, as project/stream, or as a project for all of its own.
 	Open []string
 }
 
@@ -50,7 +50,8 @@ func (f Fence) admits(target *url.URL) bool {
 
 	parts := repositoryPath.FindStringSubmatch(target.Path)
 
-	return parts == nil || slices.Contains(f.Open, parts[1])
+	return parts == nil ||
+		slices.ContainsFunc(f.Open, func(open string) bool { return strings.HasPrefix(parts[1]+"/", open+"/") })
 }
 
 // isAlias reports whether an address that is none of the registry's names has resolved to where the registry is.

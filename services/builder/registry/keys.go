@@ -115,3 +115,18 @@ func (keys Keychain) Values() (values []string) {
 
 	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
 }
+
+// Within returns the keys that open a fence's registry, each confined to what the fence leaves open there.
+func (keys Keychain) Within(fence Fence) (confined Keychain) {
+	for _, host := range fence.Hosts {
+		for _, open := range fence.Open {
+			for _, key := range keys {
+				if key.opens(host, open) {
+					confined = append(confined, Key{Registry: strings.ToLower(host), Path: open, Auth: key.Auth})
+				}
+			}
+		}
+	}
+
+	return confined
+}

@@ -28,7 +28,7 @@ var ErrNoBuilder = apierrors.NewServiceUnavailable(
 // builderSeat begins the name of a builder's lease, where an agent's has its control namespace. No namespace has a slash.
 const builderSeat = "builder/"
 
-// builderAudience is that of one builder, by the name that it has drawn.
+// builderAudience is that of one builder, by its id.
 type builderAudience string
 
 func (builderAudience) term() time.Duration { return link.BuilderTerm }
@@ -55,9 +55,9 @@ func (builderAudience) affected(_ kinds.View, changed events.Key, keys sets.Set[
 // admitBuilder returns the lease of the builder that a call is from.
 func admitBuilder(call *pipeline.Call) (lease.Lease, error) {
 	holder := call.Request().Header.Get(link.HolderHeader)
+	id := link.BuilderID(holder)
 
-	return lease.Lease{Namespace: builderSeat + holder, Holder: holder},
-		cmp.Or(build.AuthorizeBuilder(call.Reader()), checkCaller(call, holder))
+	return lease.Lease{Namespace: builderSeat + id, Holder: id}, cmp.Or(build.AuthorizeBuilder(call.Reader()), checkCaller(call, holder))
 }
 
 // AskBuilder puts a question to some builder, out of a project's share of the questions in flight. If that one hangs up

@@ -13,6 +13,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/artifact"
+	"github.com/decklog/decklog/events/lease"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
@@ -25,7 +26,7 @@ const maxDeposits = 256
 
 var (
 	errNotHolder = pipeline.Failure(http.StatusPreconditionFailed, metav1.StatusReasonUnknown,
-		"this agent does not hold the lease of the control namespace")
+		"the sender does not hold the lease")
 	errManifestsSize = apierrors.NewRequestEntityTooLargeError(
 		fmt.Sprintf("the manifests of a sync need a Content-Length, of at most %d bytes", link.MaxManifestBytes))
 )
@@ -44,19 +45,9 @@ func (s *Switchboard) admitHolder(call *pipeline.Call) (*kinds.Kind, *kinds.Reco
 		return nil, nil, err
 	}
 
-	held := s.roster.Load().leases[wanted.Namespace]
-	if held.Holder != wanted.Holder || time.Until(held.Expires) < link.Term/2 {
-		fresh, err := s.readRoster(call.Request().Context())
-		if err != nil {
-			return nil, nil, err
-		}
-
-		if held = fresh.leases[wanted.Namespace]; held.Holder != wanted.Holder {
-			return nil, nil, errNotHolder
-		}
+	if err := s.requireLease(call, wanted); err != nil {
+		return nil, nil, err
 	}
-
-	call.NotAfter(held.Expires)
 
 	kind := s.store.Registry().Must(argocd.Applications)
 
@@ -66,6 +57,25 @@ func (s *Switchboard) admitHolder(call *pipeline.Call) (*kinds.Kind, *kinds.Reco
 	}
 
 	return kind, application, nil
+}
+
+// requireLease refuses a call unless its sender holds a lease, and keeps its commands from being admitted after that ends.
+func (s *Switchboard) requireLease(call *pipeline.Call, wanted lease.Lease) error {
+	held := s.roster.Load().leases[wanted.Namespace]
+	if held.Holder != wanted.Holder || time.Until(held.Expires) < link.Term/2 {
+		fresh, err := s.readRoster(call.Request().Context())
+		if err != nil {
+			return err
+		}
+
+		if held = fresh.leases[wanted.Namespace]; held.Holder != wanted.Holder {
+			return errNotHolder
+		}
+	}
+
+	call.NotAfter(held.Expires)
+
+	return nil
 }
 
 func (s *Switchboard) report(call *pipeline.Call) error {

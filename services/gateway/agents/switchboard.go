@@ -69,27 +69,21 @@ func (s *Switchboard) Register(router *echo.Echo, front *pipeline.Pipeline, stop
 
 		return s.connect(call, wanted, agentAudience(wanted.Namespace), stopping)
 	}))
-	router.GET(link.BuilderPrefix+"/line", front.Handle(func(call *pipeline.Call) error {
-		wanted, err := admitBuilder(call)
-		if err != nil {
-			return err
-		}
-
-		return s.connect(call, wanted, builderAudience(wanted.Holder), stopping)
-	}))
 	router.POST(control+application+"/reports", front.Handle(s.report))
 	router.POST(control+application+"/manifests", front.Handle(s.record))
 	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests",
 		front.Handle(s.showManifests))
+	s.registerBuilders(router, front, stopping)
 }
 
-// Run follows the leases and stores manifests until ctx ends.
+// Run follows the leases, stores manifests and fails the builds of lost builders, until ctx ends.
 func (s *Switchboard) Run(ctx context.Context) {
-	var storing sync.WaitGroup
+	var working sync.WaitGroup
 
-	defer storing.Wait()
+	defer working.Wait()
 
-	storing.Go(func() { s.storeDeposits(ctx) })
+	working.Go(func() { s.storeDeposits(ctx) })
+	working.Go(func() { s.failOrphans(ctx) })
 
 	for hints, poll := s.bus.Leases(ctx), time.Tick(link.Heartbeat); ctx.Err() == nil; {
 		if _, err := s.readRoster(ctx); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/services/gateway/oapi"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -41,11 +42,15 @@ type request struct {
 	kind   *kinds.Kind
 	record *kinds.Record
 	access kinds.Access
+	// requires, if it is set, must go on holding of the object.
+	requires func(*kinds.Record) error
 }
 
 // Register adds the routes of every kind that has artifacts, a log or an upload. Streams end when stopping is closed.
 func Register(router *echo.Echo, front *pipeline.Pipeline, store *artifact.Store, stopping <-chan struct{}) {
 	s := &server{front: front, artifacts: store, bus: front.Bus, stopping: stopping}
+
+	router.Match([]string{http.MethodGet, http.MethodPost}, link.BuildRoute+"/artifacts/:artifact", front.Handle(s.transferHeld))
 
 	handlers := map[string]func(*request) error{
 		kinds.ArtifactsSubresource: (*request).transfer,

@@ -39,7 +39,7 @@ func (r *request) transfer() error {
 		return err
 	}
 
-	if r.access.Verb == "get" {
+	if r.Request().Method != http.MethodPost {
 		return r.download(name, offset)
 	}
 
@@ -103,9 +103,12 @@ func (r *request) reauthorize() error {
 		return err
 	}
 
-	_, err := r.current(r.record)
+	now, err := r.current(r.record)
+	if err != nil || r.requires == nil {
+		return err
+	}
 
-	return err
+	return r.requires(now)
 }
 
 func (r *request) download(name string, offset *int64) error {
