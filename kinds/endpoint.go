@@ -75,8 +75,8 @@ type Log struct {
 	Ended func(owner *Record) bool
 	// Absent says why work that is over has no log.
 	Absent string
-	// Parts, if set, returns what the log of such an object is made of, in place of its [LogArtifact]. While the work
-	// goes on, parts are only added.
+	// Parts, if set, returns what the log of such an object is made of, or nothing if that is its [LogArtifact]. While
+	// the work goes on, parts are only added.
 	Parts func(owner *Record) []LogPart
 }
 

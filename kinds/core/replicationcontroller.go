@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
@@ -23,7 +25,7 @@ func replicationControllerKind() *kinds.Kind {
 		Categories:       []string{"all"},
 		Namespaced:       true,
 		Schema: typed.New(typed.Rules[corev1.ReplicationController]{
-			Default: defaultReplicationController, Validate: validateReplicationController,
+			Default: defaultReplicationController, Prepare: keepRollout, Validate: validateReplicationController,
 		}),
 		Generational:   kinds.ContentChanged,
 		HasStatus:      true,
@@ -58,6 +60,19 @@ func defaultReplicationController(controller *corev1.ReplicationController) {
 	}
 
 	workload.DefaultTemplate(spec.Template)
+}
+
+// keepRollout ignores what a client writes in the annotation from which the log takes the causes of a rollout's steps.
+func keepRollout(ctx kinds.Context, controller, old *corev1.ReplicationController) field.ErrorList {
+	if ctx.Command().Action == events.Reconcile {
+		return nil
+	}
+
+	if delete(controller.Annotations, workload.RolloutAnnotation); old != nil && old.Annotations[workload.RolloutAnnotation] != "" {
+		metav1.SetMetaDataAnnotation(&controller.ObjectMeta, workload.RolloutAnnotation, old.Annotations[workload.RolloutAnnotation])
+	}
+
+	return nil
 }
 
 func validateReplicationController(controller, _ *corev1.ReplicationController) field.ErrorList {

@@ -13,6 +13,9 @@ import (
 	"github.com/decklog/decklog/kinds/typed"
 )
 
+// RolloutAnnotation holds how far the rollout of a ReplicationController has come. Only a step of reconciling sets it.
+const RolloutAnnotation = "decklog/rollout"
+
 // Scale declares the scale subresource of a kind that keeps its counts in the usual places.
 func Scale(selector func(object *kinds.Object) string) *kinds.Scale {
 	return &kinds.Scale{

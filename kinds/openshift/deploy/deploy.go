@@ -1,8 +1,9 @@
 // Package deploy declares apps.openshift.io: DeploymentConfig, the triggers that give it new versions, and the
 // ReplicationController that records each version.
 //
-// A version is begun in trigger.go or on request, rolled out in rollout.go and reported on in status.go. Whatever
-// would take a cluster is in deployer.go.
+// A version is begun in trigger.go or on request, given its controller in rollout.go and reported on in status.go. In
+// an attached project deployer.go takes it through the stages of its strategy, and rest.go says where the pods go
+// afterwards. In any other, unattached.go makes it a record.
 package deploy
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
@@ -35,6 +37,13 @@ const (
 	RolloutCompleted events.Type = "RolloutCompleted"
 	RolloutCancelled events.Type = "RolloutCancelled"
 	RolloutFailed    events.Type = "RolloutFailed"
+
+	// RolloutProgressed is any step on a cluster between the start and the end that has no name of its own.
+	RolloutProgressed events.Type = "RolloutProgressed"
+	// PodRequested is a rollout asking for the pod of a hook or of a custom deployer.
+	PodRequested  events.Type = "PodRequested"
+	HookSucceeded events.Type = "HookSucceeded"
+	HookFailed    events.Type = "HookFailed"
 
 	// VersionRecovered is latestVersion catching up with the ReplicationControllers that a config has.
 	VersionRecovered events.Type = "VersionRecovered"
@@ -72,7 +81,7 @@ func configKind() *kinds.Kind {
 			Actor: "system:deployment-controller",
 			Step:  reconcile,
 			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{
-				image.Streams: followersOf, controllers: configNamedBy,
+				image.Streams: followersOf, controllers: configNamedBy, attachment.Attachments: newlyAttachedOrDetached,
 			},
 		},
 		Columns: []kinds.Column{

@@ -30,9 +30,13 @@ type version struct {
 	phase     appsv1.DeploymentStatus
 	cancelled bool
 	reason    string
-	replicas  int32
+	// replicas is the scale that it is to have, and stored the one that it has.
+	replicas, stored int32
+	// edited and progress hold any other changes. They are nil until a step asks for them.
+	edited   *corev1.ReplicationController
+	progress *course
 
-	// intent is the first reason that the step found to write the fields above, if it found any.
+	// intent is the reason that the step found to write the fields above, if it found any.
 	intent events.Type
 }
 
@@ -86,12 +90,13 @@ func historyOf(view kinds.View, config *appsv1.DeploymentConfig) (versions histo
 }
 
 func readVersion(record *kinds.Record, number int64) *version {
+	replicas := toCount(record.Get("spec.replicas").Int())
+
 	return &version{
-		record: record, number: number,
+		record: record, number: number, replicas: replicas, stored: replicas,
 		phase:     appsv1.DeploymentStatus(annotation(record, appsv1.DeploymentStatusAnnotation)),
 		cancelled: strings.EqualFold(annotation(record, appsv1.DeploymentCancelledAnnotation), "true"),
 		reason:    annotation(record, appsv1.DeploymentStatusReasonAnnotation),
-		replicas:  int32(record.Get("spec.replicas").Int()), //nolint:gosec // it was stored from an int32
 	}
 }
 
@@ -141,28 +146,68 @@ func (v *version) hasTemplateOf(config *appsv1.DeploymentConfig) bool {
 	return recorded != nil && equality.Semantic.DeepEqual(recorded.Spec.Template, config.Spec.Template)
 }
 
-func (v *version) end(phase appsv1.DeploymentStatus, intent events.Type) {
-	v.phase, v.intent = phase, cmp.Or(v.intent, intent)
+func (v *version) name() string { return v.record.Key.Name }
+
+// controller returns the object to change. That is saved only if a reason is noted.
+func (v *version) controller() *corev1.ReplicationController {
+	if v.edited == nil {
+		v.edited = typed.Read[corev1.ReplicationController](v.record)
+	}
+
+	return v.edited
 }
 
-func (v *version) cancel(reason string) {
-	v.cancelled, v.reason, v.intent = true, reason, cmp.Or(v.intent, RolloutCancelled)
+func (v *version) course() *course {
+	if v.progress == nil {
+		v.progress = courseOf(v.record)
+	}
+
+	return v.progress
 }
+
+// note gives a reason to save the version. The first that says more than [RolloutProgressed] names the event.
+func (v *version) note(intent events.Type) {
+	if v.intent == "" || v.intent == RolloutProgressed {
+		v.intent = intent
+	}
+}
+
+func (v *version) end(phase appsv1.DeploymentStatus) {
+	switch v.phase = phase; {
+	case phase == appsv1.DeploymentStatusComplete:
+		v.intent = RolloutCompleted
+	case v.cancelled:
+		v.intent = RolloutCancelled
+	default:
+		v.intent = RolloutFailed
+	}
+}
+
+func (v *version) cancel(reason string) { v.cancelled, v.reason = true, reason }
 
 func (v *version) scale(replicas int32) {
 	if v.replicas != replicas {
-		v.replicas, v.intent = replicas, cmp.Or(v.intent, events.Scaled)
+		v.replicas = replicas
+		v.note(events.Scaled)
 	}
 }
 
 func (v *version) save(tx kinds.Transaction) error {
 	return typed.Put(tx, v.record.Key, v.intent, func(controller *corev1.ReplicationController) {
+		if v.edited != nil {
+			*controller = *v.edited
+		}
+
 		controller.Spec.Replicas = &v.replicas
 		metav1.SetMetaDataAnnotation(&controller.ObjectMeta, appsv1.DeploymentStatusAnnotation, string(v.phase))
 
 		if v.cancelled {
 			controller.Annotations[appsv1.DeploymentCancelledAnnotation] = "true"
 			controller.Annotations[appsv1.DeploymentStatusReasonAnnotation] = v.reason
+		}
+
+		if v.progress != nil && v.progress.Stage != "" {
+			v.progress.storeIn(controller)
 		}
 	})
 }

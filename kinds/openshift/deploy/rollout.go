@@ -7,9 +7,11 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -19,7 +21,7 @@ const maxPruned = 50
 const superseded = "superseded by a newer version"
 
 // reconcile takes one step. It either gives the config a new version, or brings the ReplicationControllers and the
-// status in line with the version that it has. A rollout is three: the version, its controller, and the outcome.
+// status in line with the version that it has. A rollout is at least three: the version, its controller, and the outcome.
 func reconcile(tx kinds.Transaction, record *kinds.Record) error {
 	config := typed.Read[appsv1.DeploymentConfig](record)
 	versions := historyOf(tx, config)
@@ -31,11 +33,27 @@ func reconcile(tx kinds.Transaction, record *kinds.Record) error {
 		return amend(tx, record, config, VersionRecovered)
 	}
 
-	if intent := fireTriggers(tx, config, versions); intent != "" {
+	if intent, stream := fireTriggers(tx, config, versions); intent != "" {
+		// The step may have been woken by an agent's report that came after what it answers.
+		if stream != nil && stream.Position > record.Position {
+			tx.Continue(stream)
+		} else {
+			tx.Continue(record)
+		}
+
 		return amend(tx, record, config, intent)
 	}
 
-	advance(config, versions)
+	_, attached := attachment.Of(tx, config.Namespace)
+	if attached {
+		deploy(tx, config, versions)
+	} else {
+		if wasAttached(record) {
+			leaveCluster(secondsOf(tx.Now()), versions)
+		}
+
+		recordRollouts(config, versions)
+	}
 
 	if err := saveVersions(tx, versions); err != nil {
 		return err
@@ -45,12 +63,12 @@ func reconcile(tx kinds.Transaction, record *kinds.Record) error {
 		return err
 	}
 
-	state, err := startLatest(tx, config, versions)
+	state, err := startLatest(tx, record, config, versions)
 	if err != nil {
 		return err
 	}
 
-	return amend(tx, record, config, report(tx.Now(), config, state))
+	return amend(tx, record, config, report(tx.Now(), config, versions, state, attached))
 }
 
 // amend stores a changed config. What triggers set stays owned by whoever applied the manifest, who can therefore
@@ -68,44 +86,6 @@ func amend(tx kinds.Transaction, record *kinds.Record, config *appsv1.Deployment
 	}
 
 	return tx.Amend(kind, typed.Object(config), old, intent)
-}
-
-// advance moves the rollouts in flight along. Once there are none, the last that succeeded has all the pods.
-func advance(config *appsv1.DeploymentConfig, versions history) {
-	for _, v := range versions {
-		if !v.isInFlight() {
-			continue
-		}
-
-		if v.number < config.Status.LatestVersion && v.phase != appsv1.DeploymentStatusNew && !v.cancelled {
-			v.cancel(superseded)
-		}
-
-		carryOut(v)
-	}
-
-	if versions.isRollingOut() {
-		return
-	}
-
-	active := versions.active()
-
-	for _, v := range versions {
-		if v == active {
-			v.scale(restingReplicas(config))
-		} else {
-			v.scale(0)
-		}
-	}
-}
-
-// restingReplicas is how many pods are wanted between rollouts. A test config has pods only during one.
-func restingReplicas(config *appsv1.DeploymentConfig) int32 {
-	if config.Spec.Test {
-		return 0
-	}
-
-	return config.Spec.Replicas
 }
 
 // saveVersions writes the newest first, so that the log shows a version go up before the one it replaces goes down.
@@ -135,8 +115,8 @@ func prune(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions histo
 	})
 
 	for _, v := range old[:min(max(len(old)-int(*limit), 0), maxPruned)] {
-		if v.intent != "" {
-			break // this step has written it
+		if v.intent != "" || v.replicas > 0 || v.pods().reported && !v.isGone() {
+			break // this step has written it, or it has pods yet
 		}
 
 		if err := tx.Delete(v.record.Key); err != nil {
@@ -148,7 +128,9 @@ func prune(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions histo
 }
 
 // startLatest creates the ReplicationController of the latest version if that is due, and says how things stand.
-func startLatest(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions history) (progress, error) {
+func startLatest(
+	tx kinds.Transaction, record *kinds.Record, config *appsv1.DeploymentConfig, versions history,
+) (progress, error) {
 	number := config.Status.LatestVersion
 	name, latest, trigger := controllerName(config.Name, number), versions.find(number), awaited(config)
 
@@ -167,10 +149,29 @@ func startLatest(tx kinds.Transaction, config *appsv1.DeploymentConfig, versions
 		return cannotCreate(name, "one of that name exists and belongs to something else; delete it or roll out again"), nil
 	}
 
+	return createController(tx, record, config)
+}
+
+func createController(tx kinds.Transaction, record *kinds.Record, config *appsv1.DeploymentConfig) (progress, error) {
 	controller, err := newController(config)
-	if err == nil {
-		err = tx.Create(tx.Registry().Must(controllers), typed.Object(controller))
+	if err != nil {
+		return progress{}, err
 	}
+
+	name := controller.Name
+
+	if _, attached := attachment.Of(tx, config.Namespace); attached {
+		const room = apivalidation.TotalAnnotationSizeLimitB - courseBytes
+
+		if len(controller.Annotations[appsv1.DeploymentEncodedConfigAnnotation]) > room {
+			return cannotCreate(name, fmt.Sprintf("the config is over %d KiB", room>>10)), nil
+		}
+
+		tx.Continue(record)
+		(&course{Origin: record.Position}).storeIn(controller)
+	}
+
+	err = tx.Create(tx.Registry().Must(controllers), typed.Object(controller))
 
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
 		return cannotCreate(name, firstCause(refusal)), nil

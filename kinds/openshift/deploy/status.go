@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
@@ -64,6 +65,11 @@ func progressOf(v *version) progress {
 	switch {
 	case v.phase == appsv1.DeploymentStatusNew:
 		return started(v.record.Key.Name)
+	case v.isInFlight() && v.course().isUnderWay():
+		return progress{
+			corev1.ConditionTrue, appsv1.ReplicationControllerUpdatedReason,
+			say("replication controller %q is progressing: ") + doing[v.course().Stage], RolloutProgressed,
+		}
 	case v.isInFlight():
 		return progress{
 			corev1.ConditionTrue, appsv1.ReplicationControllerUpdatedReason,
@@ -82,18 +88,26 @@ func progressOf(v *version) progress {
 	default:
 		return progress{
 			corev1.ConditionFalse, appsv1.ProgressDeadlineExceededReason,
-			say("replication controller %q has failed progressing"), RolloutFailed,
+			strings.TrimSuffix(say("replication controller %q has failed progressing: ")+v.course().Failure, ": "), RolloutFailed,
 		}
 	}
 }
 
 // report sets a config's status, and returns what changed, or nothing.
-func report(now time.Time, config *appsv1.DeploymentConfig, state progress) (intent events.Type) {
+func report(now time.Time, config *appsv1.DeploymentConfig, versions history, state progress, attached bool) (intent events.Type) {
 	status := &config.Status
 	before := status.DeepCopy()
 
 	status.ObservedGeneration = config.Generation
-	setCondition(now, status, observePods(config))
+
+	var trouble *appsv1.DeploymentCondition
+
+	if attached {
+		trouble = troubleOf(versions)
+		setCondition(now, status, countPods(config, versions))
+	} else {
+		setCondition(now, status, countNoPods(config))
+	}
 
 	// Coming out of a pause to find the last rollout as it was left is no news of that rollout.
 	wasPaused := slices.ContainsFunc(before.Conditions, func(condition appsv1.DeploymentCondition) bool {
@@ -104,6 +118,14 @@ func report(now time.Time, config *appsv1.DeploymentConfig, state progress) (int
 		Type: appsv1.DeploymentProgressing, Status: state.status, Reason: string(state.reason), Message: state.message,
 	}) && (!wasPaused || state.intent == RolloutStarted) {
 		intent = state.intent
+	}
+
+	if trouble != nil {
+		setCondition(now, status, *trouble)
+	} else {
+		status.Conditions = slices.DeleteFunc(status.Conditions, func(condition appsv1.DeploymentCondition) bool {
+			return condition.Type == appsv1.DeploymentReplicaFailure
+		})
 	}
 
 	if equality.Semantic.DeepEqual(before, status) {

@@ -19,16 +19,16 @@ const (
 	imageChange  = "image change"
 )
 
-// fireTriggers changes a config as its triggers call for, and returns why, or nothing if it is unchanged.
-func fireTriggers(view kinds.View, config *appsv1.DeploymentConfig, versions history) events.Type {
+// fireTriggers changes a config as its triggers call for, and returns why, or nothing if it is unchanged. The stream
+// is the last that brought an image, if any did.
+func fireTriggers(
+	view kinds.View, config *appsv1.DeploymentConfig, versions history,
+) (intent events.Type, stream *kinds.Record) {
 	if config.Spec.Paused {
-		return ""
+		return "", nil
 	}
 
-	var (
-		intent events.Type
-		moved  []*imageTrigger
-	)
+	var moved []*imageTrigger
 
 	for _, trigger := range imageTriggers(config) {
 		if !followsByItself(config, trigger) {
@@ -40,21 +40,26 @@ func fireTriggers(view kinds.View, config *appsv1.DeploymentConfig, versions his
 		if err == nil && pullSpec != trigger.LastTriggeredImage {
 			takeImage(config, trigger, pullSpec)
 			intent, moved = ImageResolved, append(moved, trigger)
+
+			key, _ := image.StreamOf(config.Namespace, trigger.From)
+			if found := view.Get(key); stream == nil || found.Position > stream.Position {
+				stream = found
+			}
 		}
 	}
 
 	details := dueRollout(config, versions, moved)
 	if details == nil {
-		return intent
+		return intent, stream
 	}
 
 	beginVersion(view, config, details)
 
 	if len(moved) > 0 {
-		return ImageTriggered
+		return ImageTriggered, stream
 	}
 
-	return ConfigTriggered
+	return ConfigTriggered, nil
 }
 
 // dueRollout returns why a config needs a new version now that some triggers have brought new images, or nil if it

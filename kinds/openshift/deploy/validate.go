@@ -201,6 +201,10 @@ func advise(config *appsv1.DeploymentConfig) (warnings []string) {
 		warnings = append(warnings, "spec.template.spec.activeDeadlineSeconds: has no effect on pods that are always restarted")
 	}
 
+	if strategy := &config.Spec.Strategy; strategy.Type != appsv1.DeploymentStrategyTypeCustom && strategy.CustomParams != nil {
+		warnings = append(warnings, "spec.strategy.customParams: has no effect unless the type is Custom")
+	}
+
 	containers := containersOf(config.Spec.Template)
 
 	for _, trigger := range imageTriggers(config) {

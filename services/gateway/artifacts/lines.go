@@ -42,6 +42,8 @@ func newLineWriter(response *echo.Response, options logOptions) *lineWriter {
 
 func (w *lineWriter) write(chunk artifact.Chunk) error {
 	if !w.timestamps && w.since.IsZero() {
+		w.midLine = !bytes.HasSuffix(chunk.Data, []byte("\n"))
+
 		return w.put(chunk.Data)
 	}
 
@@ -70,6 +72,15 @@ func (w *lineWriter) write(chunk artifact.Chunk) error {
 	return nil
 }
 
+// writeLine writes a whole line, having ended any that was left open.
+func (w *lineWriter) writeLine(at time.Time, line string) error {
+	if w.midLine {
+		line = "\n" + line
+	}
+
+	return w.write(artifact.Chunk{Time: at, Data: []byte(line + "\n")})
+}
+
 func (w *lineWriter) put(data []byte) error {
 	written, err := w.out.Write(data[:min(int64(len(data)), w.room)])
 	if w.room -= int64(written); w.room == 0 {
@@ -83,12 +94,13 @@ func (w *lineWriter) flush() error {
 	return cmp.Or(w.out.Flush(), http.NewResponseController(w.response.Writer).Flush())
 }
 
-// startOfTail returns the offset at which an artifact's last lines begin. It reads backwards, no further than that.
-func startOfTail(ctx context.Context, log *artifact.Artifact, lines int64) (int64, error) {
+// startOfTail returns the offset at which an artifact's last lines begin, and how many of them it lacks. It reads
+// backwards, no further than that.
+func startOfTail(ctx context.Context, log *artifact.Artifact, lines int64) (offset, lacking int64, err error) {
 	const windowBytes = 256 << 10
 
-	if lines == 0 {
-		return log.Size, nil
+	if lines == 0 || log.Size == 0 {
+		return log.Size, lines, nil
 	}
 
 	var window []byte
@@ -100,7 +112,7 @@ func startOfTail(ctx context.Context, log *artifact.Artifact, lines int64) (int6
 
 		for chunk, err := range log.Read(ctx, start, end) {
 			if err != nil {
-				return 0, err
+				return 0, 0, err
 			}
 
 			window = append(window, chunk.Data...)
@@ -108,10 +120,10 @@ func startOfTail(ctx context.Context, log *artifact.Artifact, lines int64) (int6
 
 		for i := bytes.LastIndexByte(window, '\n'); i >= 0; i = bytes.LastIndexByte(window[:i], '\n') {
 			if lines--; lines == 0 {
-				return start + int64(i) + 1, nil
+				return start + int64(i) + 1, 0, nil
 			}
 		}
 	}
 
-	return 0, nil
+	return 0, lines - 1, nil
 }

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -164,7 +163,7 @@ func (r *request) sendLog(ctx context.Context, permit *pipeline.Permit, owner *k
 
 		ended := r.kind.Log.Ended(now)
 
-		if err := page.catchUp(ctx, owner, ended); errors.Is(err, errLimitReached) {
+		if err := page.catchUp(ctx, now, ended); errors.Is(err, errLimitReached) {
 			return page.lines.flush()
 		} else if err != nil || ended || !options.follow {
 			return err
@@ -174,54 +173,4 @@ func (r *request) sendLog(ctx context.Context, permit *pipeline.Permit, owner *k
 			return err
 		}
 	}
-}
-
-// logPage is the reply to one request for a log.
-type logPage struct {
-	*request
-
-	permit  *pipeline.Permit
-	options logOptions
-	lines   *lineWriter
-	// sent is the offset in the artifact that the reply has reached.
-	sent int64
-}
-
-// catchUp sends what has been uploaded since it was last called.
-func (p *logPage) catchUp(ctx context.Context, owner *kinds.Record, ended bool) error {
-	if err := p.AwaitRoom(ctx); err != nil {
-		return err
-	}
-	defer p.Rest()
-
-	isFirst := !p.Response().Committed
-
-	found, err := p.artifacts.Find(ctx, ownerOf(owner), kinds.LogArtifact)
-
-	switch missing := errors.Is(err, artifact.ErrNotFound); {
-	case missing && ended && isFirst:
-		return notFound(p.describe(owner) + " has no log: " + p.kind.Log.Absent)
-	case missing:
-		p.begin(logType)
-
-		return p.lines.flush()
-	case err != nil:
-		return err
-	}
-
-	if isFirst && p.options.tailLines != nil {
-		if p.sent, err = startOfTail(ctx, found, *p.options.tailLines); err != nil {
-			return err
-		}
-	}
-
-	p.begin(logType)
-
-	if err := p.send(ctx, found, p.sent, p.permit, p.lines.write); err != nil {
-		return err
-	}
-
-	p.sent = found.Size
-
-	return p.lines.flush()
 }
