@@ -8,3 +8,7 @@ import "syscall"
 func endWithParent() *syscall.SysProcAttr {
 	return nil
 }
+
+func killWithParent() *syscall.SysProcAttr {
+	return nil
+}
