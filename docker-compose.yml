@@ -121,7 +121,7 @@ services:
   gateway:
     <<: *service
     command: [gateway, --agent-dir=/var/lib/agent, "--agent-server=https://gateway:8443"]
-    networks: [default, agent]
+    networks: [default, agent, builder]
     volumes:
       - keys:/var/lib/decklog:ro
       - passwords:/var/lib/passwords:ro
@@ -168,8 +168,53 @@ services:
     command: [feed]
     profiles: [feed]
 
+  # The builder is given its token and the gateway's authority, and nothing else of the keys.
+  builder-token:
+    <<: *decklog
+    profiles: [builder]
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        cd /var/lib/builder
+        decklog builder token > token.new
+        mv token.new token
+        cp /var/lib/decklog/ca.crt .
+    network_mode: service:gateway
+    volumes:
+      - keys:/var/lib/decklog:ro
+      - builder:/var/lib/builder
+    depends_on:
+      gateway: {condition: service_healthy}
+
+  # It runs users' code on the engine whose socket it is given. See docs/builder.md.
+  #   ENGINE_GID=$(stat -c %g /var/run/docker.sock) docker compose --profile builder up -d
+  builder:
+    <<: *service
+    profiles: [builder]
+    command: [builder]
+    environment:
+      DECKLOG_SERVER: https://gateway:8443
+      DECKLOG_TOKEN_FILE: /var/lib/builder/token
+      DECKLOG_CA_FILE: /var/lib/builder/ca.crt
+      DECKLOG_ENGINE: unix:///run/engine.sock
+      DECKLOG_CACHE_DIR: /var/cache/builder
+      DECKLOG_INSECURE_REGISTRY: ${DECKLOG_INSECURE_REGISTRY:-}
+      DECKLOG_HEALTH_LISTEN: "127.0.0.1:8080"
+      DECKLOG_LOG_FORMAT: ${DECKLOG_LOG_FORMAT:-text}
+      DECKLOG_LOG_LEVEL: ${DECKLOG_LOG_LEVEL:-info}
+    group_add: ["${ENGINE_GID:-65532}"]
+    networks: [builder]
+    tmpfs: [/tmp]
+    volumes:
+      - builder:/var/lib/builder:ro
+      - builder-cache:/var/cache/builder
+      - ${ENGINE_SOCKET:-/var/run/docker.sock}:/run/engine.sock
+    depends_on:
+      builder-token: {condition: service_completed_successfully}
+
 networks:
   agent:
+  builder:
 
 volumes:
   # The log. Back it up together with seal.key, which is in keys. After restoring it, and before the services start:
@@ -179,3 +224,5 @@ volumes:
   passwords:
   agent:
   agent-cache:
+  builder:
+  builder-cache:

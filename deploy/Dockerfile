@@ -15,9 +15,10 @@ COPY --from=build /out/decklog /usr/local/bin/decklog
 COPY deploy/generate-passwords /usr/local/bin/generate-passwords
 # A new volume takes its owner and mode from the directory that it covers.
 RUN chmod 755 /usr/local/bin/generate-passwords \
-    && mkdir -p /var/lib/decklog /var/lib/passwords /var/lib/agent /var/cache/agent \
-    && chown 65532:65532 /var/lib/decklog /var/lib/passwords /var/lib/agent /var/cache/agent \
-    && chmod 700 /var/lib/decklog /var/lib/agent /var/cache/agent \
+    && own="/var/lib/decklog /var/lib/passwords /var/lib/agent /var/cache/agent /var/lib/builder /var/cache/builder" \
+    && mkdir -p $own \
+    && chown 65532:65532 $own \
+    && chmod 700 $own \
     && chmod 750 /var/lib/passwords
 ENV DECKLOG_DATA_DIR=/var/lib/decklog
 USER 65532:65532

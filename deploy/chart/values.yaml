@@ -96,11 +96,30 @@ agent:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
+builder:
+  replicas: 0
+  # A Secret with a token from `decklog builder token`. Required if there are replicas.
+  secret: ""
+  tokenKey: token
+  # The container engine that runs the builds, as tcp://HOST:PORT. The chart brings none.
+  engine: ""
+  # A Secret with ca.pem, cert.pem and key.pem for that engine.
+  engineTLSSecret: ""
+  # A Secret of the type kubernetes.io/dockerconfigjson, with a login for the installation's registry.
+  registrySecret: ""
+  # Builds at once for each replica. With 0 it needs no engine, and only imports images.
+  concurrency: 2
+  # The gateway's URL; that of the Service if empty.
+  server: ""
+  env: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
 init:
   deadlineSeconds: 600
   resources: *small
 
-# For every pod. An agent has an env of its own instead.
+# For every pod. An agent and a builder have an env of their own instead.
 env: []
 podAnnotations: {}
 nodeSelector: {}

@@ -56,7 +56,7 @@ func agentCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	o.addGateway(flags)
+	o.addGateway(flags, "agent")
 	o.addWork(flags)
 	flags.StringVar(&o.namespace, "control-namespace", argocd.Namespace, "`name` of the namespace to serve")
 	flags.BoolVar(&o.serviceAccount, "cluster-service-account", false,
@@ -94,26 +94,42 @@ func (o *agentOptions) runAlone(ctx context.Context, probes *health.Probes) erro
 	if err != nil {
 		return err
 	}
-	var failure atomic.Pointer[error]
-	failure.Store(&health.ErrStarting)
-	config.Observe = func(err error) { failure.Store(&err) }
-	probes.Start(ctx, health.Check{Name: "gateway", Run: func(context.Context) error { return *failure.Load() }})
+	observe, reached := gatewayCheck()
+	config.Observe = observe
+	probes.Start(ctx, reached)
 	slog.Info("started", "service", "agent", "version", version())
 	return o.run(ctx, config)
 }
 
+// gatewayCheck returns a check that fails with whatever it was last told.
+func gatewayCheck() (observe func(error), check health.Check) {
+	var failure atomic.Pointer[error]
+	failure.Store(&health.ErrStarting)
+	return func(err error) { failure.Store(&err) },
+		health.Check{Name: "gateway", Run: func(context.Context) error { return *failure.Load() }}
+}
+
+// cacheDirOf returns the directory that --cache-dir has named, or else a command's own in the user's cache.
+func cacheDirOf(named, command string) (string, error) {
+	if named != "" {
+		return named, nil
+	}
+	caches, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; pass --cache-dir", err)
+	}
+	return filepath.Join(caches, "decklog", command), nil
+}
+
 // config returns all but the credentials.
 func (o *agentOptions) config() (agent.Config, error) {
-	config := agent.Config{Namespace: o.namespace, AllowExec: o.allowExec, CacheDir: o.cacheDir, Refresh: o.refresh}
+	config := agent.Config{Namespace: o.namespace, AllowExec: o.allowExec, Refresh: o.refresh}
 	if o.refresh < time.Second {
 		return config, errors.New("--refresh must be at least 1s")
 	}
-	if o.cacheDir == "" {
-		caches, err := os.UserCacheDir()
-		if err != nil {
-			return config, fmt.Errorf("%w; pass --cache-dir", err)
-		}
-		config.CacheDir = filepath.Join(caches, "decklog", "agent")
+	var err error
+	if config.CacheDir, err = cacheDirOf(o.cacheDir, "agent"); err != nil {
+		return config, err
 	}
 	self, err := os.Executable()
 	if err != nil {

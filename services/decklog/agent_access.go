@@ -15,11 +15,14 @@ import (
 // agentAccess says where an agent's credentials are. It never turns to KUBECONFIG or ~/.kube/config: an agent prunes and
 // deletes, and must not do so in whichever cluster its operator last looked at.
 type agentAccess struct {
-	kubeconfig, server, tokenFile, caFile string
+	gatewayAccess
 
 	clusterKubeconfig string
 	serviceAccount    bool
 }
+
+// gatewayAccess says how an agent or a builder reaches a gateway.
+type gatewayAccess struct{ kubeconfig, server, tokenFile, caFile string }
 
 // endpoints is what those files hold. The cluster is nil if there is no destination in-cluster.
 type endpoints struct{ gateway, cluster *rest.Config }
@@ -35,9 +38,9 @@ func isSameAccess(a, b *rest.Config) bool {
 	return a.Host == b.Host && a.BearerToken == b.BearerToken && reflect.DeepEqual(a.TLSClientConfig, b.TLSClientConfig)
 }
 
-func (a *agentAccess) addGateway(flags *pflag.FlagSet) {
+func (a *gatewayAccess) addGateway(flags *pflag.FlagSet, command string) {
 	flags.StringVar(&a.server, "server", "", "`URL` of the gateway")
-	flags.StringVar(&a.tokenFile, "token-file", "", "`file` with the token that 'decklog agent token' printed")
+	flags.StringVar(&a.tokenFile, "token-file", "", "`file` with the token that 'decklog "+command+" token' printed")
 	flags.StringVar(&a.caFile, "ca-file", "", "PEM `file` of the authorities that verify the gateway; the system's if unset")
 	flags.StringVar(&a.kubeconfig, "gateway-kubeconfig", "", "kubeconfig `file` of the gateway, instead of those three")
 }
@@ -46,22 +49,30 @@ func (a *agentAccess) load() (found endpoints, err error) {
 	if found.gateway, err = a.loadGateway(); err != nil {
 		return found, err
 	}
-	// A kubeconfig drops its credentials for such an address, and a token would travel in the clear.
-	if address, err := url.Parse(found.gateway.Host); err != nil || address.Scheme != "https" || address.Host == "" {
-		return found, errors.New("the gateway's address must be https://HOST:PORT")
-	}
 	found.cluster, err = a.loadCluster()
 	return found, err
 }
 
-func (a *agentAccess) loadGateway() (*rest.Config, error) {
+func (a *gatewayAccess) loadGateway() (*rest.Config, error) {
+	config, err := a.readGateway()
+	if err != nil {
+		return nil, err
+	}
+	// A kubeconfig drops its credentials for such an address, and a token would travel in the clear.
+	if address, err := url.Parse(config.Host); err != nil || address.Scheme != "https" || address.Host == "" {
+		return nil, errors.New("the gateway's address must be https://HOST:PORT")
+	}
+	return config, nil
+}
+
+func (a *gatewayAccess) readGateway() (*rest.Config, error) {
 	switch {
 	case a.kubeconfig != "" && a.server+a.tokenFile+a.caFile != "":
 		return nil, errors.New("--gateway-kubeconfig takes the place of --server, --token-file and --ca-file; pass it or them")
 	case a.kubeconfig != "":
 		return namedKubeconfig("--gateway-kubeconfig", a.kubeconfig)
 	case a.server == "" || a.tokenFile == "":
-		return nil, errors.New("an agent needs --server and --token-file, or --gateway-kubeconfig; see `decklog agent --help`")
+		return nil, errors.New("this needs --server and --token-file, or --gateway-kubeconfig; see --help")
 	}
 	token, err := os.ReadFile(a.tokenFile)
 	if err != nil {

@@ -66,7 +66,7 @@ func agentTokenCommand() *cobra.Command {
 	return command
 }
 
-// admitAgent makes whichever of an account and its binding is missing.
+// admitAgent refuses a namespace that no agent could serve.
 func (c *client) admitAgent(ctx context.Context, account oauth.Account) error {
 	within := "/namespaces/" + url.PathEscape(account.Namespace)
 	body, err := c.call(ctx, http.MethodGet, "/api/v1"+within, nil)
@@ -81,9 +81,14 @@ func (c *client) admitAgent(ctx context.Context, account oauth.Account) error {
 		return fmt.Errorf("%q is no control namespace: that is %s, a Harness agent's, or one with the label %s=true",
 			account.Namespace, argocd.Namespace, argocd.ControlLabel)
 	}
+	return c.admit(ctx, account, within+"/rolebindings")
+}
 
+// admit makes whichever of an account and its binding is missing. Both kinds of binding have the same fields.
+func (c *client) admit(ctx context.Context, account oauth.Account, bindings string) error {
+	within := "/namespaces/" + url.PathEscape(account.Namespace)
 	named := metav1.ObjectMeta{Name: account.Name}
-	_, err = send(ctx, c, http.MethodPost, "/apis/rbac.authorization.k8s.io/v1"+within+"/rolebindings", rbacv1.RoleBinding{
+	_, err := send(ctx, c, http.MethodPost, "/apis/rbac.authorization.k8s.io/v1"+bindings, rbacv1.RoleBinding{
 		ObjectMeta: named, Subjects: []rbacv1.Subject{account.Subject()},
 		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: account.Role},
 	})

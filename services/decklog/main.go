@@ -48,7 +48,8 @@ func rootCommand() *cobra.Command {
 
 	addCommands(root,
 		upCommand(), initCommand(), demoCommand(),
-		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(), agentCommand(),
+		gatewayCommand(), handlerCommand(), projectorCommand(), controllerCommand(), feedCommand(),
+		agentCommand(), builderCommand(),
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),
 		logCommand(), blameCommand(), diffCommand(), manifestsCommand(),

@@ -22,7 +22,7 @@ var dialectOfRoot = map[string]string{
 	"api": "kubernetes", "apis": "kubernetes", "openapi": "kubernetes", "version": "kubernetes",
 	"oapi": "openshift", "osapi": "openshift",
 	"gitops": "harness", "ng": "harness", "gateway": "harness",
-	"history": "history", "console": "console", "agent": "agent",
+	"history": "history", "console": "console", "agent": "agent", "builder": "builder",
 	"oauth": "login", "login": "login", ".well-known": "login",
 	"livez": probeDialect, "healthz": probeDialect, "readyz": probeDialect, "metrics": probeDialect,
 }

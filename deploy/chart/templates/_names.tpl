@@ -24,3 +24,12 @@ name: {{ include "decklog.name" . }}-{{ .component }}
 namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "decklog.selector" . | nindent 2 }}
 {{- end }}
+
+{{/* The Secret, and the key in it, by which a client verifies the gateway. With no key it uses the system's authorities. */}}
+{{- define "decklog.authority" -}}
+{{- if .Values.tls.secret -}}
+{{ dict "secret" .Values.tls.secret "key" .Values.tls.caKey | toYaml }}
+{{- else -}}
+{{ dict "secret" (include "decklog.keysSecret" .) "key" "ca.crt" | toYaml }}
+{{- end -}}
+{{- end }}

@@ -1,10 +1,7 @@
 {{- /* The agent runs what users wrote, so it gets none of the services' Secrets or variables. */}}
 {{- $this := merge (dict "component" "agent") . }}
 {{- $agent := .Values.agent }}
-{{- $authority := dict "secret" (include "decklog.keysSecret" .) "key" "ca.crt" }}
-{{- if .Values.tls.secret }}
-{{- $authority = dict "secret" .Values.tls.secret "key" .Values.tls.caKey }}
-{{- end }}
+{{- $authority := include "decklog.authority" . | fromYaml }}
 {{- if $agent.replicas }}
 apiVersion: v1
 kind: ServiceAccount
