@@ -42,7 +42,7 @@ func agentRows(f fleet) []row {
 			}
 			return figure(t.rollout), err
 		}
-		return row{name: "agent: " + name, unit: u, decklogOnly: true, server: agentServer, measure: measure}
+		return row{name: "agent: " + name, unit: u, decklogOnly: true, measure: measure}
 	}
 	direct := of(humanize.Comma(int64(f.objects()))+" objects applied directly", milliseconds,
 		func(r *rollout) float64 { return float64(r.direct.Milliseconds()) })

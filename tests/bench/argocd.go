@@ -33,7 +33,7 @@ func (t *target) argoListMedian(ctx context.Context) (float64, error) {
 // argoCreateRate turns off Argo CD's check of the repository, which the Kubernetes path does not make either.
 func (t *target) argoCreateRate(ctx context.Context) (float64, error) {
 	return rate(t.onApplications(ctx, load{
-		count: t.objects, want: http.StatusOK, clients: clients,
+		count: t.objects, want: http.StatusOK, shows: applicationName, clients: clients,
 		request: func(i int) servers.Request {
 			return post(argoPath+"?validate=false", application("rest-"+applicationName(i), i, "v1.0.0"))
 		},
@@ -45,31 +45,26 @@ func grpcGet(name string) servers.Request {
 }
 
 func (t *target) grpcGetRate(ctx context.Context) (float64, error) {
-	gets := t.gets(argoPath, t.objects)
-	gets.request = func(i int) servers.Request { return grpcGet(applicationName(i)) }
+	gets := t.getsOf(t.objects, func(i int) servers.Request { return grpcGet(applicationName(i)) })
 	return rate(t.onApplications(ctx, gets))
 }
 
 func (t *target) grpcListMedian(ctx context.Context) (float64, error) {
-	return t.grpcList(ctx, fullLists, func(items [][]byte) error {
-		if len(items) != t.objects {
-			return fmt.Errorf("got %d items, want %d", len(items), t.objects)
-		}
-		return nil
-	})
+	return t.grpcList(ctx, fullLists, func(items [][]byte) error { return expectCount(len(items), t.objects) })
 }
 
 func (t *target) grpcList(ctx context.Context, repeats int, check func(items [][]byte) error) (float64, error) {
-	if _, err := t.storeApplications(ctx); err != nil {
+	if err := t.stock(ctx, t.objects); err != nil {
 		return 0, err
 	}
-	return t.replyMedian(ctx, grpcCall(applicationService+"List", nil), repeats, func(reply []byte) error {
+	request := grpcCall(applicationService+"List", nil)
+	return t.readMedian(ctx, read{request: request, http2: true, repeats: repeats, check: func(reply []byte) error {
 		items, _, err := takeField(reply[min(len(reply), grpcPrefixBytes):], listItems)
 		if err != nil {
 			return err
 		}
 		return check(items)
-	})
+	}})
 }
 
 // grpcCreateRate creates the stored Applications again under other names, so that it need not know their protobuf.
@@ -84,7 +79,8 @@ func (t *target) grpcCreateRate(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return rate(creates(len(requests), func(i int) servers.Request { return requests[i] }).drive(ctx, t.endpoint))
+	created := creates(len(requests), func(i int) servers.Request { return requests[i] })
+	return rate(t.drive(ctx, created.showing(applicationName)))
 }
 
 func grpcCreate(name string, stored []byte) (servers.Request, error) {

@@ -32,9 +32,6 @@ type connection struct {
 
 // encode asks for no compression, so neither server applies any.
 func encode(endpoint *servers.Endpoint, r servers.Request) wireRequest {
-	if r.ContentType == grpcType {
-		return encodeGRPC(endpoint, r)
-	}
 	var wire bytes.Buffer
 	fmt.Fprintf(&wire, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.Method, r.Path, address(endpoint))
 	_ = endpoint.Header(r).Write(&wire) // a Buffer never fails
@@ -61,16 +58,22 @@ type caller interface {
 	close()
 }
 
-// dialFor returns a connection in the protocol of a request.
-func dialFor(ctx context.Context, endpoint *servers.Endpoint, r servers.Request) (caller, error) {
-	if r.ContentType != grpcType {
+func encodeFor(endpoint *servers.Endpoint, r servers.Request, http2 bool) wireRequest {
+	if http2 {
+		return encodeHTTP2(endpoint, r)
+	}
+	return encode(endpoint, r)
+}
+
+func dialFor(ctx context.Context, endpoint *servers.Endpoint, http2 bool) (caller, error) {
+	if !http2 {
 		return dial(ctx, endpoint)
 	}
 	c, err := dial(ctx, endpoint, "h2")
 	if err != nil {
 		return nil, err
 	}
-	return overGRPC(c), nil
+	return startHTTP2(c), nil
 }
 
 // dial returns a connection whose handshake is done, and which ends with ctx.
@@ -97,24 +100,24 @@ func (c *connection) close() {
 }
 
 // open sends a request, checks the reply's status, and returns its body to be read to the end.
-func (c *connection) open(request wireRequest, want int) (io.Reader, error) {
+func (c *connection) open(request wireRequest, want int) (http.Header, io.Reader, error) {
 	if _, err := c.socket.Write(request); err != nil {
-		return nil, fmt.Errorf("%s: %w", request, err)
+		return nil, nil, fmt.Errorf("%s: %w", request, err)
 	}
 	response, err := http.ReadResponse(c.replies, nil) //nolint:bodyclose // It holds nothing but the socket, which close ends.
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", request, err)
+		return nil, nil, fmt.Errorf("%s: %w", request, err)
 	}
 	if response.StatusCode != want {
 		explanation, _ := io.ReadAll(io.LimitReader(response.Body, 1000))
-		return nil, fmt.Errorf("%s: got %d, want %d: %s", request, response.StatusCode, want, explanation)
+		return nil, nil, fmt.Errorf("%s: got %d, want %d: %s", request, response.StatusCode, want, explanation)
 	}
-	return response.Body, nil
+	return response.Header, response.Body, nil
 }
 
 // exchange sends a request and copies the whole reply to sink.
 func (c *connection) exchange(request wireRequest, want int, sink io.Writer) error {
-	body, err := c.open(request, want)
+	_, body, err := c.open(request, want)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/dustin/go-humanize"
 )
 
 const pageLoads = 21
@@ -53,7 +51,7 @@ var consolePages = []consolePage{
 	{name: "diff of a busy object", path: busyObject + "/diff?from={event}", shows: "revision"},
 	{name: "preview of a restore", path: busyObject + "/restore?to={event}", shows: "data.revision"},
 	{name: "preview of a revert", path: "events/{revertible}/revert", shows: "data.note"},
-	{name: "applications", path: "applications", shows: "shop"},
+	{name: "applications", path: "applications?project=audited", shows: "shop"},
 	{name: "application", path: "applications/audited/shop", shows: "git.example"},
 	{name: "preview of a sync", path: "applications/audited/shop/sync", shows: "shop"},
 	{name: "builds", path: "builds", shows: "web-1"},
@@ -62,53 +60,55 @@ var consolePages = []consolePage{
 	{name: "inclusion proof", path: "events/{event}/proof", shows: "checkpoint", administratorOnly: true},
 }
 
-func (p consolePage) rowName(user string, length int) string {
-	return fmt.Sprintf("console: %s, %s%s", p.name, user, inLogOf(length))
+func (p consolePage) row(user string, length logLength) row {
+	r := length.row("console: "+p.name+", "+user, func(t *target, ctx context.Context) (float64, error) {
+		return p.median(ctx, t, user)
+	})
+	r.ofConsole = true
+	return r
 }
 
 // consoleRows measure every page for each user in a log of one length.
-func consoleRows(length int) (rows []row) {
+func consoleRows(length logLength) (rows []row) {
 	for _, page := range consolePages {
 		for _, user := range consoleUsers {
-			if page.administratorOnly && user == "member" {
-				continue
+			if !page.administratorOnly || user != "member" {
+				rows = append(rows, page.row(user, length))
 			}
-			rows = append(rows, row{
-				name: page.rowName(user, length), unit: milliseconds, decklogOnly: true, server: historyServer, ofConsole: true,
-				measure: func(t *target, ctx context.Context) (float64, error) { return page.median(ctx, t, user, length) },
-			})
 		}
 	}
 	return rows
 }
 
-func (p consolePage) median(ctx context.Context, t *target, user string, length int) (float64, error) {
-	if err := t.growLog(ctx, length); err != nil {
-		return 0, err
-	}
+func (p consolePage) median(ctx context.Context, t *target, user string) (float64, error) {
 	request := get("/console/" + strings.NewReplacer(
 		"{midway}", strconv.Itoa(t.trail.midway), "{event}", strconv.Itoa(t.trail.event),
 		"{revertible}", strconv.Itoa(t.trail.revertible), "{then}", t.trail.then,
 	).Replace(p.path))
 	request.Accept, request.Cookie = "text/html", t.trail.sessions[user]
 
-	return t.replyMedian(ctx, request, pageLoads, func(reply []byte) error {
+	return t.readMedian(ctx, read{request: request, repeats: pageLoads, check: func(reply []byte) error {
 		if !bytes.Contains(reply, []byte(p.shows)) {
 			return fmt.Errorf("the page lacks %q", p.shows)
 		}
 		return nil
-	})
+	}})
 }
 
 // consoleTable has a line for each page that was measured, and is empty if none was.
-func consoleTable(short int, figures results) string {
+func consoleTable(figures results) string {
 	var lines strings.Builder
 	for _, page := range consolePages {
 		cells := make([]string, 0, 3*len(consoleUsers))
 		for _, user := range consoleUsers {
-			few := row{name: page.rowName(user, short), unit: milliseconds}
-			many := row{name: page.rowName(user, short*deepening), unit: milliseconds, comparedWith: baseline{row: few.name}}
-			cells = append(cells, few.cell(figures), many.cell(figures), strings.TrimSpace(many.ratio(figures, nil)))
+			few, many := page.row(user, shortLog), page.row(user, longLog)
+			growth := ""
+			if times, known := many.growth(figures); many.outgrowsWork(figures) {
+				growth = fmt.Sprintf("**%.2f×**", times)
+			} else if known {
+				growth = fmt.Sprintf("%.2f×", times)
+			}
+			cells = append(cells, few.cell(figures), many.cell(figures), growth)
 		}
 		if strings.Join(cells, "") != "" {
 			fmt.Fprintf(&lines, "| %s | %s |\n", page.name, strings.Join(cells, " | "))
@@ -117,7 +117,6 @@ func consoleTable(short int, figures results) string {
 	if lines.Len() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\n| console page | member, %[1]s events | %[2]s | ratio | "+
-		"administrator, %[1]s events | %[2]s | ratio |\n"+
-		"|---|--:|--:|--:|--:|--:|--:|\n%[3]s", humanize.Comma(int64(short)), humanize.Comma(int64(short*deepening)), &lines)
+	return "\n| console page | member, short log | long log | growth | administrator, short log | long log | growth |\n" +
+		"|---|--:|--:|--:|--:|--:|--:|\n" + lines.String()
 }

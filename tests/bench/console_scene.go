@@ -71,12 +71,6 @@ func (t *target) furnishConsole(ctx context.Context) (err error) {
 	return t.revise(ctx, fillerPath, 1, busyVersions)
 }
 
-func mergePatch(path, body string) servers.Request {
-	return servers.Request{
-		Method: http.MethodPatch, Path: path, ContentType: "application/merge-patch+json", Body: []byte(body),
-	}
-}
-
 var loginForm = regexp.MustCompile(`(?s)action="([^"]*)".*name="ticket" value="([^"]*)"`)
 
 // logIn does as a browser would, and returns the header Cookie of the session.

@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/decklog/decklog/tests/servers"
 )
 
@@ -40,15 +38,16 @@ func (p harnessProject) scopeMembers() string {
 func harnessRows(objects int) []row {
 	page := func(count int) row {
 		return row{
-			name: fmt.Sprintf("Harness page of %d, among %s", harnessPageSize, humanize.Comma(int64(count))),
+			name: fmt.Sprintf("Harness page of %d, among %s", harnessPageSize, comma(count)),
 			unit: milliseconds, measure: harnessPageMedianAmong(count), decklogOnly: true,
 		}
 	}
 	few, many := page(objects/10), page(objects*10)
-	many.comparedWith = baseline{row: few.name, called: "among " + humanize.Comma(int64(objects/10))}
+	many.grownFrom = few.name
 
 	return slices.Concat([]row{few},
-		rowsInTurns("Harness", "creates/s", (*target).harnessCreates), rowsInTurns("Harness", "gets/s", (*target).harnessGets),
+		withGrowth(rowsInTurns("Harness", "creates/s", (*target).harnessCreates)...),
+		withGrowth(rowsInTurns("Harness", "gets/s", (*target).harnessGets)...),
 		[]row{many})
 }
 
@@ -58,7 +57,7 @@ func (t *target) harnessCreates(ctx context.Context) (turns, error) {
 	}
 	kubernetes := creates(t.objects, func(i int) servers.Request {
 		return post(applicationsPath, application(besideHarness+applicationName(i), i, "v1.0.0"))
-	})
+	}).showing(applicationName)
 	return t.inTurns(ctx, "Harness creates", kubernetes, harnessShop.creates(besideHarness, t.objects))
 }
 
@@ -67,9 +66,9 @@ func (t *target) harnessGets(ctx context.Context) (turns, error) {
 		return turns{}, err
 	}
 	under := func(collection, query string) load {
-		gets := t.gets(collection, t.objects)
-		gets.request = func(i int) servers.Request { return get(collection + "/" + besideHarness + applicationName(i) + query) }
-		return gets
+		return t.getsOf(t.objects, func(i int) servers.Request {
+			return get(collection + "/" + besideHarness + applicationName(i) + query)
+		})
 	}
 	return t.inTurns(ctx, "Harness gets", under(applicationsPath, ""), under(harnessAgent+"/applications", harnessShop.scope()))
 }
@@ -88,7 +87,7 @@ func harnessPageMedianAmong(count int) func(*target, context.Context) (float64, 
 		request := post("/gitops/api/v1/applications",
 			fmt.Appendf(nil, `{%s,"pageSize":%d,"pageIndex":%d}`, project.scopeMembers(), harnessPageSize, index))
 
-		return t.replyMedian(ctx, request, harnessPages, func(reply []byte) error {
+		return t.readMedian(ctx, read{request: request, repeats: harnessPages, check: func(reply []byte) error {
 			var page struct {
 				Content    []struct{} `json:"content"`
 				TotalItems int        `json:"totalItems"`
@@ -100,14 +99,14 @@ func harnessPageMedianAmong(count int) func(*target, context.Context) (float64, 
 				return fmt.Errorf("got %d of %d, want %d of %d", len(page.Content), page.TotalItems, want, count)
 			}
 			return nil
-		})
+		}})
 	}
 }
 
 // creates sends the same Applications as the Kubernetes path is sent, with a prefix to their names.
 func (p harnessProject) creates(prefix string, count int) load {
 	return load{
-		count: count, want: http.StatusOK, clients: clients,
+		count: count, want: http.StatusOK, shows: applicationName, clients: clients,
 		request: func(i int) servers.Request {
 			return post(harnessAgent+"/applications"+p.scope()+harnessReferences,
 				fmt.Appendf(nil, `{"application":%s}`, application(prefix+applicationName(i), i, "v1.0.0")))
@@ -135,14 +134,13 @@ func (t *target) setUpHarness(ctx context.Context, project harnessProject) error
 			fmt.Sprintf(`{"project":{"orgIdentifier":"acme","identifier":%[1]q,"name":%[1]q}}`, string(project)))},
 		{http.StatusCreated, servers.Binding("harness-bench-acme-"+string(project), memberRole, servers.MemberName)},
 	} {
-		name := step.request.Path + string(step.request.Body)
-		if _, done := t.finished[name]; done {
-			continue
-		}
-		if _, err := t.administrator.Expect(ctx, step.want, step.request); err != nil {
+		_, err := t.stage(step.request.Path+string(step.request.Body), func() (timing, error) {
+			_, err := t.administrator.Expect(ctx, step.want, step.request)
+			return timing{}, err
+		})
+		if err != nil {
 			return err
 		}
-		t.finished[name] = timing{}
 	}
 	return nil
 }

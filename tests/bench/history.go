@@ -3,14 +3,14 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -22,9 +22,9 @@ const (
 
 	auditedObjects, auditedVersions = 50, 10
 	fillerObjects                   = 1000
-	// deepening is how many times longer the long log is than the short one.
+	// deepening is how many times the short log's events are added to make the long one.
 	deepening = 100
-	pastReads = 501
+	pastReads = 101
 )
 
 // auditTrail is a namespace whose history is the same however long the rest of the log grows.
@@ -32,6 +32,7 @@ type auditTrail struct {
 	// midway is a position after which every object changed again, so that memory holds none of its bodies.
 	midway int
 	head   int
+	long   bool
 	// then is a time just after midway. event and revertible are early changes of the console's busy object.
 	then              string
 	event, revertible int
@@ -39,94 +40,104 @@ type auditTrail struct {
 	sessions map[string]string
 }
 
-// historyRows measure the same reads of the past in a short log and then in a long one.
-func historyRows(short int) (rows []row) {
-	reads := []struct {
-		name    string
-		request func(*auditTrail) servers.Request
-		check   func([]byte) error
-	}{
-		{"get under /at/", func(trail *auditTrail) servers.Request {
-			return get(fmt.Sprintf("/at/%d%s/map-7", trail.midway, auditedPath))
-		}, listSize{}.check},
-		{"namespace under /at/", func(trail *auditTrail) servers.Request {
-			return get(fmt.Sprintf("/at/%d%s", trail.midway, auditedPath))
-		}, listSize{items: auditedObjects}.check},
-		{"log of one object", func(*auditTrail) servers.Request {
-			return get("/history/v1/log" + auditedObject)
-		}, mentionsRevision(auditedVersions - 1)},
-		{"blame of one object", func(*auditTrail) servers.Request {
-			return get("/history/v1/blame" + auditedObject)
-		}, mentionsRevision(1)},
-		{"diff of one object", func(trail *auditTrail) servers.Request {
-			return get(fmt.Sprintf("/history/v1/diff%s&from=%d", auditedObject, trail.midway))
-		}, mentionsRevision(1)},
+// logLength is a stage of the log, as the end of a row's name.
+type logLength string
+
+const (
+	// shortLog has as many events as there are objects in other suites.
+	shortLog logLength = ", short log"
+	longLog  logLength = ", long log"
+)
+
+func (l logLength) row(name string, measure measurement) row {
+	r := row{name: name + string(l), unit: milliseconds, decklogOnly: true, measure: inLog(l, measure)}
+	if l == longLog {
+		r.grownFrom = name + string(shortLog)
 	}
-	for _, length := range []int{short, short * deepening} {
-		for _, read := range reads {
-			next := row{name: read.name + inLogOf(length), unit: milliseconds, decklogOnly: true, server: historyServer}
-			next.measure = func(t *target, ctx context.Context) (float64, error) {
-				if err := t.growLog(ctx, length); err != nil {
-					return 0, err
-				}
-				return t.asAuditor().replyMedian(ctx, read.request(t.trail), pastReads, read.check)
-			}
-			if length > short {
-				next.comparedWith = baseline{row: read.name + inLogOf(short), called: "with " + humanize.Comma(int64(short))}
-			}
-			rows = append(rows, next)
-		}
-		rows = append(rows, consoleRows(length)...)
+	return r
+}
+
+// historyRows measure reads of the past, whose work is the same in a log of any length.
+func historyRows(length logLength) []row {
+	reading := func(name, path string, check func([]byte) error) row {
+		return length.row(name, func(t *target, ctx context.Context) (float64, error) {
+			return t.pastMedian(ctx, strings.ReplaceAll(path, "{midway}", strconv.Itoa(t.trail.midway)), check)
+		})
 	}
+	return append([]row{
+		reading("get under /at/", "/at/{midway}"+auditedPath+"/map-7", mentions("map-7", 1)),
+		reading("namespace under /at/", "/at/{midway}"+auditedPath, listSize{items: auditedObjects}.check),
+		reading("log of one object", "/history/v1/log"+auditedObject, mentionsRevision(auditedVersions-1)),
+		reading("blame of one object", "/history/v1/blame"+auditedObject, mentionsRevision(1)),
+		reading("diff of one object", "/history/v1/diff"+auditedObject+"&from={midway}", mentionsRevision(1)),
+	}, consoleRows(length)...)
+}
+
+func (t *target) pastMedian(ctx context.Context, path string, check func([]byte) error) (float64, error) {
+	return t.readMedian(ctx, read{request: get(path), privileged: true, repeats: pastReads, check: check})
+}
+
+func wholeLogRows() (rows []row) {
 	for _, command := range []string{"replay", "verify"} {
 		rows = append(rows, row{
-			name: command + ", events/s" + inLogOf(short*deepening), unit: perSecond, decklogOnly: true, server: historyServer,
-			measure:      commandRate(command, short*deepening),
+			name: command + ", events/s" + string(longLog), unit: perSecond, decklogOnly: true,
+			measure:      inLog(longLog, commandRate(command)),
 			comparedWith: baseline{row: createsRow, called: "the peer's creates", ofPeer: true},
 		})
 	}
 	return rows
 }
 
-func mentionsRevision(want int) func([]byte) error {
-	return func(reply []byte) error {
-		if got := bytes.Count(reply, []byte(`"data.revision"`)); got != want {
-			return fmt.Errorf("the field is there %d times, want %d", got, want)
-		}
-		return nil
-	}
-}
-
 // commandRate runs a command that reads the whole log, as a user would.
-func commandRate(name string, length int) func(*target, context.Context) (float64, error) {
+func commandRate(name string) measurement {
 	return func(t *target, ctx context.Context) (float64, error) {
 		binary, err := servers.Binary()
-		if err = errors.Join(err, t.growLog(ctx, length)); err != nil {
+		if err != nil {
 			return 0, err
 		}
 		//nolint:gosec // It is the binary under test.
 		command := exec.CommandContext(ctx, binary, name, "--kubeconfig", t.administrator.Kubeconfig)
-		began := time.Now()
 		var complaints bytes.Buffer
 		command.Stderr = &complaints
-		if err := command.Run(); err != nil {
+		began := time.Now()
+		if t.cost, err = costOf(t.processIDs, func() (int, error) { return t.trail.head, command.Run() }); err != nil {
 			return 0, fmt.Errorf("%w: %s", err, &complaints)
 		}
 		return float64(t.trail.head) / time.Since(began).Seconds(), nil
 	}
 }
 
-func inLogOf(length int) string { return ", " + humanize.Comma(int64(length)) + " events" }
+// inLog first brings the log to a length.
+func inLog(length logLength, measure measurement) measurement {
+	return func(t *target, ctx context.Context) (_ float64, err error) {
+		if t.trail == nil {
+			if err = t.layTrail(ctx); err == nil {
+				err = t.growLog(ctx, t.objects)
+			}
+		}
+		if err == nil && length == longLog && !t.trail.long {
+			err = t.lengthenLog(ctx)
+		}
+		if err != nil {
+			return 0, err
+		}
+		return measure(t, ctx)
+	}
+}
 
-func (t *target) asAuditor() *target { return &target{endpoint: t.administrator} }
+func (t *target) lengthenLog(ctx context.Context) (err error) {
+	t.trail.long = true
+	if err := t.stockAtScale(ctx); err != nil {
+		return err
+	}
+	if t.trail.head, err = t.head(ctx); err != nil {
+		return err
+	}
+	return t.growLog(ctx, t.trail.head+deepening*t.objects)
+}
 
 // growLog changes other objects until the log has at least that many events.
 func (t *target) growLog(ctx context.Context, length int) (err error) {
-	if t.trail == nil {
-		if err := t.layTrail(ctx); err != nil {
-			return err
-		}
-	}
 	// A load holds all its requests in memory.
 	const perLoad = 50_000
 	for t.trail.head < length && err == nil {
@@ -138,10 +149,7 @@ func (t *target) growLog(ctx context.Context, length int) (err error) {
 }
 
 func (t *target) layTrail(ctx context.Context) (err error) {
-	namespace := func(int) servers.Request {
-		return post("/api/v1/namespaces", []byte(`{"metadata":{"name":"audited"}}`))
-	}
-	if _, err := creates(1, namespace).drive(ctx, t.administrator); err != nil {
+	if _, err := t.administrator.Expect(ctx, http.StatusCreated, namespaceCreate("audited")); err != nil {
 		return err
 	}
 	t.trail = &auditTrail{sessions: map[string]string{}}
@@ -170,31 +178,13 @@ func (t *target) layTrail(ctx context.Context) (err error) {
 
 // revise makes count changes, spread over the first objects of a collection.
 func (t *target) revise(ctx context.Context, collection string, objects, count int) error {
-	_, err := load{count: count, want: http.StatusOK, clients: clients, request: func(i int) servers.Request {
-		return mergePatch(fmt.Sprintf("%s/map-%d", collection, i%objects),
-			fmt.Sprintf(`{"data":{"revision":%q}}`, t.newRevision()))
-	}}.drive(ctx, t.administrator)
+	_, err := t.changes(count, func(i int, revision string) servers.Request {
+		return mergePatch(fmt.Sprintf("%s/map-%d", collection, i%objects), fmt.Sprintf(`{"data":{"revision":%q}}`, revision))
+	}).drive(ctx, t.administrator)
 	return err
 }
 
 func (t *target) head(ctx context.Context) (int, error) {
-	client, err := dial(ctx, t.administrator)
-	if err != nil {
-		return 0, err
-	}
-	defer client.close()
-
-	var reply bytes.Buffer
-	if err := client.exchange(encode(t.administrator, get(auditedPath+"?limit=1")), http.StatusOK, &reply); err != nil {
-		return 0, err
-	}
-	var list struct {
-		Metadata struct {
-			ResourceVersion int `json:"resourceVersion,string"`
-		} `json:"metadata"`
-	}
-	if err := json.Unmarshal(reply.Bytes(), &list); err != nil {
-		return 0, fmt.Errorf("decode a list: %w", err)
-	}
-	return list.Metadata.ResourceVersion, nil
+	list, err := t.administrator.Expect(ctx, http.StatusOK, get(auditedPath+"?limit=1"))
+	return int(gjson.GetBytes(list, "metadata.resourceVersion").Int()), err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net/http"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -60,7 +59,7 @@ func legacyRows() (rows []row) {
 				}
 				return pair.measure(api, ctx, t)
 			}
-			return row{name: name, unit: pair.unit, measure: measure, decklogOnly: true}
+			return row{name: name, unit: pair.unit, measure: measure, decklogOnly: true, linear: pair.unit == milliseconds}
 		}
 		group, legacy := through(groupAPI, "BuildConfig "+pair.name), through(legacyAPI, "/oapi/v1 BuildConfig "+pair.name)
 		legacy.comparedWith = baseline{row: group.name, called: "its Kubernetes path"}
@@ -80,7 +79,7 @@ func (a buildAPI) store(ctx context.Context, t *target) (timing, error) {
 		spread := fmt.Appendf(nil, buildConfigFormat,
 			a.apiVersion, applicationName(i), digest(i, 0), digest(i, 1), digest(i, 2), digest(i, 3))
 		return post(a.collectionIn(a.namespace), bytes.ReplaceAll(spread, []byte("\n"), nil))
-	}))
+	}).showing(applicationName))
 }
 
 func (a buildAPI) createRate(ctx context.Context, t *target) (float64, error) {
@@ -88,7 +87,7 @@ func (a buildAPI) createRate(ctx context.Context, t *target) (float64, error) {
 }
 
 func (a buildAPI) getRate(ctx context.Context, t *target) (float64, error) {
-	return rate(t.gets(a.shared(), t.objects).drive(ctx, t.endpoint))
+	return rate(t.drive(ctx, t.gets(a.shared(), t.objects)))
 }
 
 func (a buildAPI) listMedian(ctx context.Context, t *target) (float64, error) {
@@ -97,14 +96,9 @@ func (a buildAPI) listMedian(ctx context.Context, t *target) (float64, error) {
 
 // deliveryRate always patches on the Kubernetes path, so that only the watches differ.
 func (a buildAPI) deliveryRate(ctx context.Context, t *target) (float64, error) {
-	return t.deliveryRateOf(ctx, a.shared(), load{
-		count: t.objects / 10, want: http.StatusOK, clients: clients,
-		request: func(i int) servers.Request {
-			return servers.Request{
-				Method: http.MethodPatch, Path: groupAPI.shared() + "/" + applicationName(i),
-				ContentType: "application/merge-patch+json",
-				Body:        fmt.Appendf(nil, `{"spec":{"source":{"contextDir":%q}}}`, t.newRevision()),
-			}
-		},
+	patches := t.changes(watchedPatches, func(i int, revision string) servers.Request {
+		return mergePatch(groupAPI.shared()+"/"+applicationName(i%t.objects),
+			fmt.Sprintf(`{"spec":{"source":{"contextDir":%q}}}`, revision))
 	})
+	return t.deliveryRateOf(ctx, patches, everyChange(get(a.shared())))
 }

@@ -1,5 +1,5 @@
-// Command bench drives decklog and its peer (kube-apiserver on etcd) with the same load, one
-// after the other, and prints a Markdown table. Progress goes to standard error.
+// Command bench drives decklog and its peer (kube-apiserver on etcd) with the same load, one after the other, and
+// prints a Markdown table as each suite ends. Progress, and what each operation cost the server, go to standard error.
 //
 // decklog inherits the environment, so DECKLOG_* variables reach it.
 package main
@@ -10,27 +10,24 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"os/signal"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
-
-	"github.com/decklog/decklog/tests/servers"
 )
 
 type settings struct {
 	objects  int
 	duration time.Duration
-	rows     []row
+	runs     int
+	growth   bool
 	only     string
 	fleet    fleet
+	suites   []suite
 }
-
-// results holds one server's figures by row name.
-type results map[string]float64
 
 func main() {
 	log.SetFlags(0)
@@ -46,117 +43,86 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	var ours, theirs results
-	if chosen.only != "peer" {
-		if ours, err = measureDecklog(ctx, chosen); err != nil {
-			return fmt.Errorf("decklog: %w", err)
+	printer := log.New(os.Stdout, "", 0)
+	printer.Print(preamble(chosen))
+
+	b := benchmark{settings: chosen, theirs: results{}}
+	for _, s := range chosen.suites {
+		began := time.Now()
+		ours := b.measure(ctx, s)
+		printer.Print(s.table(ours, b.theirs))
+		log.Printf("%s took %s", s.name, time.Since(began).Round(time.Second))
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
 		}
 	}
-	if chosen.only != "decklog" {
-		theirs, err = measurePeer(ctx, chosen)
-		if errors.Is(err, servers.ErrNoReference) && chosen.only == "" {
-			log.Println("skipping the peer:", err)
-		} else if err != nil {
-			return fmt.Errorf("peer: %w", err)
-		}
-	}
-	if _, err := os.Stdout.WriteString(report(chosen, ours, theirs)); err != nil {
-		return fmt.Errorf("print the table: %w", err)
-	}
-	return nil
+	return errors.Join(b.failures...)
 }
 
 func parseFlags() (settings, error) {
 	var chosen settings
-	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications and projects to store; other loads scale with it")
-	flag.DurationVar(&chosen.duration, "duration", 3*time.Second, "length of the loads that have no natural end, such as gets")
+	flag.IntVar(&chosen.objects, "objects", 10_000, "how many Applications to store; other loads scale with it")
+	flag.DurationVar(&chosen.duration, "duration", 2*time.Second, "length of the loads that have no natural end, such as gets")
+	flag.IntVar(&chosen.runs, "runs", 3, "how many figures each row with a target is the median of")
+	flag.BoolVar(&chosen.growth, "growth", true, "measure decklog at a tenth of the size too")
 	flag.StringVar(&chosen.only, "only", "", "measure one `server`: decklog or peer")
+	quick := flag.Bool("quick", false, "short for -only decklog -runs 1 -growth=false")
+	names := flag.String("suites", "", "measure only these `suites`, separated by commas: "+strings.Join(suiteNames(), ", "))
 	pattern := flag.String("rows", "", "measure only the rows whose names match this `regexp`")
 	chosen.fleet.addFlags()
 	flag.Parse()
 
-	if !slices.Contains([]string{"", "decklog", "peer"}, chosen.only) {
-		return chosen, fmt.Errorf("-only is %q, want decklog or peer", chosen.only)
+	if *quick {
+		chosen.only, chosen.runs, chosen.growth = "decklog", 1, false
 	}
-	if chosen.objects < shards {
-		return chosen, fmt.Errorf("-objects is %d, want at least %d", chosen.objects, shards)
+	err := chosen.check()
+	if err == nil {
+		chosen.suites, err = choose(suites(chosen), *names, *pattern)
 	}
-	if chosen.duration <= 0 {
-		return chosen, fmt.Errorf("-duration is %s, want more than zero", chosen.duration)
+	return chosen, err
+}
+
+func (s *settings) check() error {
+	switch {
+	case !slices.Contains([]string{"", "decklog", "peer"}, s.only):
+		return fmt.Errorf("-only is %q, want decklog or peer", s.only)
+	case s.objects < shards:
+		return fmt.Errorf("-objects is %d, want at least %d", s.objects, shards)
+	case s.duration <= 0:
+		return fmt.Errorf("-duration is %s, want more than zero", s.duration)
+	case s.runs < 1:
+		return fmt.Errorf("-runs is %d, want at least 1", s.runs)
 	}
-	if err := chosen.fleet.check(); err != nil {
-		return chosen, err
+	return s.fleet.check()
+}
+
+func suiteNames() (names []string) {
+	for _, s := range suites(settings{}) {
+		names = append(names, s.name)
 	}
-	wanted, err := regexp.Compile(*pattern)
+	return names
+}
+
+// choose narrows the suites to those named, and their rows to those that match. Empty means all.
+func choose(all []suite, names, pattern string) (chosen []suite, err error) {
+	named := strings.FieldsFunc(names, func(r rune) bool { return r == ',' })
+	for _, name := range named {
+		if !slices.Contains(suiteNames(), name) {
+			return nil, fmt.Errorf("-suites has %q, want some of %s", name, strings.Join(suiteNames(), ", "))
+		}
+	}
+	wanted, err := regexp.Compile(pattern)
 	if err != nil {
-		return chosen, fmt.Errorf("-rows: %w", err)
+		return nil, fmt.Errorf("-rows: %w", err)
 	}
-	chosen.rows = slices.DeleteFunc(rows(chosen), func(r row) bool { return !wanted.MatchString(r.name) })
-	if len(chosen.rows) == 0 {
-		return chosen, fmt.Errorf("no row matches %q", *pattern)
+	for _, s := range all {
+		s.rows = those(s.rows, func(r row) bool { return wanted.MatchString(r.name) })
+		if len(s.rows) > 0 && (len(named) == 0 || slices.Contains(named, s.name)) {
+			chosen = append(chosen, s)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no row matches %q", pattern)
 	}
 	return chosen, nil
-}
-
-func measureDecklog(ctx context.Context, chosen settings) (results, error) {
-	all := results{}
-	for _, server := range []string{commonServer, agentServer, historyServer} {
-		part := chosen
-		part.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.server != server })
-		if len(part.rows) == 0 {
-			continue
-		}
-		figures, err := measureOneDecklog(ctx, part)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(all, figures)
-	}
-	return all, nil
-}
-
-func measureOneDecklog(ctx context.Context, chosen settings) (results, error) {
-	server, err := servers.StartDecklog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	figures, err := measure(ctx, "decklog", server.Endpoint, server.ProcessIDs(), chosen)
-	if err != nil {
-		err = fmt.Errorf("%w\nits log ends:\n%s", err, server.LogTail())
-	}
-	return figures, errors.Join(err, server.Stop())
-}
-
-func measurePeer(ctx context.Context, chosen settings) (results, error) {
-	chosen.rows = slices.DeleteFunc(slices.Clone(chosen.rows), func(r row) bool { return r.decklogOnly })
-	if len(chosen.rows) == 0 {
-		return results{}, nil
-	}
-	server, err := servers.StartPeer(ctx)
-	if err != nil {
-		return nil, err
-	}
-	time.Sleep(servers.CRDSettleTime)
-	figures, err := measure(ctx, "peer", server.Endpoint, server.ProcessIDs(), chosen)
-	return figures, errors.Join(err, server.Stop())
-}
-
-func measure(
-	ctx context.Context, server string, administrator *servers.Endpoint, processIDs []int, chosen settings,
-) (results, error) {
-	t, err := newTarget(ctx, administrator, processIDs, chosen)
-	if err != nil {
-		return nil, err
-	}
-	figures := results{}
-	for _, r := range chosen.rows {
-		began := time.Now()
-		figure, err := r.measure(t, ctx)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", r.name, err)
-		}
-		figures[r.name] = figure
-		log.Printf("%s: %s: %s (took %.1f s)", server, r.name, r.unit.format(figure), time.Since(began).Seconds())
-	}
-	return figures, nil
 }

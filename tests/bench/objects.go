@@ -5,23 +5,17 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"strconv"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 )
 
 const (
-	applicationsPath      = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"
-	largeApplicationsPath = "/apis/argoproj.io/v1alpha1/namespaces/default/applications"
-	argoPath              = "/api/v1/applications"
+	applicationsPath = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"
+	argoPath         = "/api/v1/applications"
 
 	// shards is the number of values of the shard label, so that one value selects 1%.
-	shards     = 100
-	largeBytes = 100_000
+	shards = 100
+	// maxListedBytes is more than an Application takes in a list, managedFields included.
+	maxListedBytes = 4000
 )
 
 // applicationFormat is a synced Helm application, of 2 KB once its verbs are filled in: the name,
@@ -48,18 +42,29 @@ func applicationName(i int) string {
 	return fmt.Sprintf("service-%06d", i)
 }
 
+func applicationPath(i int) string { return applicationsPath + "/" + applicationName(i) }
+
+func applicationsIn(namespace string) string {
+	return "/apis/argoproj.io/v1alpha1/namespaces/" + namespace + "/applications"
+}
+
 func application(name string, i int, revision string) []byte {
 	return applicationWith(name, i, revision, managedResources(name, name))
 }
 
-// largeApplication is large as real ones are: it manages several hundred resources.
-func largeApplication(i int) []byte {
+// applicationOf has about that many bytes. A small one has only what is required, and a large one is large as real
+// ones are: it manages many resources.
+func applicationOf(total, i int) []byte {
 	name := applicationName(i)
+	if total < len(applicationFormat) {
+		return fmt.Appendf(nil, `{"apiVersion":"argoproj.io/v1alpha1","kind":"Application","metadata":{"name":%q},`+
+			`"spec":{"project":"default","destination":{"name":"in-cluster"},"source":{"repoURL":"https://git.example"}}}`, name)
+	}
 	var groups []string
-	for size := len(applicationFormat); size < largeBytes; {
+	for size := len(applicationFormat); size < total; {
 		group := managedResources(name, "part-"+digest(i, len(groups))[:10])
 		groups = append(groups, group)
-		size += len(group)
+		size += len(group) + len(",")
 	}
 	return applicationWith(name, i, "v1.0.0", strings.Join(groups, ","))
 }
@@ -84,42 +89,21 @@ func managedResources(namespace, name string) string {
 	}, ",")
 }
 
-func configMap(i int) ([]byte, error) {
-	return encodeProtobuf(&corev1.ConfigMap{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-		ObjectMeta: settingsMetadata(i),
-		Data:       settingsData[string](i),
-	})
+// deployment is of a usual size, with two containers for a patch to choose between.
+func deployment(i int) []byte {
+	return fmt.Appendf(nil, `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":%[1]q,"labels":{"app":%[1]q}},
+"spec":{"replicas":2,"selector":{"matchLabels":{"app":%[1]q}},"template":{"metadata":{"labels":{"app":%[1]q}},
+"spec":{"containers":[{"name":"web","image":"registry.example/web:v1.0.0","ports":[{"name":"http","containerPort":8080}],
+"env":[{"name":"LOG_LEVEL","value":"info"},{"name":"CACHE_KEY","value":%[2]q}],
+"resources":{"requests":{"cpu":"100m","memory":"128Mi"}},"readinessProbe":{"httpGet":{"path":"/ready","port":"http"}}},
+{"name":"proxy","image":"registry.example/proxy:v1.0.0","args":["--upstream=127.0.0.1:8080"]}]}}}}`,
+		applicationName(i), digest(i, 0))
 }
 
-func secret(i int) ([]byte, error) {
-	return encodeProtobuf(&corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: settingsMetadata(i),
-		Data:       settingsData[[]byte](i),
-	})
-}
-
-func settingsMetadata(i int) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: applicationName(i), Labels: map[string]string{"shard": strconv.Itoa(i % shards)}}
-}
-
-// settingsData returns 2 KB in eight keys.
-func settingsData[Value string | []byte](i int) map[string]Value {
-	data := map[string]Value{}
-	for key := range 8 {
-		data["setting-"+strconv.Itoa(key)] = Value(digest(i, 4*key) + digest(i, 4*key+1) + digest(i, 4*key+2) + digest(i, 4*key+3))
-	}
-	return data
-}
-
-func encodeProtobuf(object runtime.Object) ([]byte, error) {
-	var encoded bytes.Buffer
-	// Encoding takes the kind from the object, and so needs no scheme.
-	if err := protobuf.NewSerializer(nil, nil).Encode(object, &encoded); err != nil {
-		return nil, fmt.Errorf("encode as protobuf: %w", err)
-	}
-	return encoded.Bytes(), nil
+// withMetadata adds members, given as JSON, to an object's metadata.
+func withMetadata(object []byte, members string) []byte {
+	const opening = `"metadata":{`
+	return bytes.Replace(object, []byte(opening), []byte(opening+members+","), 1)
 }
 
 // digest gives text that differs between objects, so that compression gains no more than it would on real ones.

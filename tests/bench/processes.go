@@ -12,7 +12,7 @@ import (
 )
 
 func (t *target) memory(ctx context.Context) (float64, error) {
-	if _, err := t.storeApplications(ctx); err != nil {
+	if err := t.stock(ctx, t.objects); err != nil {
 		return 0, err
 	}
 	return megabytesOf(t.processIDs)
@@ -25,6 +25,36 @@ func megabytesOf(roots []int) (float64, error) {
 		mappings, err := process.ProcSMapsRollup()
 		return float64(mappings.Pss) / 1e6, err
 	})
+}
+
+// cost is the processor time of some operations. Other load on the machine changes that far less than a clock.
+type cost struct {
+	seconds    float64
+	operations int
+}
+
+func (c *cost) add(more cost) {
+	c.seconds += more.seconds
+	c.operations += more.operations
+}
+
+// String is a clause of a line of progress, or nothing if no operation was timed.
+func (c cost) String() string {
+	if c.operations == 0 {
+		return ""
+	}
+	return microseconds.format(c.seconds*1e6/float64(c.operations)) + " of CPU each, "
+}
+
+// costOf is what some processes spend during a job, which returns how many operations it made.
+func costOf(roots []int, job func() (int, error)) (cost, error) {
+	before, err := processorSecondsOf(roots)
+	if err != nil {
+		return cost{}, err
+	}
+	operations, jobErr := job()
+	after, err := processorSecondsOf(roots)
+	return cost{seconds: after - before, operations: operations}, errors.Join(jobErr, err)
 }
 
 // processorSecondsOf includes the descendants that have ended.
@@ -64,7 +94,7 @@ func sumOverTrees(roots []int, figureOf func(procfs.Proc) (float64, error)) (flo
 func childrenByParent() (map[int][]int, error) {
 	processes, err := procfs.AllProcs()
 	if err != nil {
-		return nil, fmt.Errorf("list processes (this row needs Linux): %w", err)
+		return nil, fmt.Errorf("list processes (the benchmark needs Linux): %w", err)
 	}
 	children := map[int][]int{}
 	for _, process := range processes {

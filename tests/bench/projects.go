@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"slices"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -18,13 +17,26 @@ const (
 	// ownProjects counts the member's namespaces, which are projects too.
 	ownProjects = 5
 
-	getRounds    = 5
+	getRounds    = 3
 	projectLists = 2001
 )
 
+// projectRows measure the same two things among a few projects and then among many.
+func projectRows(many int) []row {
+	among := func(projects int) (gets, list row) {
+		size := fmt.Sprintf(", %s projects and %s bindings", comma(projects), comma(projects*bindingsPerProject))
+		return row{name: "gets/s" + size, unit: perSecond, measure: getRateAmong(projects), decklogOnly: true},
+			row{name: "list of own projects" + size, unit: milliseconds, measure: ownListMedianAmong(projects), decklogOnly: true}
+	}
+	fewGets, fewList := among(fewProjects)
+	manyGets, manyList := among(many)
+	manyGets.grownFrom, manyList.grownFrom = fewGets.name, fewList.name
+	return []row{fewGets, fewList, manyGets, manyList}
+}
+
 // getRateAmong measures gets once there are that many projects. One round is left out, since it shares the machine
 // with what follows from the set-up, and the median of the rest is steadier than one long round.
-func getRateAmong(projects int) func(*target, context.Context) (float64, error) {
+func getRateAmong(projects int) measurement {
 	return func(t *target, ctx context.Context) (float64, error) {
 		if err := t.growProjects(ctx, projects); err != nil {
 			return 0, err
@@ -37,11 +49,11 @@ func getRateAmong(projects int) func(*target, context.Context) (float64, error) 
 			}
 		}
 		log.Printf("gets/s in each round: %.0f", rates)
-		return slices.Sorted(slices.Values(rates[1:]))[getRounds/2], nil
+		return median(rates[1:]), nil
 	}
 }
 
-func ownListMedianAmong(projects int) func(*target, context.Context) (float64, error) {
+func ownListMedianAmong(projects int) measurement {
 	return func(t *target, ctx context.Context) (float64, error) {
 		if err := t.growProjects(ctx, projects); err != nil {
 			return 0, err

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -14,24 +17,24 @@ import (
 const (
 	fullLists  = 5
 	shardLists = 101
+	// pageSize is kubectl's and client-go's.
+	pageSize = "500"
 )
 
-// getRate names no resourceVersion, which makes the reads linearizable on both servers.
 func (t *target) getRate(ctx context.Context) (float64, error) {
-	return rate(t.onApplications(ctx, t.gets(applicationsPath, t.objects)))
+	return rate(t.onApplications(ctx, t.applicationGets()))
 }
 
-func (t *target) largeGetRate(ctx context.Context) (float64, error) {
-	if _, err := t.storeLargeApplications(ctx); err != nil {
-		return 0, err
-	}
-	return rate(t.gets(largeApplicationsPath, t.largeObjects()).drive(ctx, t.endpoint))
-}
+func (t *target) applicationGets() load { return t.gets(applicationsPath, t.objects) }
 
+// gets names no resourceVersion, which makes the reads linearizable on both servers.
 func (t *target) gets(collection string, count int) load {
+	return t.getsOf(count, func(i int) servers.Request { return get(collection + "/" + applicationName(i)) })
+}
+
+func (t *target) getsOf(count int, request func(int) servers.Request) load {
 	return load{
-		count: count, want: http.StatusOK, clients: clients, repeatFor: t.duration,
-		request: func(i int) servers.Request { return get(collection + "/" + applicationName(i)) },
+		count: count, request: request, want: http.StatusOK, shows: applicationName, clients: clients, repeatFor: t.duration,
 	}
 }
 
@@ -50,20 +53,53 @@ func (t *target) listTableMedian(ctx context.Context) (float64, error) {
 	return t.applicationListMedian(ctx, request, fullLists, listSize{rows: t.objects})
 }
 
+func (t *target) listHTTP2Median(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	return t.readMedian(ctx, read{
+		request: get(applicationsPath), http2: true, repeats: fullLists, check: listSize{items: t.objects}.check,
+	})
+}
+
+// pagedListMedian adds up the times of the pages, and so leaves out the client's decoding between them.
+func (t *target) pagedListMedian(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	client, err := dial(ctx, t.endpoint)
+	if err != nil {
+		return 0, err
+	}
+	defer client.close()
+
+	var page bytes.Buffer
+	return t.medianOf(fullLists, func() (total time.Duration, _ error) {
+		items := 0
+		for query := (url.Values{"limit": {pageSize}}); ; {
+			took, err := timeExchange(client, encode(t.endpoint, get(applicationsPath+"?"+query.Encode())), &page)
+			if err != nil {
+				return 0, err
+			}
+			total += took
+			items += int(gjson.GetBytes(page.Bytes(), "items.#").Int())
+			if query.Set("continue", gjson.GetBytes(page.Bytes(), "metadata.continue").Str); query.Get("continue") == "" {
+				return total, expectCount(items, t.objects)
+			}
+		}
+	})
+}
+
+func expectCount(got, want int) error {
+	if got != want {
+		return fmt.Errorf("got %d, want %d", got, want)
+	}
+	return nil
+}
+
 // listSize counts the items of a list and the rows of a Table.
 type listSize struct {
 	items, rows int
-}
-
-func (t *target) applicationListMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
-	if _, err := t.storeApplications(ctx); err != nil {
-		return 0, err
-	}
-	return t.listMedian(ctx, r, repeats, want)
-}
-
-func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
-	return t.replyMedian(ctx, r, repeats, want.check)
 }
 
 func (s listSize) check(reply []byte) error {
@@ -80,30 +116,67 @@ func (s listSize) check(reply []byte) error {
 	return nil
 }
 
-// replyMedian times one client to the last byte of each reply, and checks it off the clock.
-func (t *target) replyMedian(
-	ctx context.Context, r servers.Request, repeats int, check func([]byte) error,
-) (float64, error) {
-	client, err := dialFor(ctx, t.endpoint, r)
+func (t *target) applicationListMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	return t.listMedian(ctx, r, repeats, want)
+}
+
+func (t *target) listMedian(ctx context.Context, r servers.Request, repeats int, want listSize) (float64, error) {
+	return t.readMedian(ctx, read{request: r, repeats: repeats, check: want.check})
+}
+
+// read is one client's request, which is timed to the last byte of each reply. The check is off the clock.
+type read struct {
+	request           servers.Request
+	repeats           int
+	check             func(reply []byte) error
+	http2, privileged bool
+}
+
+func (t *target) readMedian(ctx context.Context, r read) (float64, error) {
+	client, err := dialFor(ctx, t.as(r.privileged), r.http2)
 	if err != nil {
 		return 0, err
 	}
 	defer client.close()
 
-	request := encode(t.endpoint, r)
+	request := encodeFor(t.as(r.privileged), r.request, r.http2)
 	var reply bytes.Buffer
-	var latencies []time.Duration
-	for range 1 + repeats {
-		reply.Reset()
-		sent := time.Now()
-		if err := client.exchange(request, http.StatusOK, &reply); err != nil {
+	return t.medianOf(r.repeats, func() (time.Duration, error) {
+		took, err := timeExchange(client, request, &reply)
+		if err != nil {
 			return 0, err
 		}
-		latencies = append(latencies, time.Since(sent))
-		if err := check(reply.Bytes()); err != nil {
-			return 0, fmt.Errorf("%s: %w", r, err)
-		}
+		return took, r.check(reply.Bytes())
+	})
+}
+
+func timeExchange(client caller, request wireRequest, reply *bytes.Buffer) (time.Duration, error) {
+	reply.Reset()
+	sent := time.Now()
+	err := client.exchange(request, http.StatusOK, reply)
+	return time.Since(sent), err
+}
+
+// medianOf repeats a job that times itself, at least so often and for an eighth of the usual time. One more run comes
+// first, which pays for growing the client's buffers.
+func (t *target) medianOf(repeats int, job func() (time.Duration, error)) (float64, error) {
+	_, err := job()
+	if err != nil {
+		return 0, err
 	}
-	// The first reply is left out: it pays for growing the buffer.
-	return timing{latencies: latencies[1:]}.percentile(50), nil
+	var measured timing
+	t.cost, err = costOf(t.processIDs, func() (int, error) {
+		for began := time.Now(); len(measured.latencies) < repeats || time.Since(began) < t.duration/8; {
+			took, err := job()
+			if err != nil {
+				return 0, err
+			}
+			measured.latencies = append(measured.latencies, took)
+		}
+		return len(measured.latencies), nil
+	})
+	return medianLatency(measured, err)
 }

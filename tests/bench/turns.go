@@ -18,6 +18,7 @@ func rowsInTurns(dialect, job string, measure func(*target, context.Context) (tu
 	side := func(name string, index int) row {
 		return row{name: name, unit: perSecond, decklogOnly: true, measure: func(t *target, ctx context.Context) (float64, error) {
 			measured, err := measure(t, ctx)
+			t.cost = measured[index].cost
 			return rate(measured[index], err)
 		}}
 	}
@@ -35,10 +36,11 @@ func (t *target) inTurns(ctx context.Context, name string, kubernetes, dialect l
 	var measured turns
 	for turn := range turnsEach {
 		for _, side := range []int{turn % 2, 1 - turn%2} {
-			part, err := []load{kubernetes, dialect}[side].part(turn).drive(ctx, t.endpoint)
+			part, err := t.drive(ctx, []load{kubernetes, dialect}[side].part(turn))
 			if err != nil {
 				return turns{}, err
 			}
+			measured[side].cost.add(part.cost)
 			measured[side].elapsed += part.elapsed
 			measured[side].latencies = append(measured[side].latencies, part.latencies...)
 		}
@@ -49,9 +51,10 @@ func (t *target) inTurns(ctx context.Context, name string, kubernetes, dialect l
 
 // part returns one turn's share of the requests and of the time.
 func (l load) part(turn int) load {
-	first, whole := l.count*turn/turnsEach, l.request
+	first, whole := l.count*turn/turnsEach, l
 	l.count = l.count*(turn+1)/turnsEach - first
 	l.repeatFor /= time.Duration(turnsEach)
-	l.request = func(i int) servers.Request { return whole(first + i) }
+	l.request = func(i int) servers.Request { return whole.request(first + i) }
+	l.shows = func(i int) string { return whole.shows(first + i) }
 	return l
 }

@@ -1,171 +1,139 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/decklog/decklog/tests/servers"
 )
 
 const (
-	watchers = 100
-	// maxEventBytes must hold one event, managedFields included.
-	maxEventBytes = 64 << 10
+	watchers       = 100
+	watchedPatches = 1000
 )
 
-func (t *target) deliveryRate(ctx context.Context) (float64, error) {
-	if _, err := t.storeApplications(ctx); err != nil {
-		return 0, err
-	}
-	return t.deliveryRateOf(ctx, applicationsPath, t.patches(t.objects/10))
+// interest is what one watcher follows, and how many changes it is due.
+type interest struct {
+	collection, accept, selector string
+	due                          int
 }
 
-// deliveryRateOf patches objects while every watcher follows their whole collection. The clock runs from
-// the first patch until the last watcher has the last event.
-func (t *target) deliveryRateOf(ctx context.Context, collection string, patches load) (float64, error) {
-	list, err := t.endpoint.Expect(ctx, http.StatusOK, get(collection+"?limit=1"))
+func (i interest) path(query string) string {
+	return i.collection + "?labelSelector=" + url.QueryEscape(i.selector) + query
+}
+
+// everyChange is the usual audience: each watcher follows the whole of what a request lists.
+func everyChange(list servers.Request) []interest {
+	return slices.Repeat([]interest{{collection: list.Path, accept: list.Accept, due: watchedPatches}}, watchers)
+}
+
+func (t *target) deliveryRate(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), everyChange(get(applicationsPath)))
+}
+
+// selectedDeliveryRate has half as many watchers as objects, each of one shard.
+func (t *target) selectedDeliveryRate(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	var due [shards]int
+	for i := range watchedPatches {
+		due[i%t.objects%shards]++
+	}
+	audience := make([]interest, t.objects/2)
+	for i := range audience {
+		audience[i] = interest{collection: applicationsPath, selector: fmt.Sprint("shard=", i%shards), due: due[i%shards]}
+	}
+	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), audience)
+}
+
+// deliveryRateOf runs the clock from the first patch until the last watcher has its last event.
+func (t *target) deliveryRateOf(ctx context.Context, patches load, interests []interest) (float64, error) {
+	list, err := t.endpoint.Expect(ctx, http.StatusOK, get(interests[0].collection+"?limit=1"))
 	if err != nil {
 		return 0, err
 	}
-	var head versioned
-	if err := json.Unmarshal(list, &head); err != nil {
-		return 0, fmt.Errorf("decode a list: %w", err)
-	}
+	head := gjson.GetBytes(list, "metadata.resourceVersion").Str
 
 	watching, cancel := context.WithCancel(ctx) // ends the watchers' connections
 	defer cancel()
 	group, watching := errgroup.WithContext(watching)
-	audience := make([]watcher, watchers)
-	for i := range audience {
-		w := &audience[i]
-		w.endpoint, w.collection = t.endpoint, collection
-		if err := w.connect(watching, head.Metadata.ResourceVersion); err != nil {
+	audience, deliveries := make([]*watcher, len(interests)), 0
+	for i, wanted := range interests {
+		if audience[i], err = watchFrom(watching, t.endpoint, wanted, head); err != nil {
 			return 0, err
 		}
-		group.Go(func() error { return w.receive(watching, patches.count) })
+		deliveries += wanted.due
+		group.Go(func() error { return audience[i].receive(watching) })
 	}
-	var writes timing
-	group.Go(func() (err error) {
-		writes, err = patches.drive(watching, t.endpoint)
-		return err
+	var elapsed time.Duration
+	t.cost, err = costOf(t.processIDs, func() (int, error) {
+		var writes timing
+		group.Go(func() (err error) {
+			writes, err = patches.drive(watching, t.endpoint)
+			return err
+		})
+		err := group.Wait()
+		elapsed = time.Since(writes.began)
+		return deliveries, err
 	})
-	if err := group.Wait(); err != nil {
-		return 0, err
-	}
-	elapsed := time.Since(writes.began)
-	return float64(watchers*patches.count) / elapsed.Seconds(), t.checkCaughtUp(ctx, collection, audience)
-}
-
-// newestVersion returns the highest resourceVersion in a collection.
-func (t *target) newestVersion(ctx context.Context, collection string) (uint64, error) {
-	reply, err := t.endpoint.Expect(ctx, http.StatusOK, get(collection))
 	if err != nil {
 		return 0, err
 	}
-	var list struct {
-		Items []versioned `json:"items"`
-	}
-	if err := json.Unmarshal(reply, &list); err != nil {
-		return 0, fmt.Errorf("decode a list: %w", err)
-	}
-	var newest uint64
-	for _, item := range list.Items {
-		newest = max(newest, item.Metadata.ResourceVersion)
-	}
-	return newest, nil
+	return float64(deliveries) / elapsed.Seconds(), t.checkCaughtUp(ctx, audience)
 }
 
-// checkCaughtUp catches an event delivered twice, which makes a watcher finish its count too early.
-func (t *target) checkCaughtUp(ctx context.Context, collection string, audience []watcher) error {
-	newest, err := t.newestVersion(ctx, collection)
-	if err != nil {
-		return err
-	}
-	for i := range audience {
-		version, err := audience[i].lastVersion()
+// checkCaughtUp catches an event delivered twice or to the wrong watcher, which then finishes its count too early.
+func (t *target) checkCaughtUp(ctx context.Context, audience []*watcher) error {
+	newest := map[interest]uint64{}
+	for i, w := range audience {
+		if newest[w.interest] == 0 {
+			list, err := t.endpoint.Expect(ctx, http.StatusOK, get(w.path("")))
+			if err != nil {
+				return err
+			}
+			for _, version := range gjson.GetBytes(list, "items.#.metadata.resourceVersion").Array() {
+				newest[w.interest] = max(newest[w.interest], version.Uint())
+			}
+		}
+		version, err := w.lastVersion()
 		if err != nil {
 			return err
 		}
-		if version != newest {
-			return fmt.Errorf("watcher %d ended at version %d, want %d", i, version, newest)
+		if version != fmt.Sprint(newest[w.interest]) {
+			return fmt.Errorf("watcher %d ended at version %s, want %d", i, version, newest[w.interest])
 		}
 	}
 	return nil
 }
 
-type versioned struct {
-	Metadata struct {
-		ResourceVersion uint64 `json:"resourceVersion,string"`
-	} `json:"metadata"`
-}
-
-// watcher counts events by lines, without decoding them.
-type watcher struct {
-	endpoint   *servers.Endpoint
-	collection string
-	events     *bufio.Reader
-	lastEvent  []byte
-}
-
-func (w *watcher) connect(ctx context.Context, version uint64) error {
-	client, err := dial(ctx, w.endpoint)
-	if err != nil {
-		return err
+// informerStartMedian times what an informer asks for first: a watch that begins with every object, up to the
+// bookmark that ends them.
+func (t *target) informerStartMedian(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
 	}
-	request := get(fmt.Sprintf("%s?watch=true&resourceVersion=%d", w.collection, version))
-	body, err := client.open(encode(w.endpoint, request), http.StatusOK)
-	if err != nil {
-		return err
-	}
-	w.events = bufio.NewReaderSize(body, maxEventBytes)
-	return nil
-}
-
-func (w *watcher) receive(ctx context.Context, count int) error {
-	modified := []byte(`{"type":"MODIFIED"`)
-	for received := 0; received < count; {
-		event, err := w.events.ReadSlice('\n')
-		switch {
-		case errors.Is(err, io.EOF) && received > 0:
-			// kube-apiserver hangs up on a watcher that falls behind. An informer would resume.
-			if err := w.resume(ctx); err != nil {
-				return err
-			}
-		case err != nil:
-			return fmt.Errorf("watch, after %d of %d events: %w", received, count, err)
-		case !bytes.HasPrefix(event, modified):
-			return fmt.Errorf("watch, after %d of %d events: got %.300s, want a modification", received, count, event)
-		default:
-			w.lastEvent = append(w.lastEvent[:0], event...)
-			received++
+	return t.medianOf(fullLists, func() (time.Duration, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		w := watcher{endpoint: t.endpoint, interest: interest{collection: applicationsPath}}
+		err := w.connect(ctx, "&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true")
+		for i := 0; i < t.objects && err == nil; i++ {
+			err = w.expect("ADDED")
 		}
-	}
-	return nil
-}
-
-func (w *watcher) resume(ctx context.Context) error {
-	version, err := w.lastVersion()
-	if err != nil {
-		return err
-	}
-	return w.connect(ctx, version)
-}
-
-func (w *watcher) lastVersion() (uint64, error) {
-	var event struct {
-		Object versioned `json:"object"`
-	}
-	if err := json.Unmarshal(w.lastEvent, &event); err != nil {
-		return 0, fmt.Errorf("decode a watch event: %w", err)
-	}
-	return event.Object.Metadata.ResourceVersion, nil
+		if err == nil {
+			err = w.expect("BOOKMARK")
+		}
+		return time.Since(w.asked), err
+	})
 }

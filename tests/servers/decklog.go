@@ -48,7 +48,13 @@ func (d *Decklog) Kill() {
 	d.process.Kill()
 }
 
-// Restart starts decklog on the same data after Kill, and returns once it is ready.
+// Drain ends decklog as SIGTERM does, and keeps its data. An unclean exit is an error.
+func (d *Decklog) Drain() error {
+	d.client.CloseIdleConnections()
+	return d.process.Stop()
+}
+
+// Restart starts decklog on the same data after Kill or Drain, and returns once it is ready.
 func (d *Decklog) Restart(ctx context.Context) error {
 	// The old address is nobody's now, so it must not be probed.
 	kubeconfig := filepath.Join(d.DataDir, "admin.kubeconfig")
@@ -87,6 +93,5 @@ func (d *Decklog) LogTail() string {
 
 // Stop drains decklog and deletes its data. An unclean exit is an error.
 func (d *Decklog) Stop() error {
-	d.client.CloseIdleConnections()
-	return errors.Join(d.process.Stop(), os.RemoveAll(d.dir))
+	return errors.Join(d.Drain(), os.RemoveAll(d.dir))
 }

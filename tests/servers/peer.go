@@ -28,7 +28,8 @@ const CRDSettleTime = 5 * time.Second
 type Peer struct {
 	*Endpoint
 
-	dir       string
+	dir, etcdURL string
+	// processes begins with etcd and kube-apiserver.
 	processes []*Process
 }
 
@@ -68,12 +69,15 @@ func (p *Peer) StartControllers(ctx context.Context) error {
 
 // ProcessIDs lists the roots of the process trees that make up this server.
 func (p *Peer) ProcessIDs() []int {
-	ids := make([]int, 0, len(p.processes))
-	for _, process := range p.processes {
-		ids = append(ids, process.command.Process.Pid)
-	}
-	return ids
+	return idsOf(p.processes)
 }
+
+// LogTail returns the last of what kube-apiserver has printed.
+func (p *Peer) LogTail() string {
+	return p.apiServer().LogTail()
+}
+
+func (p *Peer) apiServer() *Process { return p.processes[1] }
 
 // Stop ends the peer and deletes its data. Nothing is kept, so nothing needs to drain.
 func (p *Peer) Stop() error {
@@ -92,8 +96,10 @@ func (p *Peer) start(ctx context.Context, definitions [][]byte) error {
 		return err
 	}
 	etcdURL, raftURL := loopbackURL("http", ports[0]), loopbackURL("http", ports[1])
+	p.etcdURL = etcdURL
 	// etcd syncs its log at every commit unless told otherwise.
 	_, err = p.run(ctx, "etcd", "--data-dir="+p.path("etcd"), "--log-level=warn", "--quota-backend-bytes=8589934592",
+		"--max-request-bytes=3145728", // as much as kube-apiserver takes
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls="+raftURL, "--initial-advertise-peer-urls="+raftURL, "--initial-cluster=default="+raftURL)
 	if err != nil {

@@ -109,6 +109,14 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+func idsOf(processes []*Process) []int {
+	ids := make([]int, len(processes))
+	for i, process := range processes {
+		ids[i] = process.command.Process.Pid
+	}
+	return ids
+}
+
 func (p *Process) failure(cause error) error {
 	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.command.Path), cause, p.LogTail())
 }
