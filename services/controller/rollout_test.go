@@ -3,6 +3,7 @@ package controller_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -62,6 +63,44 @@ func TestAnImageTriggerFiresOnceWithTwoControllers(t *testing.T) {
 		events.Created: 1, deploy.ImageTriggered: pushes, deploy.RolloutStarted: pushes, deploy.RolloutCompleted: pushes,
 	}
 	if diff := cmp.Diff(want, counts); diff != "" {
+		t.Errorf("the config's events, -want +got:\n%s", diff)
+	}
+}
+
+func TestATimerOutlivesTheControllerThatSetIt(t *testing.T) {
+	t.Parallel()
+
+	w := newWorld(t)
+	first := w.cluster.Controller()
+
+	w.Expect(t, http.StatusCreated, "POST /apis/decklog/v1/attachments", `{"metadata":{"name":"default"},"spec":{"namespace":"shop"}}`)
+	w.Expect(t, http.StatusCreated, "POST /apis/apps.openshift.io/v1/namespaces/default/deploymentconfigs",
+		`{"metadata":{"name":"web"},"spec":{"replicas":1,"strategy":{"rollingParams":{"timeoutSeconds":3}},
+		"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"web","image":"shop:1"}]}}}}`)
+
+	awaitPhase := func(phases ...string) {
+		w.Await(t, phases[0], func(snapshot *state.Snapshot) bool {
+			version := snapshot.Get(events.Key{Resource: "replicationcontrollers", Namespace: "default", Name: "web-1"})
+
+			return version != nil && slices.Contains(phases, version.Get(`metadata.annotations.openshift\.io/deployment\.phase`).Str)
+		})
+	}
+
+	awaitPhase("Pending", "Failed")
+	first.Stop()
+	w.cluster.Controller()
+	awaitPhase("Failed") // there is no agent, so nothing but the timer can bring this about
+
+	var steps []events.Type
+
+	for _, event := range w.Events(t, 0) {
+		if event.Resource == deploy.Configs {
+			steps = append(steps, event.Type)
+		}
+	}
+
+	want := []events.Type{events.Created, deploy.ConfigTriggered, deploy.RolloutStarted, deploy.RolloutProgressed, deploy.RolloutFailed}
+	if diff := cmp.Diff(want, steps); diff != "" {
 		t.Errorf("the config's events, -want +got:\n%s", diff)
 	}
 }

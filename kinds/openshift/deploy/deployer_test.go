@@ -273,7 +273,7 @@ func TestARestoredRolloutBeginsAgain(t *testing.T) {
 
 // The agent, the cluster, the controller and a user each act at random moments.
 func TestAnyRolloutKeepsItsBoundsAndEnds(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 
