@@ -187,3 +187,8 @@ func (o *Object) DeepCopyObject() runtime.Object {
 // ContentChanged is the usual [Kind.Generational]: any change outside metadata. A status subresource does not
 // count, since writes to it never raise the generation.
 func ContentChanged(object, old *Object) bool { return !document.Equal(object.Content, old.Content) }
+
+// SpecChanged is the [Kind.Generational] of a kind whose status an action writes, rather than the subresource alone.
+func SpecChanged(object, old *Object) bool {
+	return !document.Equal(object.Content["spec"], old.Content["spec"])
+}

@@ -27,7 +27,7 @@ func replicationControllerKind() *kinds.Kind {
 		Schema: typed.New(typed.Rules[corev1.ReplicationController]{
 			Default: defaultReplicationController, Prepare: keepRollout, Validate: validateReplicationController,
 		}),
-		Generational:   kinds.ContentChanged,
+		Generational:   kinds.SpecChanged,
 		HasStatus:      true,
 		StatusMetadata: kinds.BookkeepingAndLabels,
 		Scale:          workload.Scale(workload.PlainSelector),

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/services/agent/carrier"
 	"github.com/decklog/decklog/services/agent/cluster"
 	"github.com/decklog/decklog/services/agent/manifest"
 	"github.com/decklog/decklog/services/agent/render"
@@ -91,10 +92,15 @@ func (s *shift) run(ctx context.Context) {
 
 	ctx, cancel := context.WithCancel(ctx)
 	s.tracker, s.agenda = trackerOf(s.link.View(), s.Namespace), newAgenda(s.Refresh)
+	projects := carrier.New(s.link, s.Namespace, s.tracker)
 	s.clusters = cluster.NewPool(ctx, cluster.Config{
 		InCluster: s.InCluster, AllowExec: s.AllowExec, Tracker: s.tracker, Idle: max(cluster.DefaultIdle, 4*s.Refresh),
 		Settings: func() map[string]string { return configMap(s.link.View(), s.Namespace, settingsMap) },
-		Changed:  func(instance string) { s.agenda.soon(s.tracker.Application(instance)) },
+		Changed: func(instance string) {
+			if !projects.Drifted(instance) {
+				s.agenda.soon(s.tracker.Application(instance))
+			}
+		},
 	})
 
 	defer working.Wait()
@@ -103,6 +109,7 @@ func (s *shift) run(ctx context.Context) {
 
 	slog.InfoContext(ctx, "the agent is acting", "namespace", s.Namespace)
 	s.reviewAll()
+	working.Go(func() { projects.Run(ctx, s.clusters) })
 
 	for range workers {
 		working.Go(func() {
@@ -119,6 +126,8 @@ func (s *shift) run(ctx context.Context) {
 		case key := <-s.link.Changes():
 			if key.Resource == argocd.Applications {
 				s.agenda.changed(key)
+			} else if projects.Changed(key) {
+				continue
 			} else if s.reviewAll(); s.tracker != trackerOf(s.link.View(), s.Namespace) {
 				return
 			}

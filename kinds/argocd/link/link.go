@@ -25,11 +25,12 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 )
 
 const (
 	// Prefix is followed by the control namespace, and then by "/line", or by "/applications/NAMESPACE/NAME" and
-	// "/reports" or "/manifests".
+	// "/reports" or "/manifests", or by "/projects/NAME" and "/reports" or "/controllers/NAME/tasks/NAME/log".
 	Prefix = "/agent/v1/namespaces/"
 	// Protocol is the line's subprotocol.
 	Protocol = "v1.agent.decklog.io"
@@ -144,12 +145,14 @@ func Decode[Message any](encoded []byte) (message Message, err error) {
 	return message, err
 }
 
-// Resources are all of which an agent is ever sent an object.
+// Resources are all of which an agent is sent an object for its applications.
 var Resources = []string{"namespaces", "configmaps", "secrets", argocd.Projects, argocd.Applications}
 
 // IsNeeded reports whether the agent of a control namespace is sent an object.
 func IsNeeded(view kinds.View, controlNamespace string, record *kinds.Record) bool {
 	switch key := record.Key; {
+	case attachment.IsSent(view, controlNamespace, record):
+		return true
 	case key.Resource == argocd.Applications:
 		return argocd.IsServed(view, controlNamespace, record)
 	case key.Resource == "namespaces":

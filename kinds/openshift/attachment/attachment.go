@@ -15,7 +15,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -38,11 +37,10 @@ func Kinds() []*kinds.Kind {
 		Plural:           "attachments",
 		Schema:           typed.New(typed.Rules[Attachment]{Default: fillDefaults, Prepare: prepare, Validate: validate}),
 		ValidateName:     apivalidation.ValidateNamespaceName,
-		Generational: func(object, old *kinds.Object) bool {
-			return !document.Equal(object.Content["spec"], old.Content["spec"])
-		},
-		HasStatus: true,
-		Indexed:   []string{namespacePath},
+		Generational:     kinds.SpecChanged,
+		Actions:          map[events.Action]*kinds.Action{Reported: {Open: true, Decide: decideReport}},
+		HasStatus:        true,
+		Indexed:          []string{namespacePath},
 		Reconciler: &kinds.Reconciler{
 			Actor: "system:attachment-controller", Step: endWithProject,
 			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{namespaces: ofNamespace},
@@ -170,10 +168,8 @@ func validate(attachment, old *Attachment) field.ErrorList {
 			field.Invalid(path.Child("namespace"), spec.Namespace, "belongs to the cluster itself: name another")),
 		typed.Optional(path.Child("ingressClass"), spec.IngressClass, validation.IsDNS1123Subdomain),
 		typed.OneOf(path.Child("onDetach"), spec.OnDetach, Remove, Keep),
-		typed.Each(path.Child("allow", "serviceAccounts"), spec.Allow.ServiceAccounts,
-			func(path *field.Path, name *string) field.ErrorList {
-				return typed.Check(path, *name, validation.IsDNS1123Subdomain)
-			}),
+		typed.Each(path.Child("allow", "serviceAccounts"), spec.Allow.ServiceAccounts, checkName),
+		typed.Each(path.Child("allow", "secrets"), spec.Allow.Secrets, checkName),
 		typed.Each(path.Child("allow", "annotations"), spec.Allow.Annotations,
 			func(path *field.Path, pattern *string) field.ErrorList {
 				return typed.If(*pattern == "" || strings.Contains(strings.TrimSuffix(*pattern, "*"), "*"),
@@ -196,4 +192,8 @@ func validate(attachment, old *Attachment) field.ErrorList {
 		fixed("cluster", spec.Cluster, old.Spec.Cluster),
 		fixed("namespace", spec.Namespace, old.Spec.Namespace),
 	)
+}
+
+func checkName(path *field.Path, name *string) field.ErrorList {
+	return typed.Check(path, *name, validation.IsDNS1123Subdomain)
 }

@@ -42,6 +42,7 @@ type Allow struct {
 	ExternalServices bool     `json:"externalServices,omitzero"`
 	WildcardRoutes   bool     `json:"wildcardRoutes,omitzero"`
 	ServiceAccounts  []string `json:"serviceAccounts,omitempty"`
+	Secrets          []string `json:"secrets,omitempty"`
 	Annotations      []string `json:"annotations,omitempty"`
 }
 
@@ -65,6 +66,7 @@ func (a *Attachment) DeepCopyObject() runtime.Object {
 	clone := &Attachment{a.TypeMeta, *a.DeepCopy(), a.Spec, a.Status}
 	allow, status := &clone.Spec.Allow, &clone.Status
 	allow.ServiceAccounts, allow.Annotations = slices.Clone(allow.ServiceAccounts), slices.Clone(allow.Annotations)
+	allow.Secrets = slices.Clone(allow.Secrets)
 	status.Conditions, status.Problems = slices.Clone(status.Conditions), slices.Clone(status.Problems)
 
 	return clone
@@ -95,10 +97,11 @@ func (Spec) SwaggerDoc() map[string]string {
 // SwaggerDoc is what `kubectl explain` shows.
 func (Allow) SwaggerDoc() map[string]string {
 	return map[string]string{
-		"hostAccess":       "Pods beyond Pod Security's baseline, and claims that pick their volume.",
+		"hostAccess":       "Pods beyond Pod Security's baseline, and volumes that are picked by name or address.",
 		"externalServices": "Services of type NodePort or LoadBalancer, and those with externalIPs.",
 		"wildcardRoutes":   "Routes that claim a whole subdomain.",
 		"serviceAccounts":  "The accounts of the destination namespace that pods may run as, with their tokens.",
+		"secrets":          "The Secrets of the destination namespace that pods may read, though they are not the project's.",
 		"annotations":      "The annotations that are carried. An entry that ends in * is a prefix.",
 	}
 }

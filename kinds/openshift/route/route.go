@@ -1,5 +1,5 @@
-// Package route declares the Route of route.openshift.io. decklog stores and checks routes, and runs no router: a
-// route's status is whatever one writes there.
+// Package route declares the Route of route.openshift.io. decklog checks routes, and decides which of an attached
+// project's have their hosts. It carries no traffic: an agent makes Ingresses of those that are admitted.
 package route
 
 import (
@@ -7,18 +7,20 @@ import (
 	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
 // Routes is the resource.
-const Routes = "routes.route.openshift.io"
+const Routes = attachment.Routes
 
 const (
 	hostGenerated = "openshift.io/host.generated"
@@ -34,11 +36,13 @@ func Kinds() []*kinds.Kind {
 		Categories:       []string{"all"},
 		Namespaced:       true,
 		Schema:           typed.New(typed.Rules[routev1.Route]{Default: defaultRoute, Prepare: prepare, Validate: validate}),
-		Generational:     kinds.ContentChanged,
+		Generational:     kinds.SpecChanged,
 		HasStatus:        true,
 		Guard:            guardCertificate,
 		Fields:           kinds.OwnPaths("spec.host", "spec.path", "spec.to.name"),
-		Indexed:          []string{"spec.host"},
+		Indexed:          []string{hostPath},
+		Index:            domainTerms,
+		Reconciler:       admitter,
 		Columns:          columns(),
 		Secrets:          []string{"spec.tls.key"},
 	}}
@@ -73,9 +77,10 @@ func prepare(ctx kinds.Context, route, old *routev1.Route) field.ErrorList {
 	}
 
 	settleHost(ctx, route, old)
+	dateClaim(ctx, route, old)
 
-	// Parsing a key is the dearest part of a write, and a router's report of status changes none.
-	if ctx.Command().Subresource != "" || route.Spec.TLS == nil {
+	// Parsing a key is the dearest part of a write, and a report of status changes none.
+	if route.Spec.TLS == nil || old != nil && equality.Semantic.DeepEqual(route.Spec, old.Spec) {
 		return nil
 	}
 

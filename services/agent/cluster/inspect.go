@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -90,6 +91,24 @@ func (c *Cluster) Events(ctx context.Context, about *Node) ([]corev1.Event, erro
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the events of %s: %w", about.Key, err)
+	}
+
+	return list.Items, nil
+}
+
+// Pods asks the server for those that have some labels.
+func (c *Cluster) Pods(ctx context.Context, namespace string, selector labels.Set) ([]corev1.Pod, error) {
+	client, err := coreclient.NewForConfigAndClient(c.config, httpClient(c.transport))
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	list, err := client.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil {
+		return nil, err
 	}
 
 	return list.Items, nil

@@ -40,7 +40,15 @@ func (l *Link) Report(ctx context.Context, application events.Key, report *argoc
 		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the report takes %d bytes", len(body)))
 	}
 
-	receipt, err := l.post(ctx, application, "/reports", body)
+	return l.report(ctx, applicationPath(application), body)
+}
+
+func applicationPath(application events.Key) string {
+	return "/applications/" + url.PathEscape(application.Namespace) + "/" + url.PathEscape(application.Name)
+}
+
+func (l *Link) report(ctx context.Context, about string, body []byte) error {
+	receipt, err := l.post(ctx, about+"/reports", body)
 	if err != nil {
 		return err
 	}
@@ -65,14 +73,13 @@ func (l *Link) Record(ctx context.Context, application events.Key, uid string, m
 			fmt.Sprintf("the manifests take %d bytes, and those of a sync may take %d", len(manifests), link.MaxManifestBytes))
 	}
 
-	receipt, err := l.post(ctx, application, "/manifests?uid="+url.QueryEscape(uid), manifests)
+	receipt, err := l.post(ctx, applicationPath(application)+"/manifests?uid="+url.QueryEscape(uid), manifests)
 
 	return receipt.Digest, err
 }
 
 // post tries again for as long as the tenure lasts, unless the request itself is refused. Each is safe to repeat.
-func (l *Link) post(ctx context.Context, application events.Key, path string, body []byte) (receipt link.Receipt, err error) {
-	path = "/applications/" + url.PathEscape(application.Namespace) + "/" + url.PathEscape(application.Name) + path
+func (l *Link) post(ctx context.Context, path string, body []byte) (receipt link.Receipt, err error) {
 	request := Request{Method: http.MethodPost, Path: path, Body: body, Read: func(reply io.Reader) error {
 		return json.UnmarshalRead(io.LimitReader(reply, maxReplyBytes), &receipt)
 	}}

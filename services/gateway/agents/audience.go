@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,6 +10,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 )
 
 // audience is all in which an agent's line differs from a builder's.
@@ -44,6 +46,10 @@ func (a agentAudience) candidates(view kinds.View, keys sets.Set[events.Key]) {
 		addKeys(keys, view, events.Scope{Resource: resource, Namespace: control})
 	}
 
+	for record := range view.Scan(kinds.Query{Scope: events.Scope{Resource: attachment.Attachments}}) {
+		a.addProject(view, record.Key.Name, keys)
+	}
+
 	// Only this installation has applications outside its own namespace.
 	if control == argocd.Namespace {
 		addKeys(keys, view, events.Scope{Resource: argocd.Applications})
@@ -54,13 +60,34 @@ func (a agentAudience) affected(view kinds.View, key events.Key, keys sets.Set[e
 	switch control := string(a); {
 	case key.Resource == argocd.Projects && key.Namespace == control:
 		return true
+	case key.Resource == attachment.Attachments:
+		addContents(keys, view, key.Name)
 	case key.Resource == "namespaces":
 		addKeys(keys.Insert(key), view, events.Scope{Resource: argocd.Applications, Namespace: key.Name})
+		a.addProject(view, key.Name, keys)
 	case key.Resource == argocd.Applications, key.Namespace == control:
+		keys.Insert(key)
+	case slices.Contains(attachment.Resources, key.Resource):
+		// If the project is no longer attached, an object that has gone with it may yet have been sent.
 		keys.Insert(key)
 	}
 
 	return false
+}
+
+// addProject adds all that is sent of a project, if it has an attachment to this agent.
+func (a agentAudience) addProject(view kinds.View, project string, keys sets.Set[events.Key]) {
+	if record := view.Get(attachment.Key(project)); record != nil && attachment.IsSent(view, string(a), record) {
+		addContents(keys, view, project)
+	}
+}
+
+func addContents(keys sets.Set[events.Key], view kinds.View, project string) {
+	keys.Insert(attachment.Key(project), events.Key{Resource: "namespaces", Name: project})
+
+	for _, resource := range attachment.Resources {
+		addKeys(keys, view, events.Scope{Resource: resource, Namespace: project})
+	}
 }
 
 func addKeys(keys sets.Set[events.Key], view kinds.View, scope events.Scope) {

@@ -37,22 +37,28 @@ type deposit struct {
 	stored  chan error
 }
 
-// admitHolder returns the application that a call names, if the caller is the agent that acts for it. No command of the
-// call is admitted once the lease could be another's.
-func (s *Switchboard) admitHolder(call *pipeline.Call) (*kinds.Kind, *kinds.Record, error) {
+// admitActor returns the control namespace that a call names, if the caller is the agent that acts for it. No command of
+// the call is admitted once the lease could be another's.
+func (s *Switchboard) admitActor(call *pipeline.Call) (string, error) {
 	wanted, err := admit(call)
 	if err != nil {
-		return nil, nil, err
+		return "", err
 	}
 
-	if err := s.requireLease(call, wanted); err != nil {
+	return wanted.Namespace, s.requireLease(call, wanted)
+}
+
+// admitHolder returns the application that a call names, if the caller is the agent that acts for it.
+func (s *Switchboard) admitHolder(call *pipeline.Call) (*kinds.Kind, *kinds.Record, error) {
+	control, err := s.admitActor(call)
+	if err != nil {
 		return nil, nil, err
 	}
 
 	kind := s.store.Registry().Must(argocd.Applications)
 
 	application := call.Snapshot.Get(call.RoutedKey(kind))
-	if application == nil || !argocd.IsServed(call.Snapshot, wanted.Namespace, application) {
+	if application == nil || !argocd.IsServed(call.Snapshot, control, application) {
 		return nil, nil, apierrors.NewNotFound(kind.GroupResource(), call.Segment("name"))
 	}
 
@@ -84,14 +90,16 @@ func (s *Switchboard) report(call *pipeline.Call) error {
 		return err
 	}
 
+	return submitReport(call, kind, argocd.Reported, application.Key)
+}
+
+func submitReport(call *pipeline.Call, kind *kinds.Kind, action events.Action, target events.Key) error {
 	_, body, err := call.Body()
 	if err != nil {
 		return err
 	}
 
-	result, err := call.Submit(kind, events.Command{
-		Action: argocd.Reported, Target: application.Key, MediaType: document.JSON, Payload: body,
-	})
+	result, err := call.Submit(kind, events.Command{Action: action, Target: target, MediaType: document.JSON, Payload: body})
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,8 @@ func (s *Switchboard) Register(router *echo.Echo, front *pipeline.Pipeline, stop
 	}))
 	router.POST(control+application+"/reports", front.Handle(s.report))
 	router.POST(control+application+"/manifests", front.Handle(s.record))
+	router.POST(control+"/projects/:project/reports", front.Handle(s.reportProject))
+	router.POST(control+"/projects/:project/controllers/:name/tasks/:task/log", front.Handle(s.appendTaskLog))
 	router.GET(pipeline.ObjectRoutes(s.store.Registry().Must(argocd.Applications))[0]+"/manifests",
 		front.Handle(s.showManifests))
 	s.registerBuilders(router, front, stopping)

@@ -1,0 +1,275 @@
+package carrier
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
+	"github.com/decklog/decklog/kinds/openshift/deploy/task"
+	"github.com/decklog/decklog/kinds/typed"
+	"github.com/decklog/decklog/services/agent/manifest"
+	"github.com/decklog/decklog/services/agent/redact"
+)
+
+const (
+	accountKind    = "ServiceAccount"
+	claimKind      = "PersistentVolumeClaim"
+	configMapKind  = "ConfigMap"
+	controllerKind = "ReplicationController"
+	secretKind     = "Secret"
+	serviceKind    = "Service"
+
+	// sourceAnnotation is the uid that an object has in decklog.
+	sourceAnnotation = "decklog.io/source-uid"
+	maxMessageBytes  = 1000
+)
+
+// Why an object is not carried.
+const (
+	reasonNotAllowed = "NotAllowed"
+	reasonNameTaken  = "NameTaken"
+	reasonMissing    = "Missing"
+	reasonRefused    = "RefusedByCluster"
+)
+
+var (
+	// furniture are the ConfigMaps that a cluster puts into every namespace.
+	furniture = []string{"kube-root-ca.crt", "openshift-service-ca.crt"}
+	// ownAnnotations begin those that mean something to decklog or to the agent, and that no attachment lets through.
+	ownAnnotations = []string{task.AnnotationPrefix, "decklog.io/", "argocd.argoproj.io/", corev1.LastAppliedConfigAnnotation}
+)
+
+// cargo works out what a project's namespace should hold. It asks no cluster.
+type cargo struct {
+	view kinds.View
+	to   *attachment.Attachment
+}
+
+// item is one object on its way.
+type item struct {
+	// record is what it is made from, or nil if it only serves others.
+	record *kinds.Record
+	key    manifest.Key
+	// object is nil if it is refused, or cannot be made yet.
+	object *manifest.Object
+	needs  []need
+	// spares reports whether an earlier version may stay while there is no object. If it is nil, none may.
+	spares func(live *manifest.Object) bool
+	chores []*chore
+
+	seen attachment.Observation
+	// isUnsettled means that this turn has learnt nothing that can be reported.
+	isUnsettled bool
+}
+
+// need is an object that another refers to.
+type need struct {
+	key        manifest.Key
+	isOptional bool
+	// isPrivate means that the reference gives access, so it must be the project's own.
+	isPrivate bool
+}
+
+// items returns everything, each before whatever may need it.
+func (c *cargo) items() []*item {
+	items := []*item{c.account()}
+
+	for _, resource := range attachment.Resources {
+		for record := range c.view.Scan(kinds.Query{Scope: events.Scope{Resource: resource, Namespace: c.to.Name}}) {
+			if !record.Deleting || resource == attachment.Claims {
+				items = append(items, c.itemsOf(record)...)
+			}
+		}
+	}
+
+	return items
+}
+
+func (c *cargo) itemsOf(record *kinds.Record) []*item {
+	switch record.Key.Resource {
+	case attachment.ConfigMaps:
+		if slices.Contains(furniture, record.Key.Name) {
+			return nil
+		}
+
+		configMap := typed.Read[corev1.ConfigMap](record)
+		c.relocate(&configMap.ObjectMeta)
+
+		return []*item{newItem(record, objectOf("v1", configMapKind, configMap))}
+	case attachment.Secrets:
+		secret := typed.Read[corev1.Secret](record)
+		c.relocate(&secret.ObjectMeta)
+
+		return []*item{newItem(record, objectOf("v1", secretKind, secret))}
+	case attachment.Claims:
+		return []*item{c.claim(record)}
+	case attachment.Services:
+		return []*item{c.service(record)}
+	case attachment.Controllers:
+		return []*item{c.controller(record)}
+	case attachment.Routes:
+		return c.route(record)
+	default:
+		return nil
+	}
+}
+
+func (c *cargo) get(resource, name string) *kinds.Record {
+	return c.view.Get(events.Key{Resource: resource, Namespace: c.to.Name, Name: name})
+}
+
+func (c *cargo) key(kind, name string) manifest.Key {
+	return manifest.Key{GroupKind: schema.GroupKind{Kind: kind}, Namespace: c.to.Spec.Namespace, Name: name}
+}
+
+// relocate keeps an object's name and labels. Annotations are orders to a cluster's controllers, so each must be allowed.
+func (c *cargo) relocate(meta *metav1.ObjectMeta) {
+	annotations := map[string]string{sourceAnnotation: string(meta.UID)}
+
+	for name, value := range meta.Annotations {
+		covers := func(pattern string) bool {
+			prefix, isPrefix := strings.CutSuffix(pattern, "*")
+
+			return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
+		}
+
+		if slices.ContainsFunc(c.to.Spec.Allow.Annotations, covers) &&
+			!slices.ContainsFunc(ownAnnotations, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			annotations[name] = value
+		}
+	}
+
+	*meta = metav1.ObjectMeta{Namespace: c.to.Spec.Namespace, Name: meta.Name, Labels: meta.Labels, Annotations: annotations}
+}
+
+// service leaves addresses and their families to the cluster. Node ports stay, since decklog shows them.
+func (c *cargo) service(record *kinds.Record) *item {
+	service := typed.Read[corev1.Service](record)
+	c.relocate(&service.ObjectMeta)
+
+	spec := &service.Spec
+	if spec.ClusterIP != corev1.ClusterIPNone {
+		spec.ClusterIP = ""
+	}
+
+	spec.ClusterIPs, spec.IPFamilies, spec.IPFamilyPolicy, spec.HealthCheckNodePort = nil, nil, nil, 0
+
+	made := newItem(record, objectOf("v1", serviceKind, service))
+	made.spares = func(live *manifest.Object) bool { return c.vetService(&valueOf[corev1.Service](live).Spec) == "" }
+
+	return made.refuse(reasonNotAllowed, c.vetService(spec))
+}
+
+func (c *cargo) vetService(spec *corev1.ServiceSpec) string {
+	const unless = "%s would open it to the outside, and the project's attachment does not allow externalServices"
+
+	switch {
+	case c.to.Spec.Allow.ExternalServices:
+		return ""
+	case spec.Type == corev1.ServiceTypeNodePort, spec.Type == corev1.ServiceTypeLoadBalancer:
+		return fmt.Sprintf(unless, "the type "+spec.Type)
+	case len(spec.ExternalIPs) > 0:
+		return fmt.Sprintf(unless, "externalIPs")
+	default:
+		return ""
+	}
+}
+
+func (c *cargo) claim(record *kinds.Record) *item {
+	claim := typed.Read[corev1.PersistentVolumeClaim](record)
+	c.relocate(&claim.ObjectMeta)
+
+	made := newItem(record, objectOf("v1", claimKind, claim))
+	made.spares = func(*manifest.Object) bool { return true } // its data goes only when it does
+
+	if picksVolume(&claim.Spec) && !c.to.Spec.Allow.HostAccess {
+		made.refuse(reasonNotAllowed, withoutHostAccess+"a claim that picks its volume, or a source in another namespace")
+	}
+
+	return made
+}
+
+func picksVolume(spec *corev1.PersistentVolumeClaimSpec) bool {
+	return spec.VolumeName != "" || spec.Selector != nil || spec.DataSourceRef != nil && spec.DataSourceRef.Namespace != nil
+}
+
+func newItem(record *kinds.Record, object *manifest.Object) *item {
+	made := &item{record: record, key: manifest.KeyOf(object), object: object}
+	if record != nil {
+		made.seen = attachment.About(record)
+	}
+
+	return made
+}
+
+// refuse does nothing if there is no message.
+func (i *item) refuse(reason, message string) *item {
+	if message != "" {
+		i.object, i.seen.Refusal = nil, i.problem(reason, message)
+	}
+
+	return i
+}
+
+func (i *item) problem(reason, message string) *attachment.Problem {
+	problem := &attachment.Problem{Kind: i.key.Kind, Name: i.key.Name, Reason: reason, Message: tidy(message)}
+	if i.record != nil {
+		problem.Kind = i.record.Get("kind").Str
+	}
+
+	return problem
+}
+
+func tidy(message string) string {
+	return strings.ToValidUTF8(redact.Shorten(message, maxMessageBytes), "")
+}
+
+// wishes returns whatever the cluster must be asked about for an item.
+func (i *item) wishes() (objects []*manifest.Object) {
+	if i.object != nil {
+		objects = append(objects, i.object)
+	}
+
+	needs := i.needs
+
+	for _, chore := range i.chores {
+		objects, needs = append(objects, chore.objects...), slices.Concat(needs, chore.needs)
+	}
+
+	for _, need := range needs {
+		objects = append(objects, objectOf("v1", need.key.Kind,
+			&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: need.key.Namespace, Name: need.key.Name}}))
+	}
+
+	return objects
+}
+
+func objectOf(apiVersion, kind string, value runtime.Object) *manifest.Object {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(value)
+	if err != nil {
+		panic(err) // every Kubernetes type can be converted
+	}
+
+	content["apiVersion"], content["kind"] = apiVersion, kind
+	delete(content, "status")
+
+	return &manifest.Object{Object: content}
+}
+
+// valueOf reads what it can of an object that a cluster has accepted as that type. A missing one is empty.
+func valueOf[T any](live *manifest.Object) *T {
+	value := new(T)
+	if live != nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, value)
+	}
+
+	return value
+}

@@ -1,0 +1,195 @@
+package carrier
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/deploy/task"
+	"github.com/decklog/decklog/services/agent/cluster"
+	"github.com/decklog/decklog/services/agent/manifest"
+)
+
+// applied is a write that need not be repeated while neither side has changed.
+type applied struct {
+	digest  [sha256.Size]byte
+	version string
+}
+
+// settle brings one object to the cluster, and notes what there is to report of it.
+func (t *turn) settle(ctx context.Context, i *item, before applied) error {
+	foreign, missing := t.check(i.needs)
+
+	switch live := t.live[i.key]; {
+	case i.object == nil:
+	case live != nil && !t.isOurs(live):
+		i.refuse(reasonNameTaken, fmt.Sprintf("the namespace has a %s of this name that is not the project's", i.key.Kind))
+	case foreign != "":
+		i.refuse(reasonNotAllowed, foreign).spares = nil
+	case i.key.Kind == "Ingress" && (missing != "" || t.leadsOut(i)):
+		i.refuse(reasonMissing, cmp.Or(missing, "its Service is an ExternalName there"))
+	case t.isSuperseded(i, live):
+		// Its going wakes the project.
+		i.isUnsettled = true
+
+		return t.remove(ctx, i.key)
+	default:
+		if err := t.put(ctx, i, before); err != nil && isRefusal(err) {
+			i.seen.Refusal = i.problem(reasonRefused, err.Error())
+			t.dropIfUnspared(i, live)
+		} else if err != nil {
+			i.isUnsettled = true
+
+			return fmt.Errorf("write %s: %w", i.key, err)
+		}
+	}
+
+	return t.observe(ctx, i, missing)
+}
+
+// dropIfUnspared keeps a cluster's refusal of a new version from preserving an old one that is no longer allowed.
+func (t *turn) dropIfUnspared(i *item, live *manifest.Object) {
+	if live != nil && (i.key.Kind == "Ingress" || i.spares != nil && !i.spares(live)) {
+		i.object = nil
+	}
+}
+
+// leadsOut goes by the cluster, where an earlier version of a Service may stand.
+func (t *turn) leadsOut(ingress *item) bool {
+	return valueOf[corev1.Service](t.live[ingress.needs[0].key]).Spec.Type == corev1.ServiceTypeExternalName
+}
+
+// check says which of the objects that are needed belongs to someone else, and which are not there.
+func (t *turn) check(needs []need) (foreign, missing string) {
+	var absent []string
+
+	for _, need := range needs {
+		name := need.key.Kind + " " + need.key.Name
+
+		switch live := t.live[need.key]; {
+		case live != nil && need.isPrivate && !t.isOurs(live):
+			return fmt.Sprintf("it uses the %s, which in that namespace is not the project's", name), ""
+		case live == nil && !need.isOptional && !slices.Contains(absent, name) &&
+			(need.key.Kind != configMapKind || !slices.Contains(furniture, need.key.Name)):
+			absent = append(absent, name)
+		}
+	}
+
+	if len(absent) == 0 {
+		return "", ""
+	}
+
+	return "", "the namespace has no " + strings.Join(absent, ", and no ")
+}
+
+// isSuperseded reports whether a live object is on its way out, or holds the pods or the data of an earlier one of its name.
+func (t *turn) isSuperseded(i *item, live *manifest.Object) bool {
+	return live != nil && (live.GetDeletionTimestamp() != nil ||
+		(i.key.Kind == controllerKind || i.key.Kind == claimKind) && manifest.Annotation(live, sourceAnnotation) != i.record.UID &&
+			manifest.Annotation(live, sourceAnnotation) != "")
+}
+
+func (t *turn) put(ctx context.Context, i *item, before applied) error {
+	live := t.live[i.key]
+
+	// To apply it would undo the scaling that a deployer pod does there.
+	if live != nil && i.key.Kind == controllerKind && task.IsLent(kinds.Parsed[corev1.ReplicationController](i.record)) {
+		return nil
+	}
+
+	if err := t.tracker.Track(i.object, t.instance, t.to.Spec.Namespace); err != nil {
+		return err
+	}
+
+	encoded, err := document.Encode(i.object.Object)
+	if err != nil {
+		return err
+	}
+
+	switch digest := sha256.Sum256(encoded); {
+	case live == nil:
+		live, err = t.cluster.Create(ctx, i.object)
+	case before != applied{digest, live.GetResourceVersion()}:
+		// What cannot be changed is made anew, unless that would cost pods or data. An older cluster may lack a field.
+		live, _, err = t.cluster.Apply(ctx, i.object, live, cluster.ApplyOptions{
+			ServerSide: true, SkipValidation: true, Force: i.key.Kind != controllerKind && i.key.Kind != claimKind,
+		})
+	}
+
+	if err == nil {
+		t.live[i.key], t.applied[i.key] = live, applied{sha256.Sum256(encoded), live.GetResourceVersion()}
+	}
+
+	return err
+}
+
+// isRefusal reports whether a failure is about the object, and would be the same a moment later.
+func isRefusal(err error) bool {
+	if refusal, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return slices.Contains([]int32{
+			http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity,
+		}, refusal.ErrStatus.Code)
+	}
+
+	_, unsent := errors.AsType[*url.Error](err)
+
+	return !unsent && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+}
+
+// prune deletes what the project's agent made in its namespace, and is no longer wanted or allowed.
+func (t *turn) prune(ctx context.Context, items []*item) error {
+	var (
+		kept     = map[manifest.Key]bool{}
+		failures []error
+	)
+
+	for _, i := range items {
+		kept[i.key] = kept[i.key] || t.keeps(i)
+
+		for _, chore := range i.chores {
+			for _, object := range chore.objects {
+				kept[manifest.KeyOf(object)] = true
+			}
+		}
+	}
+
+	t.stopFollowing(func(pod string) bool { return !kept[t.key(podKind, pod)] })
+
+	for _, key := range slices.SortedFunc(maps.Keys(t.live), manifest.Key.Compare) {
+		if !kept[key] && key.Namespace == t.to.Spec.Namespace && t.isOurs(t.live[key]) {
+			failures = append(failures, t.remove(ctx, key))
+		}
+	}
+
+	return errors.Join(failures...)
+}
+
+// keeps reports whether the project has, or is to have, something at an item's key.
+func (t *turn) keeps(i *item) bool {
+	live := t.live[i.key]
+
+	return i.object != nil || t.isOurs(live) && i.spares != nil && i.spares(live)
+}
+
+func (t *turn) remove(ctx context.Context, key manifest.Key) error {
+	live := t.live[key]
+
+	if err := t.cluster.Release(ctx, live, taskFinalizer, ""); err != nil || live.GetDeletionTimestamp() != nil {
+		return err
+	}
+
+	return t.cluster.Delete(ctx, live, metav1.DeletePropagationBackground, "")
+}
