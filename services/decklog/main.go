@@ -53,7 +53,7 @@ func rootCommand() *cobra.Command {
 		checkpointCommand(), verifyCommand(),
 		userCommand(), tokenCommand(), adminCommand(), keysCommand(), authorityCommand(),
 		logCommand(), blameCommand(), diffCommand(), manifestsCommand(),
-		restoreCommand(), revertCommand(), eraseCommand(),
+		restoreCommand(), revertCommand(), eraseCommand(), attachCommand(),
 		backupCommand(), recoverCommand(),
 		rebuildCommand(), replayCommand(), kubeconfigCommand(), probeCommand(), versionCommand(),
 	)

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -60,10 +61,11 @@ func startPeer(ctx context.Context, definitions [][]byte) (*Peer, error) {
 	return p, nil
 }
 
-// StartControllers adds the two controllers that decklog has: garbage collection and namespace teardown.
-func (p *Peer) StartControllers(ctx context.Context) error {
+// StartControllers adds the two controllers that decklog has: garbage collection and namespace teardown, and any others.
+func (p *Peer) StartControllers(ctx context.Context, others ...string) error {
+	controllers := append([]string{"garbage-collector-controller", "namespace-controller"}, others...)
 	_, err := p.run(ctx, "kube-controller-manager", "--kubeconfig="+p.Kubeconfig, "--secure-port=0", "--leader-elect=false",
-		"--controllers=garbage-collector-controller,namespace-controller")
+		"--kube-api-qps=500", "--kube-api-burst=500", "--controllers="+strings.Join(controllers, ","))
 	return err
 }
 
