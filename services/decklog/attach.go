@@ -59,6 +59,7 @@ func attachCommand() *cobra.Command {
 	flags.StringVar(&spec.Cluster, "cluster", argocd.InClusterName, "`name` of a cluster that is registered there")
 	flags.StringVar(&spec.Namespace, "to-namespace", "", "`name` of the namespace in that cluster; the project's if unset")
 	flags.StringVar(&spec.IngressClass, "ingress-class", "", "`name` of the class of its Ingresses; the cluster's default if unset")
+	onlyWhenTyped(command, "cluster", "to-namespace", "ingress-class")
 	return command
 }
 

@@ -20,6 +20,8 @@ const (
 	Carried = "Carried"
 	// PodsCanRun is the condition by which a controller says what its pods lack, or why they fail. It is false or absent.
 	PodsCanRun = "PodsCanRun"
+	// Refused is the reason of a refusal that no waiting will mend.
+	Refused = "Refused"
 	// RouterName marks decklog's entry in a route's status.ingress.
 	RouterName = "decklog"
 )

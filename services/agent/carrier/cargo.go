@@ -32,12 +32,10 @@ const (
 	maxMessageBytes  = 1000
 )
 
-// Why an object is not carried.
+// Why an object is not carried, if it is not [attachment.Refused].
 const (
-	reasonNotAllowed = "NotAllowed"
-	reasonNameTaken  = "NameTaken"
-	reasonMissing    = "Missing"
-	reasonRefused    = "RefusedByCluster"
+	reasonMissing   = "Missing"
+	reasonByCluster = "RefusedByCluster"
 )
 
 var (
@@ -165,7 +163,7 @@ func (c *cargo) service(record *kinds.Record) *item {
 	made := newItem(record, objectOf("v1", serviceKind, service))
 	made.spares = func(live *manifest.Object) bool { return c.vetService(&valueOf[corev1.Service](live).Spec) == "" }
 
-	return made.refuse(reasonNotAllowed, c.vetService(spec))
+	return made.refuse(attachment.Refused, c.vetService(spec))
 }
 
 func (c *cargo) vetService(spec *corev1.ServiceSpec) string {
@@ -191,7 +189,7 @@ func (c *cargo) claim(record *kinds.Record) *item {
 	made.spares = func(*manifest.Object) bool { return true } // its data goes only when it does
 
 	if picksVolume(&claim.Spec) && !c.to.Spec.Allow.HostAccess {
-		made.refuse(reasonNotAllowed, withoutHostAccess+"a claim that picks its volume, or a source in another namespace")
+		made.refuse(attachment.Refused, withoutHostAccess+"a claim that picks its volume, or a source in another namespace")
 	}
 
 	return made

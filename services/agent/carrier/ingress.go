@@ -119,7 +119,7 @@ func (c *cargo) certify(source *routev1.Route, spec *networkingv1.IngressSpec, m
 		name = tls.ExternalCertificate.Name
 	case tls.Key != "":
 		if name = source.Name + certificateSuffix; c.get(attachment.Secrets, name) != nil {
-			made.refuse(reasonNameTaken, fmt.Sprintf("its certificate needs the name of the project's Secret %s", name))
+			made.refuse(attachment.Refused, fmt.Sprintf("its certificate needs the name of the project's Secret %s", name))
 
 			return nil
 		}

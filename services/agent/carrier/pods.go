@@ -60,7 +60,7 @@ func (c *cargo) controller(record *kinds.Record) *item {
 			(running.Spec.ServiceAccountName == ownAccount || c.allowsAccount(&running.Spec))
 	}
 
-	return made.refuse(reasonNotAllowed, objection)
+	return made.refuse(attachment.Refused, objection)
 }
 
 func accountOf(spec *corev1.PodSpec) string {

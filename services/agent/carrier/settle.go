@@ -18,6 +18,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/deploy/task"
 	"github.com/decklog/decklog/services/agent/cluster"
 	"github.com/decklog/decklog/services/agent/manifest"
@@ -36,9 +37,9 @@ func (t *turn) settle(ctx context.Context, i *item, before applied) error {
 	switch live := t.live[i.key]; {
 	case i.object == nil:
 	case live != nil && !t.isOurs(live):
-		i.refuse(reasonNameTaken, fmt.Sprintf("the namespace has a %s of this name that is not the project's", i.key.Kind))
+		i.refuse(attachment.Refused, fmt.Sprintf("the namespace has a %s of this name that is not the project's", i.key.Kind))
 	case foreign != "":
-		i.refuse(reasonNotAllowed, foreign).spares = nil
+		i.refuse(attachment.Refused, foreign).spares = nil
 	case i.key.Kind == "Ingress" && (missing != "" || t.leadsOut(i)):
 		i.refuse(reasonMissing, cmp.Or(missing, "its Service is an ExternalName there"))
 	case t.isSuperseded(i, live):
@@ -48,7 +49,7 @@ func (t *turn) settle(ctx context.Context, i *item, before applied) error {
 		return t.remove(ctx, i.key)
 	default:
 		if err := t.put(ctx, i, before); err != nil && isRefusal(err) {
-			i.seen.Refusal = i.problem(reasonRefused, err.Error())
+			i.seen.Refusal = i.problem(reasonByCluster, err.Error())
 			t.dropIfUnspared(i, live)
 		} else if err != nil {
 			i.isUnsettled = true
