@@ -68,8 +68,10 @@ func keepRollout(ctx kinds.Context, controller, old *corev1.ReplicationControlle
 		return nil
 	}
 
-	if delete(controller.Annotations, workload.RolloutAnnotation); old != nil && old.Annotations[workload.RolloutAnnotation] != "" {
-		metav1.SetMetaDataAnnotation(&controller.ObjectMeta, workload.RolloutAnnotation, old.Annotations[workload.RolloutAnnotation])
+	const name = workload.RolloutAnnotation
+
+	if delete(controller.Annotations, name); old != nil && old.Annotations[name] != "" {
+		metav1.SetMetaDataAnnotation(&controller.ObjectMeta, name, old.Annotations[name])
 	}
 
 	return nil

@@ -31,25 +31,33 @@ const (
 // course is how far a rollout on a cluster has come. It is an annotation of the version's controller, which only
 // decklog can write.
 type course struct {
+	standing
+
 	// Origin is the event that began the version, or asked to retry it. Every step names it as its cause, so the
 	// way back is short however many reports lie between.
 	Origin events.Position `json:"origin"`
-	Stage  stage           `json:"stage,omitempty"`
 	Began  seconds         `json:"began,omitzero"`
-	// Since is when the stage last made progress, or the rollout ended. Best is the most pods that it has had available.
-	Since seconds `json:"since,omitzero"`
-	Best  int64   `json:"best,omitzero"`
-	// NotBefore ends an update period or a back-off.
-	NotBefore seconds `json:"notBefore,omitzero"`
 	// Size is the config's scale. Grown means that it has risen, and that no step has made up for that yet.
 	Size  *int32 `json:"size,omitzero"`
 	Grown bool   `json:"grown,omitzero"`
-	// Attempts counts each role's pods over all retries of the rollout, and Failures those of the stage's hook.
+	// Attempts counts each role's pods, over all retries of the rollout.
 	Attempts map[task.Role]int `json:"attempts,omitempty"`
-	Failures int               `json:"failures,omitzero"`
 
 	Failure string  `json:"failure,omitempty"`
 	Log     []entry `json:"log,omitempty"`
+}
+
+// standing is the part of a course that each stage begins afresh.
+type standing struct {
+	Stage stage `json:"stage,omitempty"`
+	// Since is when the stage last made progress, or the rollout ended. Best is the most pods that it has had available.
+	Since seconds `json:"since,omitzero"`
+	Best  int64   `json:"best,omitzero"`
+	// NotBefore ends an update period or a back-off, and Failures counts those of a hook.
+	NotBefore seconds `json:"notBefore,omitzero"`
+	Failures  int     `json:"failures,omitzero"`
+	// Explained means that the log says what holds the stage up.
+	Explained bool `json:"explained,omitzero"`
 }
 
 // entry is a line of a rollout's log. The output of the task that it names, if any, comes after it.
@@ -125,6 +133,15 @@ func (d *deployer) say(format string, args ...any) {
 // remark adds one of the lesser lines, of which a large rollout has too many to keep.
 func (d *deployer) remark(format string, args ...any) {
 	d.course.write(remarkBytes, entry{At: d.now, Line: "    " + fmt.Sprintf(format, args...)})
+}
+
+// explainWait logs the first thing that holds a stage up. What a cluster says of a failing pod changes all the time.
+func (d *deployer) explainWait(hindrance string) {
+	if hindrance != "" && !d.course.Explained {
+		d.course.Explained = true
+		d.remark("Waiting: %s", hindrance)
+		d.note(RolloutProgressed)
+	}
 }
 
 // conclude ends a rollout that was under way on a cluster.

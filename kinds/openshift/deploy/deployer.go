@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/deploy/task"
 )
 
@@ -121,7 +122,8 @@ func (d *deployer) begin() {
 		origin = d.record.Position
 	}
 
-	*d.course = course{Origin: origin, Attempts: d.course.Attempts, Stage: awaitAgent, Began: d.now, Since: d.now}
+	*d.course = course{Origin: origin, Began: d.now, Attempts: d.course.Attempts}
+	d.course.standing = standing{Stage: awaitAgent, Since: d.now}
 	d.phase = appsv1.DeploymentStatusPending
 	d.dismissTask()
 	d.note(RolloutProgressed)
@@ -134,7 +136,11 @@ func (d *deployer) proceed() (done bool, err error) {
 	}
 
 	if limit := *d.strategy.ActiveDeadlineSeconds; d.hasCome(d.course.Began.plus(limit)) {
-		return false, fmt.Errorf("still %s at the deadline of %d seconds", doing[d.course.Stage], limit)
+		request, _ := task.Asked(d.controller())
+		detail := cmp.Or(task.ProgressOf(d.controller(), request.Name(d.name())).Message, d.pods().hindrance)
+		why := fmt.Sprintf("still %s at the deadline of %d seconds", doing[d.course.Stage], limit)
+
+		return false, errors.New(joined(why, detail))
 	}
 
 	d.followScale()
@@ -161,8 +167,7 @@ func (d *deployer) proceed() (done bool, err error) {
 }
 
 func (d *deployer) enter(next stage) {
-	course := d.course
-	course.Stage, course.Since, course.NotBefore, course.Best, course.Failures = next, d.now, 0, 0, 0
+	d.course.standing = standing{Stage: next, Since: d.now}
 	d.phase = appsv1.DeploymentStatusRunning
 	d.note(RolloutProgressed)
 }
@@ -197,7 +202,7 @@ func (d *deployer) awaitAgent() (done bool, err error) {
 		return true, nil
 	case pods.trouble == nil:
 		return d.withinTimeout(false)
-	case pods.trouble.Reason == refusedReason:
+	case pods.trouble.Reason == attachment.Refused:
 		return false, errors.New(pods.trouble.Message)
 	default:
 		return d.meanwhileRest(d.withinTimeout(false))
@@ -215,16 +220,22 @@ func (d *deployer) meanwhileRest(done bool, err error) (bool, error) {
 
 // withinTimeout fails a stage that has gone without progress for too long. An update period does not count against it.
 func (d *deployer) withinTimeout(done bool) (bool, error) {
+	if done {
+		return true, nil
+	}
+
 	timeout := cmp.Or(timeoutOf(d.strategy), defaultTimeoutSeconds)
-	if done || !d.hasCome(max(d.course.Since.plus(timeout), d.course.NotBefore)) {
-		return done, nil
+	if !d.hasCome(max(d.course.Since.plus(timeout), d.course.NotBefore)) {
+		d.explainWait(d.pods().hindrance)
+
+		return false, nil
 	}
 
 	why := fmt.Sprintf("no progress for %d seconds while %s", timeout, doing[d.course.Stage])
 
 	switch pods := d.pods(); {
-	case pods.trouble != nil:
-		why += ": " + pods.trouble.Message
+	case pods.hindrance != "":
+		why += ": " + pods.hindrance
 	case !d.versions.areKnown() || !pods.current:
 		why += ": the agent has not reported"
 	case d.course.Stage != stopOld:

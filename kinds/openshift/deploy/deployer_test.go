@@ -190,6 +190,22 @@ func TestNoPodIsTouchedForAControllerThatTheClusterDoesNotTake(t *testing.T) {
 	}
 }
 
+func TestATimeoutSaysWhatThePodsLack(t *testing.T) {
+	c := attached(t, "")
+	c.setImage(broken)
+	c.run(time.Minute)
+
+	for _, message := range []string{"cannot pull", "backing off\\n--> Success"} {
+		c.Must(c.Patch(controller(2), `{"status":{"conditions":[{"type":"PodsCanRun","status":"False","message":"`+message+`"}]}}`, "status"))
+		c.decide()
+	}
+
+	c.Now = c.due
+	c.decide()
+	c.says(2, "--> Rolling web-2 out to 2 pods (keep 2 available, have no more than 3)", "Scaling web-2 up to 1", "Waiting: cannot pull",
+		"--> Failed: no progress for 600 seconds while replacing the pods: backing off --> Success; returning to web-1")
+}
+
 func TestARolloutFailsWithoutAnAgent(t *testing.T) {
 	c := attached(t, "")
 	c.setImage("shop:2")

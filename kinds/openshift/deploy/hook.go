@@ -109,7 +109,8 @@ func (d *deployer) ask(request task.Request, announcement string) error {
 	}
 
 	name := request.Name(d.name())
-	d.course.write(logBytes, entry{At: d.now, Line: fmt.Sprintf("--> %s: %s %s ...", d.course.Stage, announcement, name), Task: name})
+	line := fmt.Sprintf("--> %s: %s %s ...", d.course.Stage, announcement, name)
+	d.course.write(logBytes, entry{At: d.now, Line: line, Task: name})
 	d.note(PodRequested)
 
 	return nil

@@ -51,7 +51,9 @@ func findRollout(reader kinds.Reader, record *kinds.Record, choice kinds.LogChoi
 	case found == nil && number < latest:
 		return nil, apierrors.NewNotFound(corev1.Resource(controllers), controllerName(config.Name, number))
 	case found != nil && found.phase == appsv1.DeploymentStatusPending && found.course().isUnderWay():
-		return nil, kinds.NotStartedError(fmt.Sprintf("the rollout of %s is %s", found.name(), doing[awaitAgent]))
+		waiting := fmt.Sprintf("the rollout of %s is %s", found.name(), doing[awaitAgent])
+
+		return nil, kinds.NotStartedError(joined(waiting, found.pods().hindrance))
 	case found == nil || found.phase == appsv1.DeploymentStatusNew || found.phase == appsv1.DeploymentStatusPending:
 		return nil, kinds.NotStartedError(fmt.Sprintf("the rollout of %s has not begun", controllerName(config.Name, number)))
 	default:

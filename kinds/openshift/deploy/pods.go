@@ -8,12 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/deploy/task"
 	"github.com/decklog/decklog/kinds/typed"
 )
-
-// refusedReason marks a ReplicaFailure that no waiting will mend.
-const refusedReason = "Refused"
 
 // pods is what the agent has reported of one controller, and what it has been asked beyond the scale.
 type pods struct {
@@ -22,6 +20,8 @@ type pods struct {
 	current, reported bool
 	// trouble is the ReplicaFailure condition, if that holds.
 	trouble *corev1.ReplicationControllerCondition
+	// hindrance says why pods cannot be made, or else why those that have been cannot run.
+	hindrance string
 
 	hasTask, lent bool
 }
@@ -39,8 +39,11 @@ func readPods(record *kinds.Record) *pods {
 	}
 
 	for _, condition := range status.Conditions {
-		if condition.Type == corev1.ReplicationControllerReplicaFailure && condition.Status == corev1.ConditionTrue {
-			found.trouble = &condition
+		switch {
+		case condition.Type == corev1.ReplicationControllerReplicaFailure && condition.Status == corev1.ConditionTrue:
+			found.trouble, found.hindrance = &condition, condition.Message
+		case condition.Type == attachment.PodsCanRun && found.trouble == nil:
+			found.hindrance = condition.Message
 		}
 	}
 

@@ -3,6 +3,10 @@ package deploy
 // stopOld is the first half of the Recreate strategy. It waits for terminating pods too, since what follows may
 // need their volumes or change their database. The version's own count as old if this is a retry.
 func (d *deployer) stopOld() (done bool) {
+	if !d.versions.areKnown() {
+		return false
+	}
+
 	for _, v := range d.versions {
 		if v.replicas > 0 {
 			d.say("Scaling %s down to zero", v.name())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
@@ -88,13 +87,24 @@ func progressOf(v *version) progress {
 	default:
 		return progress{
 			corev1.ConditionFalse, appsv1.ProgressDeadlineExceededReason,
-			strings.TrimSuffix(say("replication controller %q has failed progressing: ")+v.course().Failure, ": "), RolloutFailed,
+			joined(say("replication controller %q has failed progressing"), v.course().Failure), RolloutFailed,
 		}
 	}
 }
 
+// joined adds a detail to a message, if there is one.
+func joined(message, detail string) string {
+	if detail == "" {
+		return message
+	}
+
+	return message + ": " + detail
+}
+
 // report sets a config's status, and returns what changed, or nothing.
-func report(now time.Time, config *appsv1.DeploymentConfig, versions history, state progress, attached bool) (intent events.Type) {
+func report(
+	now time.Time, config *appsv1.DeploymentConfig, versions history, state progress, attached bool,
+) (intent events.Type) {
 	status := &config.Status
 	before := status.DeepCopy()
 
