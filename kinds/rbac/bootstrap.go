@@ -99,6 +99,7 @@ var (
 		rule("get create update delete", "argoproj.io", "clusters repositories writerepositories"),
 		rule("create", "", "serviceaccounts/token"),
 		rule("impersonate", "", "serviceaccounts"),
+		rule("create", imageGroup, "imagestreamimports"),
 		rule("create", appsGroup, "deploymentconfigrollbacks deploymentconfigs/instantiate deploymentconfigs/rollback"),
 		rule("create", buildGroup, "buildconfigs/instantiate buildconfigs/instantiatebinary builds/clone"),
 	})

@@ -21,7 +21,7 @@ type responder struct {
 	respond func(context.Context, *shift, jsontext.Value) (jsontext.Value, error)
 }
 
-var responders = []responder{}
+var responders = []responder{on(link.LookUpImages, (*shift).lookUpImages)}
 
 func on[Request, Reply any](
 	topic link.Topic[Request, Reply], reply func(*shift, context.Context, Request) (Reply, error),

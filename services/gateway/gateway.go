@@ -27,6 +27,7 @@ import (
 	"github.com/decklog/decklog/services/gateway/console"
 	"github.com/decklog/decklog/services/gateway/harness"
 	"github.com/decklog/decklog/services/gateway/history"
+	"github.com/decklog/decklog/services/gateway/imports"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/oapi"
@@ -87,6 +88,7 @@ func Run(ctx context.Context, config Config) error {
 	defer served()
 
 	go switchboard.Run(serving)
+	go imports.Run(ctx, imports.Config{Log: config.Log, Store: config.Store, Bus: config.Bus, Builders: switchboard})
 
 	server := &http.Server{ //nolint:gosec // pipeline.Guard sets the time limits
 		Handler:   routes(config, switchboard, started, stopping), //nolint:contextcheck // each request brings its own

@@ -60,6 +60,7 @@ var inOwnProject = map[string]rights{
 
 	"imagestreams.image.openshift.io":        {viewer, editor},
 	"imagestreamimages.image.openshift.io":   {viewer, editor},
+	"imagestreamimports.image.openshift.io":  {write: editor},
 	"imagestreammappings.image.openshift.io": {viewer, editor},
 	"imagestreamtags.image.openshift.io":     {viewer, editor},
 	"imagetags.image.openshift.io":           {viewer, editor},

@@ -3,10 +3,7 @@ package build
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
-	"github.com/distribution/reference"
 	buildv1 "github.com/openshift/api/build/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +12,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	settings "github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/rbac"
 )
@@ -30,7 +26,7 @@ func openRepositories(view kinds.View, build *buildv1.Build) ([]string, error) {
 	open := sets.New(build.Namespace).Insert(pullableProjects(accountOf(view, build))...)
 
 	for _, input := range inputsOf(&build.Spec.CommonSpec) {
-		stream, isOurs := streamAt(view, input.Name)
+		stream, isOurs := image.StreamAt(view, input.Name)
 		if !isOurs {
 			continue
 		}
@@ -44,7 +40,7 @@ func openRepositories(view kinds.View, build *buildv1.Build) ([]string, error) {
 		open.Insert(stream.Namespace + "/" + stream.Name)
 	}
 
-	if stream, isOurs := streamAt(view, build.Status.OutputDockerImageReference); isOurs {
+	if stream, isOurs := image.StreamAt(view, build.Status.OutputDockerImageReference); isOurs {
 		open.Insert(stream.Namespace + "/" + stream.Name)
 	}
 
@@ -101,7 +97,7 @@ func checkOutput(view kinds.View, build *buildv1.Build) error {
 	}
 
 	streams := []corev1.ObjectReference{*to}
-	if stream, isOurs := streamAt(view, build.Status.OutputDockerImageReference); isOurs {
+	if stream, isOurs := image.StreamAt(view, build.Status.OutputDockerImageReference); isOurs {
 		streams = append(streams, stream)
 	}
 
@@ -114,27 +110,6 @@ func checkOutput(view kinds.View, build *buildv1.Build) error {
 	}
 
 	return nil
-}
-
-// streamAt returns the stream whose repository a pull spec names, if that is in the installation's registry. Everything
-// there counts as a project's, whether or not that exists.
-func streamAt(view kinds.View, pullSpec string) (stream corev1.ObjectReference, isOurs bool) {
-	named, err := reference.ParseNormalizedNamed(pullSpec)
-	if err != nil {
-		return stream, false
-	}
-
-	project, name, _ := strings.Cut(reference.Path(named), "/")
-	isOurs = slices.ContainsFunc(settings.RegistryNames(view), func(host string) bool {
-		return plainHost(host) == plainHost(reference.Domain(named))
-	})
-
-	return corev1.ObjectReference{Kind: image.StreamTag, Namespace: project, Name: cmp.Or(name, project)}, isOurs
-}
-
-// plainHost drops the differences of spelling that lead to the same server.
-func plainHost(host string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
 // accountOf looks at a view as the service account that a build runs as.

@@ -64,6 +64,7 @@ func publishHostnames(_ kinds.Context, settings, _ *configv1.Image) field.ErrorL
 
 func validateImage(settings, _ *configv1.Image) field.ErrorList {
 	return slices.Concat(
+		validateImportSettings(settings),
 		typed.Optional(field.NewPath("status", "internalRegistryHostname"), settings.Status.InternalRegistryHostname, isRegistry),
 		typed.Each(field.NewPath("spec", "externalRegistryHostnames"), settings.Spec.ExternalRegistryHostnames,
 			func(path *field.Path, host *string) field.ErrorList { return typed.Required(path, *host, isRegistry) }),
@@ -82,10 +83,11 @@ func isRegistry(host string) []string {
 
 func warnOfImportRules(settings *configv1.Image) []string {
 	if equality.Semantic.DeepEqual(settings.Spec, configv1.ImageSpec{
-		ExternalRegistryHostnames: settings.Spec.ExternalRegistryHostnames,
+		ExternalRegistryHostnames:  settings.Spec.ExternalRegistryHostnames,
+		AllowedRegistriesForImport: settings.Spec.AllowedRegistriesForImport,
 	}) {
 		return nil
 	}
 
-	return []string{"of the spec, only externalRegistryHostnames has an effect: no image is imported or pulled here"}
+	return []string{"of the spec, only externalRegistryHostnames and allowedRegistriesForImport have an effect"}
 }

@@ -17,7 +17,7 @@ import (
 // A description is an image as one project has been told of it, and is all that its tags ever show.
 //
 // The Image itself is shared by all projects, under an id that anyone can claim, and no registry is asked whether a
-// claim is true. Were tags to show it, naming a digest would reveal what another project had pushed, or decide what
+// push is true. Were tags to show it, naming a digest would reveal what another project had pushed, or decide what
 // that project sees once it does. The Image owns its descriptions, so deleting it frees them.
 const descriptions = "imagedescriptions.decklog"
 
@@ -45,6 +45,30 @@ func portable(image imagev1.Image) *imagev1.Image {
 	image.ObjectMeta = metav1.ObjectMeta{Name: image.Name, Labels: image.Labels, Annotations: image.Annotations}
 
 	return &image
+}
+
+// createImage leaves an Image of that id as it is.
+func createImage(tx kinds.Transaction, image *imagev1.Image) error {
+	if tx.Get(imageKey(image.Name)) != nil {
+		return nil
+	}
+
+	return tx.Create(tx.Registry().Must(Images), typed.Object(portable(*image)))
+}
+
+// keepImported stores an image that has been checked against its digest, and so overrules what the project had been told.
+func keepImported(tx kinds.Transaction, namespace string, image *imagev1.Image) error {
+	if err := createImage(tx, image); err != nil {
+		return err
+	}
+
+	// Tags show pull specs of their own, so to find the image in a second place is no news.
+	described := *image
+	if known := tx.Get(descriptionKey(namespace, image.Name)); known != nil {
+		described.DockerImageReference = known.Get("dockerImageReference").Str
+	}
+
+	return putDescription(tx, namespace, &described, tx.Get(imageKey(image.Name)))
 }
 
 // describe tells a project of an image, unless it has been told before or the Image has been deleted.

@@ -1,8 +1,8 @@
 // Package image declares the kinds of image.openshift.io, and tells other kinds what a reference to an image means.
 //
 // An ImageStream holds the truth about tags: spec.tags says what each should point at, and status.tags what it has
-// pointed at, newest first. Mappings write that history, and the tag kinds and ImageStreamImage are views of it. No
-// registry is contacted.
+// pointed at, newest first. Mappings and imports write that history, and the tag kinds and ImageStreamImage are views
+// of it.
 package image
 
 import (
@@ -26,6 +26,7 @@ const (
 // The intents of changes to a stream.
 const (
 	Pushed            events.Type = "ImagePushed"
+	Imported          events.Type = "ImageImported"
 	Tagged            events.Type = "Tagged"
 	Untagged          events.Type = "Untagged"
 	RepositoryChanged events.Type = "RepositoryChanged"
@@ -34,7 +35,8 @@ const (
 // Kinds returns the kinds of the group.
 func Kinds() []*kinds.Kind {
 	return []*kinds.Kind{
-		imageKind(), descriptionKind(), streamKind(), mappingKind(), streamTagKind(), tagKind(), streamImageKind(),
+		imageKind(), descriptionKind(), streamKind(), mappingKind(), importKind(), streamTagKind(), tagKind(),
+		streamImageKind(),
 	}
 }
 

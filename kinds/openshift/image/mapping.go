@@ -65,13 +65,11 @@ func decideMapping(tx kinds.Transaction, kind *kinds.Kind) error {
 // Push records that an image has been pushed to a tag of a stream. An Image of that id stays as it is.
 func Push(tx kinds.Transaction, stream events.Key, tag string, image *imagev1.Image) error {
 	if tx.Get(stream) == nil {
-		return apierrors.NewNotFound(imagev1.Resource("imagestreams"), stream.Name)
+		return errNoStream(stream.Name)
 	}
 
-	if tx.Get(imageKey(image.Name)) == nil {
-		if err := tx.Create(tx.Registry().Must(Images), typed.Object(portable(*image))); err != nil {
-			return err
-		}
+	if err := createImage(tx, image); err != nil {
+		return err
 	}
 
 	if err := describePushed(tx, stream.Namespace, image); err != nil {

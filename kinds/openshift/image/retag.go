@@ -8,21 +8,29 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/config"
 )
 
 // retag adds to the history what each new or changed tag of the spec points at, and stamps those tags with the
 // generation that the write gives the stream.
+//
+// Where builders import, a tag from a DockerImage stays where it is until one has: its bare pull spec would fire the
+// triggers, for an image that may not exist, and the digest would fire them again.
 func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.ErrorList) {
 	if old == nil {
 		old = adoptHistory(stream)
 	}
 
 	generation, trackers := old.Generation+1, trackersOf(stream)
+	importing, _ := config.BackgroundImport(ctx)
 
 	for _, i := range sourcesFirst(stream) {
 		tag := &stream.Spec.Tags[i]
 
-		if before := specTag(old, tag.Name); !isMoved(tag, before) {
+		before := specTag(old, tag.Name)
+
+		moved := isMoved(tag, before)
+		if !moved && (!isFromRegistry(tag) || !asksDifferently(tag.ImportPolicy, before.ImportPolicy)) {
 			tag.Generation = before.Generation
 
 			continue
@@ -30,7 +38,7 @@ func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.
 
 		tag.Generation = &generation
 
-		if tag.From == nil {
+		if !moved || tag.From == nil || importing && isImportable(tag) || isFromRegistry(tag) && isTried(stream, tag) {
 			continue
 		}
 
@@ -49,22 +57,34 @@ func retag(ctx kinds.Context, stream, old *imagev1.ImageStream) (problems field.
 }
 
 // adoptHistory returns what a new stream is to be compared with. That is nothing, unless the stream is being restored
-// and so brings a history: those tags stay where they were, and all starts again at the first generation.
+// or imported, and so brings a history: those tags stay where they were, and all starts again at the first generation.
 func adoptHistory(stream *imagev1.ImageStream) *imagev1.ImageStream {
 	const first = 1
 
-	for _, history := range stream.Status.Tags {
-		for i := range history.Items {
-			history.Items[i].Generation = first
+	settled, behind := &imagev1.ImageStream{}, map[string]bool{}
+
+	for _, tag := range stream.Spec.Tags {
+		top := head(stream, tag.Name)
+		behind[tag.Name] = top != nil && isImportable(&tag) && top.Generation < generationOf(&tag)
+
+		if top != nil && !behind[tag.Name] {
+			tag.Generation = new(int64(first))
+			settled.Spec.Tags = append(settled.Spec.Tags, tag)
 		}
 	}
 
-	settled := &imagev1.ImageStream{}
+	for _, history := range stream.Status.Tags {
+		generation := int64(first)
+		if behind[history.Tag] {
+			generation-- // its import is still to come
+		}
 
-	for _, tag := range stream.Spec.Tags {
-		if head(stream, tag.Name) != nil {
-			tag.Generation = new(int64(first))
-			settled.Spec.Tags = append(settled.Spec.Tags, tag)
+		for i := range history.Items {
+			history.Items[i].Generation = generation
+		}
+
+		for i := range history.Conditions {
+			history.Conditions[i].Generation = generation
 		}
 	}
 

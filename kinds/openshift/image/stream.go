@@ -75,12 +75,14 @@ func defaultStream(stream *imagev1.ImageStream) {
 }
 
 func defaultTag(tag *imagev1.TagReference) {
-	if tag == nil {
-		return
+	if tag != nil {
+		defaultPolicies(&tag.ImportPolicy, &tag.ReferencePolicy)
 	}
+}
 
-	typed.Fill(&tag.ReferencePolicy.Type, imagev1.SourceTagReferencePolicy)
-	typed.Fill(&tag.ImportPolicy.ImportMode, imagev1.ImportModeLegacy)
+func defaultPolicies(importPolicy *imagev1.TagImportPolicy, referencePolicy *imagev1.TagReferencePolicy) {
+	typed.Fill(&referencePolicy.Type, imagev1.SourceTagReferencePolicy)
+	typed.Fill(&importPolicy.ImportMode, imagev1.ImportModeLegacy)
 }
 
 // admitStream validates first, since only well-formed tags can be followed to their sources.
@@ -92,6 +94,10 @@ func admitStream(ctx kinds.Context, stream, old *imagev1.ImageStream) field.Erro
 	status := &stream.Status
 	status.DockerImageRepository, status.PublicDockerImageRepository = repositories(
 		ctx, keyOf(stream), stream.Spec.DockerImageRepository)
+
+	if old != nil && old.Spec.DockerImageRepository != stream.Spec.DockerImageRepository {
+		delete(stream.Annotations, imagev1.DockerImageRepositoryCheckAnnotation)
+	}
 
 	problems := retag(ctx, stream, old)
 	trim(status)
@@ -129,13 +135,8 @@ func validateStream(stream *imagev1.ImageStream) field.ErrorList {
 }
 
 func validateTag(path *field.Path, stream *imagev1.ImageStream, tag *imagev1.TagReference) field.ErrorList {
-	problems := slices.Concat(
-		typed.Required(path.Child("name"), tag.Name, isTag),
-		typed.OneOf(path.Child("referencePolicy", "type"), tag.ReferencePolicy.Type,
-			imagev1.SourceTagReferencePolicy, imagev1.LocalTagReferencePolicy),
-		typed.OneOf(path.Child("importPolicy", "importMode"), tag.ImportPolicy.ImportMode,
-			imagev1.ImportModeLegacy, imagev1.ImportModePreserveOriginal),
-	)
+	problems := append(typed.Required(path.Child("name"), tag.Name, isTag),
+		validatePolicies(path, tag.ImportPolicy, tag.ReferencePolicy)...)
 
 	if tag.From == nil {
 		return problems
@@ -149,6 +150,14 @@ func validateTag(path *field.Path, stream *imagev1.ImageStream, tag *imagev1.Tag
 	return slices.Concat(problems, ValidateReference(path.Child("from"), &from),
 		typed.If(tag.ImportPolicy.Scheduled && from.Kind != DockerImage,
 			field.Invalid(path.Child("importPolicy", "scheduled"), true, "only a tag from a DockerImage can be scheduled")))
+}
+
+func validatePolicies(path *field.Path, imports imagev1.TagImportPolicy, references imagev1.TagReferencePolicy) field.ErrorList {
+	return append(
+		typed.OneOf(path.Child("referencePolicy", "type"), references.Type,
+			imagev1.SourceTagReferencePolicy, imagev1.LocalTagReferencePolicy),
+		typed.OneOf(path.Child("importPolicy", "importMode"), imports.ImportMode,
+			imagev1.ImportModeLegacy, imagev1.ImportModePreserveOriginal)...)
 }
 
 func validateEvent(path *field.Path, event *imagev1.TagEvent) field.ErrorList {

@@ -7,13 +7,11 @@ package registry
 import (
 	"context"
 	"crypto/x509"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 
 	"github.com/decklog/decklog/services/agent/dial"
@@ -33,10 +31,7 @@ type Config struct {
 }
 
 // Client reads from registries. It keeps no connection and no token from one call to the next, so callers share nothing.
-type Client struct {
-	config   Config
-	platform v1.Platform
-}
+type Client struct{ config Config }
 
 // New returns a client.
 func New(config Config) *Client {
@@ -44,7 +39,7 @@ func New(config Config) *Client {
 		config.Guard = new(dial.System())
 	}
 
-	return &Client{config: config, platform: v1.Platform{OS: "linux", Architecture: runtime.GOARCH}}
+	return &Client{config: config}
 }
 
 // IsInsecure reports whether the operator has listed a registry as one that needs no verified TLS.
@@ -58,7 +53,7 @@ func (c *Client) Describe(ctx context.Context, keys Keychain, pullSpec string) (
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 
-	visit := c.visit(keys, Fence{})
+	visit := c.visit(keys, Terms{})
 	defer visit.end()
 
 	image, err := visit.image(ctx, pullSpec, imagev1.TagImportPolicy{ImportMode: imagev1.ImportModePreserveOriginal})

@@ -131,7 +131,7 @@ func parseManifest(content []byte, digest v1.Hash) (*manifest, error) {
 	return nil, errNoImage
 }
 
-// choose returns the entry for this machine's platform, or else the first.
+// choose returns the entry for the wanted platform, or else the first.
 func (r *reader) choose(entries []v1.Descriptor) v1.Descriptor {
 	return entries[max(0, slices.IndexFunc(entries, func(entry v1.Descriptor) bool {
 		return entry.Platform != nil && entry.Platform.Satisfies(r.platform)

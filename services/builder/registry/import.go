@@ -36,6 +36,15 @@ var (
 	attachmentPattern = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.|$)`)
 )
 
+// Terms hold for all of an import.
+type Terms struct {
+	Fence Fence
+	// Insecure stands for importPolicy.insecure on every source.
+	Insecure bool
+	// OS and Architecture pick an image from a manifest list. They default to Linux on this machine's.
+	OS, Architecture string
+}
+
 // importer reads the images of one import side by side.
 type importer struct {
 	*visit
@@ -46,12 +55,12 @@ type importer struct {
 
 // Import looks up all that a spec names. Each image succeeds or fails by itself, and has the status at its own index.
 func (c *Client) Import(
-	ctx context.Context, keys Keychain, spec *imagev1.ImageStreamImportSpec, fence Fence,
+	ctx context.Context, keys Keychain, spec *imagev1.ImageStreamImportSpec, terms Terms,
 ) (status imagev1.ImageStreamImportStatus) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 
-	job := &importer{visit: c.visit(keys, fence)}
+	job := &importer{visit: c.visit(keys, terms)}
 	defer job.end()
 
 	job.reads.SetLimit(parallelReads)

@@ -1,13 +1,16 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"runtime"
 	"sync"
 
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	imagev1 "github.com/openshift/api/image/v1"
 )
@@ -20,6 +23,7 @@ type visit struct {
 	*Client
 
 	keys       Keychain
+	terms      Terms
 	transports map[bool]*guarded // by whether they are insecure
 
 	mutex   sync.Mutex
@@ -32,10 +36,12 @@ type approach struct {
 	auth     authn.AuthConfig
 }
 
-func (c *Client) visit(keys Keychain, fence Fence) *visit {
+func (c *Client) visit(keys Keychain, terms Terms) *visit {
 	return &visit{
-		Client: c, keys: keys, pullers: map[approach]*remote.Puller{},
-		transports: map[bool]*guarded{false: newGuarded(c.config, fence, false), true: newGuarded(c.config, fence, true)},
+		Client: c, keys: keys, terms: terms, pullers: map[approach]*remote.Puller{},
+		transports: map[bool]*guarded{
+			false: newGuarded(c.config, terms.Fence, false), true: newGuarded(c.config, terms.Fence, true),
+		},
 	}
 }
 
@@ -60,7 +66,9 @@ func (v *visit) locate(pullSpec string, policy imagev1.TagImportPolicy) (*place,
 		return nil, errPullSpec
 	}
 
-	found := &place{repository: named.Name(), insecure: policy.Insecure || v.IsInsecure(reference.Domain(named))}
+	found := &place{repository: named.Name()}
+	found.insecure = policy.Insecure || v.terms.Insecure || v.IsInsecure(reference.Domain(named))
+
 	if found.Reference, err = name.ParseReference(named.String(), nameOptions(found.insecure)...); err != nil {
 		return nil, errPullSpec
 	}
@@ -68,14 +76,12 @@ func (v *visit) locate(pullSpec string, policy imagev1.TagImportPolicy) (*place,
 	return found, nil
 }
 
-// try reads with each key that fits, until one is let in. A project may hold several for one registry.
+// try reads with each key that fits, until one is let in, and then with none: a stale key is refused even for an image
+// that is public.
 func (v *visit) try(at *place, read func(*remote.Puller) error) (err error) {
 	keys := v.keys.For(at.Context())
-	if len(keys) == 0 {
-		keys = Keychain{{}}
-	}
 
-	for _, key := range keys[:min(len(keys), maxAttempts)] {
+	for _, key := range append(keys[:min(len(keys), maxAttempts)], Key{}) {
 		var puller *remote.Puller
 		if puller, err = v.puller(approach{at.insecure, key.Auth}); err != nil {
 			return err
@@ -116,8 +122,10 @@ func (v *visit) image(ctx context.Context, pullSpec string, policy imagev1.TagIm
 		return nil, err
 	}
 
+	platform := v1.Platform{OS: cmp.Or(v.terms.OS, "linux"), Architecture: cmp.Or(v.terms.Architecture, runtime.GOARCH)}
+
 	err = v.try(at, func(puller *remote.Puller) error {
-		image, err = (&reader{puller, at, v.platform}).read(ctx, policy.ImportMode)
+		image, err = (&reader{puller, at, platform}).read(ctx, policy.ImportMode)
 
 		return err
 	})

@@ -73,6 +73,9 @@ func (s *Switchboard) AskBuilder(ctx context.Context, project string, question l
 	return nil, ErrNoBuilder
 }
 
+// HasBuilder reports whether any builder holds a lease.
+func (s *Switchboard) HasBuilder() bool { return len(s.builders()) > 0 }
+
 // builders returns their leases in any order, but that those which have missed heartbeats come last.
 func (s *Switchboard) builders() []lease.Lease {
 	var lively, silent []lease.Lease

@@ -16,6 +16,8 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/services/gateway/imports"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -136,6 +138,10 @@ func (r *request) submit(command events.Command) (pipeline.Result, error) {
 	command.Subresource, command.Legacy = r.subresource, r.legacy
 
 	result, err := r.Submit(r.kind, command)
+	if err == nil && r.key.Resource == image.Imports {
+		result, err = imports.Complete(r.Call, r.kind, command.Options, result)
+	}
+
 	if r.kind.Sealed && command.Action != events.Create && command.Action != events.Replace {
 		// The reply holds more than the caller sent, and so can a refusal that quotes what a patch has moved.
 		r.Audit(r.Request().Context(), "read secrets", "verb", command.Action, "name", r.key.Name)
