@@ -46,10 +46,7 @@ func EngineFor(tb testing.TB) *Engine {
 }
 
 func startEngine(ctx context.Context) (*Engine, error) {
-	dir, err := os.MkdirTemp("", "decklog-engine-")
-	if err != nil {
-		return nil, fmt.Errorf("make a directory for the engine: %w", err)
-	}
+	dir := os.Getenv(engineDirVariable)
 	e := &Engine{dir: dir, Socket: filepath.Join(dir, "engine.sock")}
 	e.Host = "unix://" + e.Socket
 	if err := e.start(ctx); err != nil {
@@ -97,5 +94,5 @@ func (e *Engine) stop() (err error) {
 			err = errors.Join(err, os.RemoveAll(cgroup))
 		}
 	}
-	return errors.Join(err, os.RemoveAll(e.dir))
+	return err
 }

@@ -11,8 +11,9 @@ import (
 	"testing"
 )
 
-// isolatedVariable is set in the test binary that runs inside the namespaces.
-const isolatedVariable = "SERVERS_ISOLATED"
+// engineDirVariable is set in the test binary that runs inside the namespaces. The one outside removes that directory,
+// even after a panic.
+const engineDirVariable = "SERVERS_ENGINE_DIR"
 
 // furnish makes fresh namespaces fit for an engine, and runs its arguments there. The shell stays, to reap orphans.
 // Under cgroup v1 the hierarchies are mounted again, so that containers are made below the tests' own cgroup.
@@ -39,7 +40,7 @@ var noEngine = errors.New("this package's TestMain does not call RunIsolated")
 // process namespaces of its own: every server that the tests start shares one loopback, nothing else can be reached,
 // and no process outlives them. Where that cannot be done the tests run in place, and [EngineFor] skips.
 func RunIsolated(m *testing.M) {
-	if os.Getenv(isolatedVariable) != "" {
+	if os.Getenv(engineDirVariable) != "" {
 		noEngine = nil
 		code := m.Run()
 		if err := stopSharedEngine(); err != nil {
@@ -50,9 +51,14 @@ func RunIsolated(m *testing.M) {
 	if noEngine = probeIsolation(); noEngine != nil {
 		os.Exit(m.Run())
 	}
+	dir, err := os.MkdirTemp("", "decklog-engine-")
+	if err != nil {
+		log.Fatalln("make a directory for the engine:", err)
+	}
 	again := isolated(os.Args...)
+	again.Env = append(os.Environ(), engineDirVariable+"="+dir)
 	again.Stdout, again.Stderr = os.Stdout, os.Stderr
-	if err := again.Run(); err != nil {
+	if err := errors.Join(again.Run(), os.RemoveAll(dir)); err != nil {
 		log.Fatalln("the tests in their namespaces:", err)
 	}
 }
@@ -76,7 +82,6 @@ func isolated(command ...string) *exec.Cmd {
 	}
 	args = append(append(args, "bash", "-ec", furnish, "bash"), command...)
 	inside := exec.CommandContext(context.Background(), "unshare", args...) //nolint:gosec // This very test binary.
-	inside.Env = append(os.Environ(), isolatedVariable+"=1")
 	inside.SysProcAttr = killWithParent()
 	return inside
 }

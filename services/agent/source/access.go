@@ -22,6 +22,8 @@ type Access struct {
 	Repository  message.Repository // URL and credentials, from argocd.Store.RepositoryFor
 	KnownHosts  string             // ssh_known_hosts of the ConfigMap argocd-ssh-known-hosts-cm
 	Authorities map[string]string  // PEM by host name, the ConfigMap argocd-tls-certs-cm
+	// KnownHostsPlace is what errors call the place of KnownHosts, if it is not that ConfigMap.
+	KnownHostsPlace string
 }
 
 type protocol string

@@ -28,7 +28,8 @@ func (f *Fetcher) Refs(ctx context.Context, access Access) (branches, tags []str
 
 // Commit describes a git commit.
 type Commit struct {
-	Author  string // Name <address>
+	Author, Committer string // Name <address>
+
 	Date    time.Time
 	Message string
 	Tags    []string // those that point at it
@@ -50,7 +51,9 @@ func (f *Fetcher) Commit(ctx context.Context, access Access, commit string) (*Co
 		return listed.commits[tagPrefix+tag] != found.Hash
 	})
 
-	return &Commit{found.Author.String(), found.Author.When.UTC(), strings.TrimSpace(found.Message), tags}, nil
+	return &Commit{
+		found.Author.String(), found.Committer.String(), found.Author.When.UTC(), strings.TrimSpace(found.Message), tags,
+	}, nil
 }
 
 // ErrUnverified means that a commit is not signed by any of the given keys.

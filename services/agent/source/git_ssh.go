@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,6 +123,8 @@ func (c *connection) sshConfig() (*ssh.ClientConfig, error) {
 		return nil, fmt.Errorf("reading the known hosts: %w", err)
 	}
 
+	place := cmp.Or(c.KnownHostsPlace, "the ConfigMap argocd-ssh-known-hosts-cm")
+
 	// A server has several keys, and must be asked for one that we know.
 	config.HostKeyAlgorithms = known.HostKeyAlgorithms(hostAndPort(c.url))
 	config.HostKeyCallback = func(host string, address net.Addr, key ssh.PublicKey) error {
@@ -130,9 +133,9 @@ func (c *connection) sshConfig() (*ssh.ClientConfig, error) {
 
 		switch {
 		case knownhosts.IsHostUnknown(err):
-			return fmt.Errorf("%s is not known: add it to the ConfigMap argocd-ssh-known-hosts-cm", shown)
+			return fmt.Errorf("%s is not known: add it to %s", shown, place)
 		case knownhosts.IsHostKeyChanged(err):
-			return fmt.Errorf("%s differs from the one in the ConfigMap argocd-ssh-known-hosts-cm", shown)
+			return fmt.Errorf("%s differs from the one in %s", shown, place)
 		default:
 			return err
 		}

@@ -233,7 +233,7 @@ func TestCommitsAreDescribedAndVerified(t *testing.T) {
 
 	described, err := f.Commit(t.Context(), at(git.URL), unsigned)
 	check(t, err)
-	same(t, described, &Commit{"Test <test@example.com>", time.Unix(1_700_000_000, 0), "Change a", []string{"v1"}})
+	same(t, described, &Commit{"Test <test@example.com>", "Test <test@example.com>", time.Unix(1_700_000_000, 0), "Change a", []string{"v1"}})
 
 	id, err := f.Verify(t.Context(), at(git.URL), signed, []string{"no key", otherKey, key})
 	check(t, err)

@@ -1,10 +1,13 @@
 // Package job runs one Build on a Docker-compatible engine. It knows nothing of decklog's API.
+//
+// All projects share the engine, and every step of a build is a user's. So the builder itself fetches each image, with
+// the build's own keys, and pushes the result: see [engine] and [dockerfile]. Files stay in a [bundle].
 package job
 
 import (
-	"context"
+	"errors"
+	"fmt"
 	"io"
-	"time"
 
 	"github.com/moby/moby/client"
 	buildv1 "github.com/openshift/api/build/v1"
@@ -12,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/decklog/decklog/services/agent/source"
+	"github.com/decklog/decklog/services/builder/job/engine"
 	"github.com/decklog/decklog/services/builder/registry"
 )
 
@@ -42,19 +46,18 @@ type Limits struct {
 	Source    int64 // all its inputs, unpacked
 	Image     int64 // each image that it reads or makes, unpacked
 	Log       int64
-	Time      time.Duration
 }
 
 // DefaultLimits suit a machine of a few cores.
 var DefaultLimits = Limits{
-	MilliCPU: 2000, Memory: 4 << 30, Processes: 4096, Source: 2 << 30, Image: 16 << 30, Log: 32 << 20, Time: 6 * time.Hour,
+	MilliCPU: 2000, Memory: 4 << 30, Processes: 4096, Source: 2 << 30, Image: 16 << 30, Log: 32 << 20,
 }
 
 // Input is a Build, and all that it may use.
 type Input struct {
 	// Build has pull specs for its input images, and status.outputDockerImageReference if it has an output.
 	Build *buildv1.Build
-	// Secrets and ConfigMaps are those of [Needs] that exist, by name.
+	// Secrets and ConfigMaps are those that it names, by name.
 	Secrets    map[string]*corev1.Secret
 	ConfigMaps map[string]*corev1.ConfigMap
 	// Binary is the upload of a binary build.
@@ -83,26 +86,19 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// Runner runs builds, any number at once.
-type Runner struct {
-	config Config
+// failed gives an error a reason, unless it has one.
+func failed(reason buildv1.StatusReason, doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+
+	if inner, found := errors.AsType[*Failure](err); found {
+		return inner
+	}
+
+	if exit, found := errors.AsType[*engine.ExitError](err); found && exit.OutOfMemory {
+		reason = buildv1.StatusReasonOutOfMemoryKilled
+	}
+
+	return &Failure{reason, fmt.Sprintf("%s: %v", doing, err)}
 }
-
-// New returns a Runner. It does not contact the engine.
-func New(config Config) (*Runner, error) { return &Runner{config}, nil }
-
-// Needs returns the names of the Secrets and ConfigMaps that a Build refers to.
-func Needs(*buildv1.Build) (secrets, configMaps []string) { return nil, nil }
-
-// Refuses returns why a Build cannot run here, whatever its source holds, or nil.
-func (r *Runner) Refuses(*buildv1.Build) *Failure {
-	return &Failure{buildv1.StatusReasonGenericBuildFailed, "this builder has no strategies"}
-}
-
-// Run builds. The error is a [*Failure], or the cause of ctx, whose end stops the work and removes its containers.
-func (r *Runner) Run(_ context.Context, input Input) (Result, error) {
-	return Result{}, r.Refuses(input.Build)
-}
-
-// Sweep removes what dead builders have left on the engine, and the caches that have expired. It is safe at any time.
-func (r *Runner) Sweep(context.Context) error { return nil }

@@ -155,7 +155,7 @@ func (r *reader) describe(ctx context.Context, single *manifest) (*imagev1.Image
 		return nil, errNoImage // a list within a list
 	}
 
-	config, err := r.configuration(ctx, single.Config.Digest)
+	config, err := configurationOf[configuration](ctx, r, single.Config.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +185,7 @@ func (r *reader) describe(ctx context.Context, single *manifest) (*imagev1.Image
 	return image, err
 }
 
-func (r *reader) configuration(ctx context.Context, digest v1.Hash) (*configuration, error) {
+func configurationOf[Config any](ctx context.Context, r *reader, digest v1.Hash) (*Config, error) {
 	blob, err := r.puller.Layer(ctx, r.at.Context().Digest(digest.String()))
 	if err != nil {
 		return nil, err
@@ -203,7 +203,7 @@ func (r *reader) configuration(ctx context.Context, digest v1.Hash) (*configurat
 		return nil, err
 	}
 
-	config := &configuration{}
+	config := new(Config)
 	if json.Unmarshal(content, config) != nil {
 		return nil, errNoImage
 	}

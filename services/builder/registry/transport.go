@@ -56,7 +56,9 @@ func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
+	if request.Context().Value(bulk{}) == nil || response.StatusCode != http.StatusOK {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReply)
+	}
 
 	return response, nil
 }
