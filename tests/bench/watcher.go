@@ -25,6 +25,8 @@ const (
 	typeWithin = len(`{"type":"MODIFIED"`)
 	// lengthBytes come before each event in protobuf.
 	lengthBytes = 4
+	// maxResumes turns a server that only ever hangs up into an error.
+	maxResumes = 1000
 )
 
 // watcher counts events without decoding them.
@@ -72,13 +74,14 @@ func (w *watcher) connect(ctx context.Context, query string) error {
 
 // receive reads the modifications that are due.
 func (w *watcher) receive(ctx context.Context) error {
-	for received := 0; received < w.due; {
+	for received, resumes := 0, 0; received < w.due; {
 		err := w.expect("MODIFIED")
 		if err == nil {
 			received++
-		} else if errors.Is(err, io.EOF) && received > 0 {
+		} else if errors.Is(err, io.EOF) && resumes < maxResumes {
 			// kube-apiserver hangs up on a watcher that falls behind. An informer would resume.
 			err = w.resume(ctx)
+			resumes++
 		}
 		if err != nil {
 			return fmt.Errorf("after %d of %d events: %w", received, w.due, err)
