@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/moby/moby/client"
 	buildv1 "github.com/openshift/api/build/v1"
@@ -46,11 +47,12 @@ type Limits struct {
 	Source    int64 // all its inputs, unpacked
 	Image     int64 // each image that it reads or makes, unpacked
 	Log       int64
+	Time      time.Duration
 }
 
 // DefaultLimits suit a machine of a few cores.
 var DefaultLimits = Limits{
-	MilliCPU: 2000, Memory: 4 << 30, Processes: 4096, Source: 2 << 30, Image: 16 << 30, Log: 32 << 20,
+	MilliCPU: 2000, Memory: 4 << 30, Processes: 4096, Source: 2 << 30, Image: 16 << 30, Log: 32 << 20, Time: 6 * time.Hour,
 }
 
 // Input is a Build, and all that it may use.

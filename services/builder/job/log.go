@@ -102,15 +102,19 @@ func (l *buildLog) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// passLong sends most of a line that has no end yet. It keeps as much as could be the start of a value.
+// passLong sends most of a line that has no end yet. It keeps what could be the start of a value, and cuts through none.
 func (l *buildLog) passLong() {
-	text, kept := l.hider.Replace(string(l.pending)), 0
-	if len(l.hidden) > 0 {
-		kept = min(len(l.hidden[0]), maxLine/2, len(text))
+	cut := len(l.pending) - maxLine/2
+
+	for _, value := range l.hidden {
+		from := max(0, cut-len(value)+1)
+		if at := bytes.Index(l.pending[from:min(len(l.pending), cut+len(value)-1)], []byte(value)); at >= 0 {
+			cut = from + at + len(value)
+		}
 	}
 
-	l.pass([]byte(text[:len(text)-kept]))
-	l.pending = append(l.pending[:0], text[len(text)-kept:]...)
+	l.pass(l.pending[:cut])
+	l.pending = append(l.pending[:0], l.pending[cut:]...)
 }
 
 func (l *buildLog) pass(lines []byte) {

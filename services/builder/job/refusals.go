@@ -44,8 +44,8 @@ func (r *Runner) strategyObjection(spec *buildv1.CommonSpec) string {
 		return "This builder's operator has not allowed exposeDockerSocket."
 	case !slices.Contains([]string{"", "v1", buildv1.GroupVersion.String()}, custom.BuildAPIVersion):
 		return "buildAPIVersion must be v1 or " + buildv1.GroupVersion.String() + "."
-	case hasHook(&spec.PostCommit) || len(spec.Source.Images) > 0:
-		return "postCommit and source.images are not supported with the Custom strategy."
+	case hasHook(&spec.PostCommit) || len(spec.Source.Images)+len(spec.Output.ImageLabels) > 0:
+		return "postCommit, source.images and output.imageLabels are not supported with the Custom strategy."
 	default:
 		return ""
 	}

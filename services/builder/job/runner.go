@@ -16,17 +16,16 @@ import (
 	buildv1 "github.com/openshift/api/build/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	builds "github.com/decklog/decklog/kinds/openshift/build"
 	"github.com/decklog/decklog/services/builder/job/engine"
 )
 
 const (
-	// defaultTime is for a build whose context has no deadline.
-	defaultTime = 5 * time.Hour
 	// leeway is added to a build's lease, since the builder that finds it expired has another clock.
 	leeway = 10 * time.Minute
 	// A config's cache starts afresh each period. It stays for cacheGrace longer, for the builds that are using it.
 	cachePeriod = 24 * time.Hour
-	cacheGrace  = 6 * time.Hour
+	cacheGrace  = 7 * time.Hour
 )
 
 // Runner runs builds, any number at once.
@@ -45,7 +44,7 @@ func New(config Config) (*Runner, error) {
 	}
 
 	own, defaults := config.Limits, DefaultLimits
-	if min(own.MilliCPU, own.Memory, own.Processes, own.Source, own.Image, own.Log) < 0 {
+	if min(own.MilliCPU, own.Memory, own.Processes, own.Source, own.Image, own.Log, int64(own.Time)) < 0 {
 		return nil, errors.New("a limit on builds is negative")
 	}
 
@@ -53,7 +52,7 @@ func New(config Config) (*Runner, error) {
 	config.Limits = Limits{
 		MilliCPU: cmp.Or(own.MilliCPU, defaults.MilliCPU), Memory: cmp.Or(own.Memory, defaults.Memory),
 		Processes: cmp.Or(own.Processes, defaults.Processes), Source: cmp.Or(own.Source, defaults.Source),
-		Image: cmp.Or(own.Image, defaults.Image), Log: cmp.Or(own.Log, defaults.Log),
+		Image: cmp.Or(own.Image, defaults.Image), Log: cmp.Or(own.Log, defaults.Log), Time: cmp.Or(own.Time, defaults.Time),
 	}
 
 	return &Runner{config, engine.Engine{Client: config.Engine}}, os.MkdirAll(config.WorkDir, 0o700)
@@ -65,14 +64,13 @@ func (r *Runner) Run(ctx context.Context, input Input) (Result, error) {
 		return Result{}, refusal
 	}
 
-	deadline, limited := ctx.Deadline()
-	if !limited {
-		deadline = time.Now().Add(defaultTime)
-	}
-
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Limits.Time, &Failure{
+		builds.ReasonDeadlineExceeded, fmt.Sprintf("The build did not end within %s, which is the most that this builder allows.",
+			r.config.Limits.Time),
+	})
 	defer cancel()
 
+	deadline, _ := ctx.Deadline()
 	lease := engine.NewLease(deadline.Add(leeway), rand.Text())
 
 	lock := r.lockOf(lease)
@@ -97,7 +95,7 @@ func (r *Runner) Run(ctx context.Context, input Input) (Result, error) {
 
 	result, err := w.run(ctx)
 	if err != nil && ctx.Err() != nil {
-		return Result{}, context.Cause(ctx)
+		err = context.Cause(ctx)
 	}
 
 	return result, w.log.conclude(err)
