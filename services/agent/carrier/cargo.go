@@ -24,6 +24,8 @@ const (
 	claimKind      = "PersistentVolumeClaim"
 	configMapKind  = "ConfigMap"
 	controllerKind = "ReplicationController"
+	ingressKind    = "Ingress"
+	podKind        = "Pod"
 	secretKind     = "Secret"
 	serviceKind    = "Service"
 

@@ -28,7 +28,7 @@ func (c *cargo) route(record *kinds.Record) []*item {
 
 	c.relocate(&source.ObjectMeta)
 	ingress := &networkingv1.Ingress{ObjectMeta: source.ObjectMeta}
-	made := newItem(record, objectOf("networking.k8s.io/v1", "Ingress", ingress))
+	made := newItem(record, objectOf("networking.k8s.io/v1", ingressKind, ingress))
 
 	if verdict == nil {
 		// What is there stays for the moment that the verdict takes, so that the cluster keeps its load balancer.
@@ -52,7 +52,7 @@ func (c *cargo) route(record *kinds.Record) []*item {
 	items := c.certify(source, &ingress.Spec, made)
 
 	if made.object != nil {
-		made.object = objectOf("networking.k8s.io/v1", "Ingress", ingress)
+		made.object = objectOf("networking.k8s.io/v1", ingressKind, ingress)
 	}
 
 	return append(items, made)

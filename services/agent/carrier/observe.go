@@ -30,7 +30,7 @@ func (t *turn) observe(ctx context.Context, i *item, missing string) error {
 		i.seen.Balancer = valueOf[corev1.Service](live).Status.LoadBalancer
 	case claimKind:
 		i.seen.Claim = valueOf[corev1.PersistentVolumeClaim](live).Status
-	case "Ingress":
+	case ingressKind:
 		for _, address := range valueOf[networkingv1.Ingress](live).Status.LoadBalancer.Ingress {
 			i.seen.Balancer.Ingress = append(i.seen.Balancer.Ingress,
 				corev1.LoadBalancerIngress{IP: address.IP, Hostname: address.Hostname})

@@ -31,7 +31,7 @@ type applied struct {
 }
 
 // settle brings one object to the cluster, and notes what there is to report of it.
-func (t *turn) settle(ctx context.Context, i *item, before applied) error {
+func (t *turn) settle(ctx context.Context, i *item, before applied) (failure error) {
 	foreign, missing := t.check(i.needs)
 
 	switch live := t.live[i.key]; {
@@ -40,32 +40,48 @@ func (t *turn) settle(ctx context.Context, i *item, before applied) error {
 		i.refuse(attachment.Refused, fmt.Sprintf("the namespace has a %s of this name that is not the project's", i.key.Kind))
 	case foreign != "":
 		i.refuse(attachment.Refused, foreign).spares = nil
-	case i.key.Kind == "Ingress" && (missing != "" || t.leadsOut(i)):
+	case i.key.Kind == ingressKind && (missing != "" || t.leadsOut(i)):
 		i.refuse(reasonMissing, cmp.Or(missing, "its Service is an ExternalName there"))
 	case t.isSuperseded(i, live):
 		// Its going wakes the project.
-		i.isUnsettled = true
-
-		return t.remove(ctx, i.key)
+		i.isUnsettled, failure = true, t.remove(ctx, i.key)
 	default:
-		if err := t.put(ctx, i, before); err != nil && isRefusal(err) {
-			i.seen.Refusal = i.problem(reasonByCluster, err.Error())
-			t.dropIfUnspared(i, live)
-		} else if err != nil {
-			i.isUnsettled = true
-
-			return fmt.Errorf("write %s: %w", i.key, err)
-		}
+		failure = t.write(ctx, i, before)
 	}
 
-	return t.observe(ctx, i, missing)
+	if i.isUnsettled {
+		return failure
+	}
+
+	return errors.Join(failure, t.observe(ctx, i, missing))
 }
 
-// dropIfUnspared keeps a cluster's refusal of a new version from preserving an old one that is no longer allowed.
-func (t *turn) dropIfUnspared(i *item, live *manifest.Object) {
-	if live != nil && (i.key.Kind == "Ingress" || i.spares != nil && !i.spares(live)) {
-		i.object = nil
+// write notes a cluster's refusal for the report, and returns any failure that is worth a retry soon.
+func (t *turn) write(ctx context.Context, i *item, before applied) error {
+	live := t.live[i.key]
+
+	err := t.put(ctx, i, before)
+
+	switch {
+	case err == nil:
+		return nil
+	case isRefusal(err):
+		i.seen.Refusal = i.problem(reasonByCluster, err.Error())
+
+		// The old version must not stay by this if it is no longer allowed, or has a host that its route has given up.
+		if live != nil && (i.key.Kind == ingressKind || i.spares != nil && !i.spares(live)) {
+			i.object = nil
+		}
+
+		return nil
+	case apierrors.IsInternalError(err):
+		// A webhook can be down for long, and the words for that differ from one attempt to the next.
+		i.seen.Refusal = i.problem(reasonByCluster, "the cluster fails to store it; the agent's log has the cause")
+	default:
+		i.isUnsettled = true
 	}
+
+	return fmt.Errorf("write %s: %w", i.key, err)
 }
 
 // leadsOut goes by the cluster, where an earlier version of a Service may stand.

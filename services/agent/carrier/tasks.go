@@ -15,12 +15,9 @@ import (
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
-const (
-	podKind = "Pod"
-	// taskFinalizer makes a task run once. Its pod cannot vanish before decklog has recorded its end, so an agent that finds
-	// neither the pod nor any progress knows that the pod was never made.
-	taskFinalizer = "decklog.io/task"
-)
+// taskFinalizer makes a task run once. Its pod cannot vanish before decklog has recorded its end, so an agent that finds
+// neither the pod nor any progress knows that the pod was never made.
+const taskFinalizer = "decklog.io/task"
 
 // chore is a task on its way.
 type chore struct {

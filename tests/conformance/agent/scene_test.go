@@ -2,20 +2,15 @@ package agent
 
 import (
 	"bytes"
-	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"os/exec"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
 
-	"github.com/decklog/decklog/services/servicetest"
 	"github.com/decklog/decklog/tests/servers"
 )
 
@@ -31,26 +26,13 @@ const (
 	automated = "syncPolicy: {automated: {prune: true, selfHeal: true}}"
 )
 
-// fields are the values that an object must have, by gjson path. An absent one is empty.
-type fields map[string]string
+type fields = servers.Fields
 
-// gone is what an object that does not exist has.
-var gone = fields{"metadata.name": ""}
-
-func (want fields) missingFrom(object gjson.Result) (missing []string) {
-	for _, field := range slices.Sorted(maps.Keys(want)) {
-		if got := object.Get(field).String(); got != want[field] {
-			missing = append(missing, fmt.Sprintf("%s is %q, want %q", field, got, want[field]))
-		}
-	}
-	return missing
-}
+var gone = servers.Gone
 
 func (s *scene) check(object gjson.Result, want fields) {
 	s.Helper()
-	if missing := want.missingFrom(object); missing != nil {
-		s.Fatalf("%s\nin %s", strings.Join(missing, "\n"), object.Raw)
-	}
+	want.Check(s, object)
 }
 
 // send takes a body in YAML. A PATCH is a merge.
@@ -73,39 +55,6 @@ func (s *scene) send(server *servers.Endpoint, method, target, body string) gjso
 	return gjson.ParseBytes(reply.Body)
 }
 
-// look returns a list that has an object, if it exists, and the query that gave it.
-func (s *scene) look(server *servers.Endpoint, object string) (list gjson.Result, query string) {
-	s.Helper()
-	query = path.Dir(object) + "?fieldSelector=metadata.name=" + path.Base(object)
-	return s.send(server, http.MethodGet, query, ""), query
-}
-
-// await watches an object until it has some values.
-func (s *scene) await(server *servers.Endpoint, object string, want fields) gjson.Result {
-	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), servicetest.Patience)
-	defer cancel()
-	list, query := s.look(server, object)
-	watch, err := server.Open(ctx, servers.Request{
-		Method: http.MethodGet, Path: query + "&watch=true&resourceVersion=" + list.Get("metadata.resourceVersion").Str,
-	})
-	must(s, err)
-	defer watch.Body.Close()
-
-	current := list.Get("items.0")
-	for events := json.NewDecoder(watch.Body); want.missingFrom(current) != nil; {
-		var event json.RawMessage
-		if err := events.Decode(&event); err != nil {
-			s.Logf("gave up waiting for %s: %v", object, err)
-			s.check(current, want)
-		}
-		if current = gjson.GetBytes(event, "object"); gjson.GetBytes(event, "type").Str == "DELETED" {
-			current = gjson.Result{}
-		}
-	}
-	return current
-}
-
 // at returns the path of something, such as configmaps/a, in the scene's namespace of the cluster.
 func (s *scene) at(object string) string {
 	resource, _, _ := strings.Cut(object, "/")
@@ -124,21 +73,21 @@ func (s *scene) inCluster(method, object, body string) gjson.Result {
 // holds checks an object of the cluster as it is now.
 func (s *scene) holds(object string, want fields) gjson.Result {
 	s.Helper()
-	list, _ := s.look(s.cluster.Endpoint, s.at(object))
-	s.check(list.Get("items.0"), want)
-	return list.Get("items.0")
+	live := s.cluster.Look(s, s.at(object))
+	s.check(live, want)
+	return live
 }
 
 func (s *scene) comesToHold(object string, want fields) gjson.Result {
 	s.Helper()
-	return s.await(s.cluster.Endpoint, s.at(object), want)
+	return s.cluster.Await(s, s.at(object), want)
 }
 
 func (s *scene) application() string { return applications + "/" + s.name }
 
 func (s *scene) becomes(want fields) gjson.Result {
 	s.Helper()
-	return s.await(s.decklog.Endpoint, s.application(), want)
+	return s.decklog.Await(s, s.application(), want)
 }
 
 // commit adds files to the folder deploy, and takes tabs for indentation.

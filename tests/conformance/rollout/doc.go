@@ -1,0 +1,3 @@
+// Package rollout checks attached projects from end to end: oc drives decklog, and a `decklog agent` process carries the
+// projects to kube-apiserver and kube-controller-manager. No container runs: see [servers.Workloads].
+package rollout
