@@ -32,8 +32,8 @@ func attachCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "attach PROJECT",
 		Short: "Have an agent run a project's rollouts, services and routes on a cluster",
-		Long: "Create a project's Attachment, and print what its agent says of it. `kubectl edit attachment PROJECT` changes what\n" +
-			"the project may do there, and `kubectl delete attachment PROJECT` detaches it.\n" + findsServer,
+		Long: "Create a project's Attachment, and print what its agent says of it. `kubectl edit attachment PROJECT`\n" +
+			"changes what the project may do there, and `kubectl delete attachment PROJECT` detaches it.\n" + findsServer,
 		Example: "  decklog attach shop\n  decklog attach shop --cluster=production --to-namespace=shop-live",
 		Args:    arguments(1, 1, "a project"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -55,10 +55,12 @@ func attachCommand() *cobra.Command {
 	}
 	o.addClient(command)
 	flags, spec := command.Flags(), &wanted.Spec
-	flags.StringVar(&spec.ControlNamespace, "control-namespace", argocd.Namespace, "`name` of the namespace whose agent carries it")
+	flags.StringVar(&spec.ControlNamespace, "control-namespace", argocd.Namespace,
+		"`name` of the namespace whose agent carries it")
 	flags.StringVar(&spec.Cluster, "cluster", argocd.InClusterName, "`name` of a cluster that is registered there")
 	flags.StringVar(&spec.Namespace, "to-namespace", "", "`name` of the namespace in that cluster; the project's if unset")
-	flags.StringVar(&spec.IngressClass, "ingress-class", "", "`name` of the class of its Ingresses; the cluster's default if unset")
+	flags.StringVar(&spec.IngressClass, "ingress-class", "",
+		"`name` of the class of its Ingresses; the cluster's default if unset")
 	onlyWhenTyped(command, "cluster", "to-namespace", "ingress-class")
 	return command
 }
@@ -80,7 +82,8 @@ func (c *client) awaitCarrier(ctx context.Context, project string) (string, erro
 	stays := fmt.Sprintf("The attachment stays. To take it back: kubectl delete attachment %s", project)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return "", fmt.Errorf("no agent of %s has answered in %s; is one running?\n%s", found.Spec.ControlNamespace, agentPatience, stays)
+		return "", fmt.Errorf("no agent of %s has answered in %s; is one running?\n%s",
+			found.Spec.ControlNamespace, agentPatience, stays)
 	case err != nil:
 		return "", err
 	case ready.Status != metav1.ConditionTrue && len(found.Status.Problems) == 0:

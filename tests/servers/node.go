@@ -106,7 +106,8 @@ func (w *Workloads) tend(pod *corev1.Pod) {
 		err       error
 	)
 	switch {
-	case pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning && pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+	case pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning &&
+		pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
 		err = w.end(pod.Namespace, pod.Name, 143)
 	case pod.DeletionTimestamp != nil:
 		err = pods.Delete(ctx, pod.Name,
@@ -145,7 +146,8 @@ func (w *Workloads) start(ctx context.Context, pod *corev1.Pod) error {
 	command := strings.Join(first.Command, " ")
 	if err == nil {
 		w.started = append(w.started, *pod)
-		w.latest[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = &container{command: command, ended: make(chan struct{})}
+		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+		w.latest[name] = &container{command: command, ended: make(chan struct{})}
 	}
 	w.mutex.Unlock()
 

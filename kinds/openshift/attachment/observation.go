@@ -122,7 +122,8 @@ func (o *Observation) ontoService(service *corev1.Service, now metav1.Time) {
 	}
 
 	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-		Type: Carried, Status: metav1.ConditionFalse, Reason: o.Refusal.Reason, Message: o.Refusal.Message, LastTransitionTime: now,
+		Type: Carried, Status: metav1.ConditionFalse, Reason: o.Refusal.Reason, Message: o.Refusal.Message,
+		LastTransitionTime: now,
 	})
 }
 
@@ -137,7 +138,8 @@ func (o *Observation) ontoClaim(status *corev1.PersistentVolumeClaimStatus, now 
 		}
 
 		next.Conditions = []corev1.PersistentVolumeClaimCondition{{
-			Type: Carried, Status: corev1.ConditionFalse, Reason: o.Refusal.Reason, Message: o.Refusal.Message, LastTransitionTime: now,
+			Type: Carried, Status: corev1.ConditionFalse, Reason: o.Refusal.Reason, Message: o.Refusal.Message,
+			LastTransitionTime: now,
 		}}
 	}
 

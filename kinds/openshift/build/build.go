@@ -10,7 +10,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	settings "github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
@@ -59,7 +58,7 @@ func configKind() *kinds.Kind {
 			"spec.triggers.#.gitlab.secret", "spec.triggers.#.bitbucket.secret",
 		},
 		RestoredStatus: kinds.LastStatus,
-		Generational:   specChanged,
+		Generational:   kinds.SpecChanged,
 		Guard:          guardConfig,
 		Requests: map[string]*kinds.Kind{
 			"instantiate": requestKind(Configs, instantiate),
@@ -108,10 +107,6 @@ func buildKind() *kinds.Kind {
 }
 
 type wakers = map[string]func(kinds.View, *kinds.Record) []events.Key
-
-func specChanged(object, old *kinds.Object) bool {
-	return !document.Equal(object.Content["spec"], old.Content["spec"])
-}
 
 // hasEnded reports whether a phase is one that a build never leaves.
 func hasEnded(phase buildv1.BuildPhase) bool { return slices.Contains(endPhases, phase) }

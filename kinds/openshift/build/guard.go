@@ -29,7 +29,7 @@ func guardConfig(ctx kinds.Context, _ *kinds.Kind, object, old *kinds.Object) er
 		return err
 	}
 
-	if old != nil && !specChanged(object, old) {
+	if old != nil && !kinds.SpecChanged(object, old) {
 		return nil
 	}
 

@@ -54,7 +54,8 @@ func admit(tx kinds.Transaction, record *kinds.Record) error {
 
 	if attached {
 		verdict := judge(tx, claimOf(record), route, found)
-		if isFor(before, route) && before.Conditions[0].Reason == verdict.Reason && before.Conditions[0].Message == verdict.Message {
+		if isFor(before, route) && before.Conditions[0].Reason == verdict.Reason &&
+			before.Conditions[0].Message == verdict.Message {
 			return nil
 		}
 

@@ -50,9 +50,10 @@ type memory struct {
 
 // New returns a carrier that notes changes, and acts on them once it is run.
 func New(link *uplink.Link, controlNamespace string, tracker manifest.Tracker) *Carrier {
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)
+
 	return &Carrier{
-		link: link, control: controlNamespace, tracker: tracker,
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)),
+		link: link, control: controlNamespace, tracker: tracker, queue: workqueue.NewTypedRateLimitingQueue(retries),
 	}
 }
 

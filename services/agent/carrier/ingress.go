@@ -132,7 +132,8 @@ func (c *cargo) certify(source *routev1.Route, spec *networkingv1.IngressSpec, m
 	}
 
 	if name != "" {
-		made.needs = append(made.needs, need{key: c.key(secretKind, name), isPrivate: !slices.Contains(c.to.Spec.Allow.Secrets, name)})
+		isPrivate := !slices.Contains(c.to.Spec.Allow.Secrets, name)
+		made.needs = append(made.needs, need{key: c.key(secretKind, name), isPrivate: isPrivate})
 	}
 
 	spec.TLS = []networkingv1.IngressTLS{{Hosts: []string{spec.Rules[0].Host}, SecretName: name}}

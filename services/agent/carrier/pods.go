@@ -56,7 +56,8 @@ func (c *cargo) controller(record *kinds.Record) *item {
 	made.spares = func(live *manifest.Object) bool {
 		running := valueOf[corev1.ReplicationController](live).Spec.Template
 
-		return ptr.Deref(controller.Spec.Replicas, 1) > 0 && running != nil && c.vetPod(&running.ObjectMeta, &running.Spec) == "" &&
+		return ptr.Deref(controller.Spec.Replicas, 1) > 0 && running != nil &&
+			c.vetPod(&running.ObjectMeta, &running.Spec) == "" &&
 			(running.Spec.ServiceAccountName == ownAccount || c.allowsAccount(&running.Spec))
 	}
 
@@ -111,7 +112,8 @@ func reachesOut(volume corev1.Volume) bool {
 	rest.ConfigMap, rest.Secret, rest.Projected, rest.DownwardAPI = nil, nil, nil, nil
 	rest.EmptyDir, rest.PersistentVolumeClaim, rest.Image = nil, nil, nil
 
-	if made := rest.Ephemeral; made != nil && (made.VolumeClaimTemplate == nil || !picksVolume(&made.VolumeClaimTemplate.Spec)) {
+	made := rest.Ephemeral
+	if made != nil && (made.VolumeClaimTemplate == nil || !picksVolume(&made.VolumeClaimTemplate.Spec)) {
 		rest.Ephemeral = nil
 	}
 

@@ -158,7 +158,8 @@ func (t *turn) explain(ctx context.Context, failure error) error {
 
 	if blocked.reason == reasonUnreachable {
 		// The wording differs from one attempt to the next, and would be an event each time.
-		if ready := meta.FindStatusCondition(t.to.Status.Conditions, attachment.Ready); ready != nil && ready.Reason == blocked.reason {
+		ready := meta.FindStatusCondition(t.to.Status.Conditions, attachment.Ready)
+		if ready != nil && ready.Reason == blocked.reason {
 			summary.Message = ready.Message
 		}
 
