@@ -1,6 +1,7 @@
 package document
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,11 +40,18 @@ func TreeOf[T any](value T) (Tree, error) {
 		return nil, err
 	}
 
+	return ReadTree(encoded)
+}
+
+// ReadTree reads a JSON object that a server wrote. Like a [Reader], it applies none of the limits on requests.
+func ReadTree(encoded []byte) (Tree, error) {
 	reader := NewReader(encoded)
 	defer reader.Close()
 
-	if _, err := reader.ReadToken(); err != nil {
+	if token, err := reader.ReadToken(); err != nil {
 		return nil, err
+	} else if token.Kind() != '{' {
+		return nil, errors.New("the JSON is not an object")
 	}
 
 	return reader.members()

@@ -38,6 +38,8 @@ type requests struct {
 	// changedAt is when the application was last seen to change, and askedAt when a refresh was last asked for.
 	changedAt, askedAt time.Time
 	hard               bool
+	// stirredAt is when one of its objects last changed in the cluster, and reviewedAt when a project or a setting did.
+	stirredAt, reviewedAt time.Time
 	// done is closed once the turn has reported.
 	done chan struct{}
 }
@@ -60,6 +62,22 @@ type notes struct {
 	begunAt time.Time
 	// stepAt is when a failed sync may be tried again, or the pause after a wave is over.
 	stepAt time.Time
+	// settled is what the last turn left with nothing more to do, if it did.
+	settled settlement
+}
+
+// settlement spares an application the turns that its own reports and applies would otherwise wake it for.
+type settlement struct {
+	// version is the application's, as the turn's last report left it.
+	version events.Position
+	// observedAt is from before the turn last looked at the cluster, and begunAt from before it read the settings.
+	observedAt, begunAt time.Time
+}
+
+// isSettled reports whether a turn would find just what the last one did.
+func (n *notes) isSettled(version events.Position) bool {
+	return version == n.settled.version && n.askedAt.IsZero() &&
+		n.stirredAt.Before(n.settled.observedAt) && n.reviewedAt.Before(n.settled.begunAt)
 }
 
 func newAgenda(refresh time.Duration) *agenda {
@@ -71,23 +89,29 @@ func newAgenda(refresh time.Duration) *agenda {
 
 func (a *agenda) close() { a.queue.ShutDown() }
 
-func (a *agenda) soon(key events.Key) { a.queue.AddAfter(key, settling) }
+func (a *agenda) stirred(key events.Key) {
+	a.request(key, settling, func(pending *requests) { pending.stirredAt = time.Now() })
+}
+
+func (a *agenda) reviewed(key events.Key) {
+	a.request(key, settling, func(pending *requests) { pending.reviewedAt = time.Now() })
+}
 
 func (a *agenda) changed(key events.Key) {
-	a.request(key, func(pending *requests) { pending.changedAt = time.Now() })
+	a.request(key, 0, func(pending *requests) { pending.changedAt = time.Now() })
 }
 
 // refreshed has an application compared with its source as that is now, and waits until the result is reported.
 func (a *agenda) refreshed(ctx context.Context, key events.Key, hard bool) error {
 	select {
-	case <-a.request(key, func(pending *requests) { pending.askedAt, pending.hard = time.Now(), pending.hard || hard }):
+	case <-a.request(key, 0, func(pending *requests) { pending.askedAt, pending.hard = time.Now(), pending.hard || hard }):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (a *agenda) request(key events.Key, add func(*requests)) (done <-chan struct{}) {
+func (a *agenda) request(key events.Key, delay time.Duration, add func(*requests)) (done <-chan struct{}) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 
@@ -96,7 +120,7 @@ func (a *agenda) request(key events.Key, add func(*requests)) (done <-chan struc
 	}
 
 	add(a.pending[key])
-	a.queue.Add(key)
+	a.queue.AddAfter(key, delay)
 
 	return a.pending[key].done
 }
@@ -143,7 +167,7 @@ func (a *agenda) begin(key events.Key) *notes {
 
 	if own.notBefore = later(own.notBefore, own.askedAt); !now.Before(own.refreshAt) {
 		own.notBefore = later(own.notBefore, now.Add(-a.refresh/listingsPerRefresh))
-		own.refreshAt = now.Add(wait.Jitter(a.refresh, refreshJitter))
+		own.refreshAt, own.settled = now.Add(wait.Jitter(a.refresh, refreshJitter)), settlement{}
 	}
 
 	return own

@@ -48,7 +48,7 @@ const (
 	// DefaultRefresh is Argo CD's.
 	DefaultRefresh = 2 * time.Minute
 	// workers mostly wait: for git, for a cluster or for the gateway.
-	workers = 32
+	workers = 64
 )
 
 // Run serves until ctx ends.
@@ -98,7 +98,7 @@ func (s *shift) run(ctx context.Context) {
 		Settings: func() map[string]string { return configMap(s.link.View(), s.Namespace, settingsMap) },
 		Changed: func(instance string) {
 			if !projects.Drifted(instance) {
-				s.agenda.soon(s.tracker.Application(instance))
+				s.agenda.stirred(s.tracker.Application(instance))
 			}
 		},
 	})
@@ -138,7 +138,7 @@ func (s *shift) run(ctx context.Context) {
 // reviewAll is the answer to any change of a project, a repository, a cluster or a setting.
 func (s *shift) reviewAll() {
 	for record := range s.link.View().Scan(kinds.Query{Scope: events.Scope{Resource: argocd.Applications}}) {
-		s.agenda.soon(record.Key)
+		s.agenda.reviewed(record.Key)
 	}
 }
 

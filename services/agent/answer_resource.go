@@ -94,7 +94,7 @@ func (s *subject) deleteResource(ctx context.Context, request message.ResourceDe
 		policy = metav1.DeletePropagationBackground
 	}
 
-	defer s.agenda.soon(s.record.Key)
+	defer s.agenda.stirred(s.record.Key)
 
 	return none, placed.cluster.Delete(ctx, live, policy, as)
 }

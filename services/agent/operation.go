@@ -88,8 +88,7 @@ func (t *turn) advance(ctx context.Context, seen *observation, report *argocd.Re
 	report.State = t.after(*state, progress, stopping)
 
 	if report.State.FinishedAt != nil {
-		// The observation that ends a sync shows what the sync has done.
-		return atOnce, t.report(ctx, t.observe(ctx).into(report))
+		return t.conclude(ctx, report)
 	}
 
 	return cmp.Or(progress.Again, atOnce), t.report(ctx, report)

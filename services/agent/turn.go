@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 )
@@ -67,6 +70,12 @@ func (s *shift) tryTurn(ctx context.Context, key events.Key, notes *notes) (agai
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
+
+	if record := s.link.View().Get(key); record != nil && notes.isSettled(record.Position) {
+		return 0, nil
+	}
+
+	notes.settled = settlement{begunAt: time.Now()}
 
 	subject, err := s.subjectAt(key)
 	if apierrors.IsNotFound(err) || ctx.Err() != nil {
@@ -131,6 +140,37 @@ func (t *turn) keepUp(ctx context.Context) (time.Duration, error) {
 	}
 
 	return plan.wait, t.report(ctx, seen.into(&argocd.Report{}))
+}
+
+// conclude reports the end of a sync, with an observation that shows what the sync has done. Another turn follows at once,
+// unless the application is in sync and nobody else has written to it.
+func (t *turn) conclude(ctx context.Context, report *argocd.Report) (time.Duration, error) {
+	t.settled.observedAt = time.Now()
+	seen := t.observe(ctx)
+
+	if err := t.report(ctx, seen.into(report)); err != nil || seen.status.Sync.Status != synced {
+		return atOnce, err
+	}
+
+	stored := t.link.View().Get(t.record.Key)
+	if stored == nil || !isUndisturbed(t.record, stored) {
+		return atOnce, nil
+	}
+
+	t.settled.version, t.failures, t.attempt, t.rendered = stored.Position, 0, "", nil
+
+	return 0, nil
+}
+
+// isUndisturbed reports whether an application has no operation, and is otherwise as it was in all that a turn goes by.
+func isUndisturbed(before, after *kinds.Record) bool {
+	differs := func(path string) bool {
+		return gjson.GetBytes(before.JSON, path).Raw != gjson.GetBytes(after.JSON, path).Raw
+	}
+
+	return before.UID == after.UID && !after.Deleting && !gjson.GetBytes(after.JSON, "operation").Exists() &&
+		gjson.GetBytes(after.JSON, "status.sync.status").Str == synced &&
+		!slices.ContainsFunc([]string{"spec", "metadata.annotations", "metadata.finalizers"}, differs)
 }
 
 // report leaves out what the gateway already has, and sends nothing if that is all. So an idle application makes no events.

@@ -19,7 +19,7 @@ import (
 
 const (
 	// agentWorkers is how many applications an agent attends to at once.
-	agentWorkers = 32
+	agentWorkers = 64
 	// memorySampling is no shorter, since each look costs the cores that are being measured.
 	memorySampling = 250 * time.Millisecond
 )

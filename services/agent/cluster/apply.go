@@ -136,7 +136,7 @@ func (c *Cluster) clientAs(
 		disguised := transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: user}, c.transport)
 
 		var err error
-		if client, err = dynamic.NewForConfigAndClient(c.config, httpClient(disguised)); err != nil {
+		if client, err = newClient(c.config, disguised); err != nil {
 			return nil, err
 		}
 	}

@@ -81,7 +81,7 @@ func (p *Pool) newCluster(registered *message.Cluster, settings map[string]strin
 		return nil, fmt.Errorf("its credentials cannot be used: %w", err)
 	}
 
-	if c.client, err = dynamic.NewForConfigAndClient(c.config, httpClient(c.transport)); err != nil {
+	if c.client, err = newClient(c.config, c.transport); err != nil {
 		return nil, err
 	}
 

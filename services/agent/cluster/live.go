@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
@@ -104,11 +104,12 @@ func (c *Cluster) resolve(ctx context.Context, key manifest.Key, version string,
 		return c.Get(ctx, key, version)
 	}
 
-	object := &manifest.Object{}
-	if err := json.Unmarshal(held.body, &object.Object); err != nil {
+	content, err := document.ReadTree(held.body)
+	if err != nil {
 		return nil, censor(key, err)
 	}
 
+	object := &manifest.Object{Object: content}
 	if !held.doomed.IsZero() && object.GetDeletionTimestamp() == nil {
 		object.SetDeletionTimestamp(&metav1.Time{Time: held.doomed})
 	}

@@ -27,7 +27,7 @@ type kindRule struct {
 // noisy kinds are many, change often and are seldom deployed. One is watched only once an application has such an object.
 var noisy = []kindRule{
 	{APIGroups: []string{"", "events.k8s.io", "discovery.k8s.io"}, Kinds: []string{"Event", "Endpoints", "EndpointSlice"}},
-	{APIGroups: []string{""}, Kinds: []string{"Node"}},
+	{APIGroups: []string{"", "networking.k8s.io"}, Kinds: []string{"Node", "IPAddress"}},
 	{APIGroups: []string{"coordination.k8s.io", "metrics.k8s.io", "wgpolicyk8s.io", "reports.kyverno.io"}},
 	{APIGroups: []string{"certificates.k8s.io", "cert-manager.io"}, Kinds: []string{"Certificate*Request"}},
 	{APIGroups: []string{"cilium.io"}, Kinds: []string{"CiliumIdentity", "CiliumEndpoint*"}},

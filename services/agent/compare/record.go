@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
+	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
@@ -38,12 +39,12 @@ var serverSetMetadata = []string{
 func Recorded(desired *manifest.Object) (*manifest.Object, error) {
 	object := writable(desired)
 
-	record, err := object.MarshalJSON()
+	record, err := document.Encode(object.Object)
 	if err != nil {
 		return nil, err
 	}
 
-	annotate(object, corev1.LastAppliedConfigAnnotation, string(record))
+	annotate(object, corev1.LastAppliedConfigAnnotation, string(record)+"\n")
 
 	return object, nil
 }
@@ -88,24 +89,29 @@ func Patch(recorded, live *manifest.Object) (types.PatchType, []byte, error) {
 
 // lastApplied is nil if there is no record, or none that can be read. The next apply then writes one.
 func lastApplied(live *manifest.Object) *manifest.Object {
-	last := &manifest.Object{}
-	if json.Unmarshal([]byte(manifest.Annotation(live, corev1.LastAppliedConfigAnnotation)), &last.Object) != nil ||
-		last.Object == nil {
+	last, err := document.ReadTree([]byte(manifest.Annotation(live, corev1.LastAppliedConfigAnnotation)))
+	if err != nil {
 		return nil
 	}
 
-	return writable(last)
+	return writable(&manifest.Object{Object: last})
 }
 
 // writable returns a copy without what only a server or an apply may set.
 func writable(object *manifest.Object) *manifest.Object {
-	object = object.DeepCopy()
-
 	metadata, _ := object.Object["metadata"].(map[string]any)
+	if object = (&manifest.Object{Object: maps.Clone(object.Object)}); metadata != nil {
+		metadata = maps.Clone(metadata)
+		object.Object["metadata"] = metadata
+	}
+
+	// These go before the copy is made, since managedFields alone are half of a live object.
 	for _, name := range serverSetMetadata {
 		delete(metadata, name)
 	}
 
+	object = object.DeepCopy()
+	metadata, _ = object.Object["metadata"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	delete(annotations, ShapeAnnotation)

@@ -5,8 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd"
@@ -21,34 +22,42 @@ const maxWrites = 8
 
 // each does something for all tasks side by side, and returns the results in their order.
 func each(tasks []*task, do func(*task) (message.ResourceResult, error)) []message.ResourceResult {
-	var group errgroup.Group
+	var (
+		others   sync.WaitGroup
+		taken    atomic.Int64
+		outcomes = make([]message.ResourceResult, len(tasks))
+	)
 
-	group.SetLimit(maxWrites)
-
-	outcomes := make([]message.ResourceResult, len(tasks))
-
-	for i, t := range tasks {
-		group.Go(func() (err error) {
-			defer func() {
-				// Patching panics on some malformed objects, with a value that may quote them.
-				if recover() != nil {
-					err = fmt.Errorf("%s is malformed", t.key)
-				}
-
-				if err != nil {
-					outcomes[i] = t.refused(err)
-				}
-			}()
-
-			outcomes[i], err = do(t)
-
-			return err
-		})
+	work := func() {
+		for i := int(taken.Add(1)) - 1; i < len(tasks); i = int(taken.Add(1)) - 1 {
+			outcomes[i] = tasks[i].attempt(do)
+		}
 	}
 
-	_ = group.Wait() // each error is in its result
+	for range min(len(tasks), maxWrites) - 1 {
+		others.Go(work)
+	}
+
+	work()
+	others.Wait()
 
 	return outcomes
+}
+
+func (t *task) attempt(do func(*task) (message.ResourceResult, error)) (result message.ResourceResult) {
+	// Patching panics on some malformed objects, with a value that may quote them.
+	defer func() {
+		if recover() != nil {
+			result = t.refused(fmt.Errorf("%s is malformed", t.key))
+		}
+	}()
+
+	result, err := do(t)
+	if err != nil {
+		return t.refused(err)
+	}
+
+	return result
 }
 
 // makeWay returns what a wave must wait for before any of it is written, or nothing.

@@ -121,6 +121,8 @@ func (l *Link) repeat(ctx, patience context.Context, request *Request) error {
 }
 
 func (l *Link) attempt(ctx context.Context, wanted *Request) error {
+	time.Sleep(time.Until(l.pace.departure(time.Now())))
+
 	select {
 	case l.places <- struct{}{}:
 		defer func() { <-l.places }()

@@ -35,6 +35,7 @@ type client struct {
 	lines, requests *http.Client
 	// places has an item for each request in flight.
 	places   chan struct{}
+	pace     pace
 	observer func(error)
 	// epoch is the zero of the clock that claims carry.
 	epoch time.Time
