@@ -73,6 +73,7 @@ type Bus struct {
 	// name is where handlers send the outcomes of this connection's commands.
 	name    string
 	waiting waitingRoom
+	outbox  outbox
 	// lastPassage is that of the command last answered by way of the queue.
 	lastPassage atomic.Pointer[passage]
 }

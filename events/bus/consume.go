@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,7 +23,7 @@ const (
 	ackWait       = 5 * time.Second
 	maxAckPending = 16384
 
-	prefetchCommands = 512
+	prefetchMessages = 512
 	prefetchBytes    = 2 * MaxPayload
 	pullExpiry       = 4 * time.Second
 )
@@ -33,8 +35,14 @@ type Delivery struct {
 	Trace string
 
 	sender string
-	// message is nil for a copy that came past the queue.
-	message jetstream.Msg
+	// queued is nil for a copy that came past the queue.
+	queued *queuedParcel
+}
+
+// queuedParcel stays on the queue until each of its commands has been answered.
+type queuedParcel struct {
+	message    jetstream.Msg
+	unanswered atomic.Int64
 }
 
 // Answer pairs a delivery with its outcome.
@@ -47,12 +55,10 @@ type Answer struct {
 // It outlasts any NATS outage, and creates the queue again if that was lost.
 func (b *Bus) Consume(ctx context.Context, handle func(*Delivery)) {
 	resends, err := b.connection.Subscribe(resendsSubject, func(message *nats.Msg) {
-		if delivery := b.open(message.Data); delivery != nil {
-			handle(delivery)
-		}
+		b.unpack(message.Data, nil, handle)
 	})
 	if err == nil { // these fail only once the bus is closed
-		_ = resends.SetPendingLimits(prefetchCommands, prefetchBytes)
+		_ = resends.SetPendingLimits(prefetchMessages, prefetchBytes)
 
 		context.AfterFunc(ctx, func() { _ = resends.Unsubscribe() })
 	}
@@ -93,14 +99,11 @@ func (b *Bus) consume(ctx context.Context, reconnected <-chan nats.Status, handl
 
 	consuming, err := consumer.Consume(
 		func(message jetstream.Msg) {
-			if delivery := b.open(message.Data()); delivery != nil {
-				delivery.message = message
-				handle(delivery)
-			} else {
+			if !b.unpack(message.Data(), &queuedParcel{message: message}, handle) {
 				_ = message.Term()
 			}
 		},
-		jetstream.PullMaxMessagesWithBytesLimit(prefetchCommands, prefetchBytes),
+		jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, prefetchBytes),
 		jetstream.PullExpiry(pullExpiry),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
 			select {
@@ -155,20 +158,28 @@ func (b *Bus) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	return consumer, nil
 }
 
-// open returns nil for a message that holds no command under this key.
-func (b *Bus) open(message []byte) *Delivery {
-	opened, err := seal.Unmarshal[letter](b.key, message, commandContext)
-	if err == nil && opened.Command == nil {
+// unpack passes on the commands of a message, and reports whether it holds any under this key.
+func (b *Bus) unpack(message []byte, queued *queuedParcel, handle func(*Delivery)) bool {
+	letters, err := seal.Unmarshal[[]letter](b.key, message, commandContext)
+	if err == nil && (len(letters) == 0 || slices.ContainsFunc(letters, func(opened letter) bool { return opened.Command == nil })) {
 		err = errors.New("the message holds no command")
 	}
 
 	if err != nil {
 		slog.Warn("discarded an unreadable command", "error", err)
 
-		return nil
+		return false
 	}
 
-	return &Delivery{Command: opened.Command, Trace: opened.Trace, sender: opened.Sender}
+	if queued != nil {
+		queued.unanswered.Store(int64(len(letters)))
+	}
+
+	for _, opened := range letters {
+		handle(&Delivery{Command: opened.Command, Trace: opened.Trace, sender: opened.Sender, queued: queued})
+	}
+
+	return true
 }
 
 // Reply sends each sender its outcomes together, and takes the commands off the queue. It reports no failure:
@@ -178,7 +189,7 @@ func (b *Bus) Reply(answers []Answer) {
 
 	for _, answer := range answers {
 		sender := answer.Delivery.sender
-		bySender[sender] = append(bySender[sender], reply{Outcome: answer.Outcome, Bypassed: answer.Delivery.message == nil})
+		bySender[sender] = append(bySender[sender], reply{Outcome: answer.Outcome, Bypassed: answer.Delivery.queued == nil})
 	}
 
 	failpoint.Reach(failpoint.BeforeReply)
@@ -190,8 +201,8 @@ func (b *Bus) Reply(answers []Answer) {
 	failpoint.Reach(failpoint.BeforeAck)
 
 	for _, answer := range answers {
-		if queued := answer.Delivery.message; queued != nil {
-			_ = queued.Ack()
+		if queued := answer.Delivery.queued; queued != nil && queued.unanswered.Add(-1) == 0 {
+			_ = queued.message.Ack()
 		}
 	}
 

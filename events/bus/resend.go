@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/failpoint"
+	"github.com/decklog/decklog/events/seal"
 )
 
 const (
@@ -21,14 +22,13 @@ const (
 // passage is a command's way through the queue, from its sending to its outcome.
 type passage struct{ sent, answered time.Time }
 
-// await waits for the outcome of a message that was published to the queue.
+// await publishes a command to the queue, and waits for its outcome.
 //
-// A message that seems lost is sent again, past the queue and to every handler. The queue may be electing a
+// One that seems lost is sent again, past the queue and to every handler. The queue may be electing a
 // leader, which takes NATS 4 to 9 seconds, or it may give this copy too to a handler that has stalled.
-func (b *Bus) await(
-	ctx context.Context, deadline time.Time, message []byte, refused <-chan error, answer <-chan reply,
-) (*events.Outcome, error) {
-	sent, resent, cutOff := time.Now(), false, false
+func (b *Bus) await(ctx context.Context, posted letter, answer <-chan reply) (*events.Outcome, error) {
+	carrier, deadline := b.post(posted), posted.Command.Deadline
+	failed, sent, resent, cutOff := carrier.failed, time.Now(), false, false
 
 	timer := time.NewTimer(min(minResend, time.Until(deadline)))
 	defer timer.Stop()
@@ -47,9 +47,9 @@ func (b *Bus) await(
 			return got.Outcome, nil
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", ErrUnknownOutcome, ctx.Err())
-		case err := <-refused:
-			if hasCode(err, errCodeStreamFull) && !resent {
-				return nil, ErrOverloaded
+		case <-failed:
+			if failed = nil; carrier.certainFailure() != nil && !resent {
+				return nil, carrier.certainFailure()
 			}
 		case <-timer.C:
 		}
@@ -60,7 +60,7 @@ func (b *Bus) await(
 
 		if !b.isWorkingUpTo(sent) {
 			// A process that is short of CPU can miss its pings. It has connected again by the next try.
-			err := b.connection.Publish(resendsSubject, message)
+			err := b.resend(posted)
 			if err != nil && cutOff {
 				// The cause must not be matched: the first copy may have got through.
 				return nil, fmt.Errorf("%w: %s: %s", ErrUnknownOutcome, ErrUnavailable.Error(), errNotConnected.Error())
@@ -71,6 +71,15 @@ func (b *Bus) await(
 
 		timer.Reset(min(max(minResend, time.Since(sent)/2), time.Until(deadline)))
 	}
+}
+
+func (b *Bus) resend(posted letter) error {
+	message, err := seal.Marshal(b.key, []letter{posted}, commandContext)
+	if err != nil {
+		return err
+	}
+
+	return b.connection.Publish(resendsSubject, message)
 }
 
 // isWorkingUpTo reports whether commands are being answered that have waited long, and were sent before a given

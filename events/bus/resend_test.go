@@ -35,4 +35,4 @@ func TestOnlyASlowQueueHoldsResendsBack(t *testing.T) {
 func (b *Bus) HasSeenTheQueueWork() bool { return b.lastPassage.Load() != nil }
 
 // IsQueued reports whether the copy came by way of the queue.
-func (d *Delivery) IsQueued() bool { return d.message != nil }
+func (d *Delivery) IsQueued() bool { return d.queued != nil }

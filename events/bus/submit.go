@@ -3,16 +3,13 @@ package bus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/events/telemetry"
 )
@@ -37,19 +34,7 @@ func (b *Bus) submit(ctx context.Context, command *events.Command) (*events.Outc
 	}
 	defer b.waiting.leave(command)
 
-	message, err := seal.Marshal(b.key, letter{Command: command, Sender: b.name, Trace: telemetry.Parent(ctx)}, commandContext)
-	if err != nil {
-		return nil, err
-	}
-
-	queued, err := b.jetStream.PublishAsync(commandsSubject, message, jetstream.WithRetryAttempts(0))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-
-	failpoint.Reach(failpoint.Sent)
-
-	return b.await(ctx, command.Deadline, message, queued.Err(), answer)
+	return b.await(ctx, letter{Command: command, Sender: b.name, Trace: telemetry.Parent(ctx)}, answer)
 }
 
 func (b *Bus) receiveOutcomes(message *nats.Msg) {

@@ -1,0 +1,101 @@
+package bus
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/decklog/decklog/events/failpoint"
+	"github.com/decklog/decklog/events/seal"
+)
+
+// A parcel takes no more letters once it has this many, or their payloads this size.
+const (
+	parcelLetters = 32
+	parcelBytes   = 256 << 10
+)
+
+// parcel is one message of the queue: the commands that were ready at the same time. Nothing waits for one to fill.
+type parcel struct {
+	letters []letter
+	bytes   int
+
+	// failed is closed once the queue is known not to have taken the parcel, or has not said that it has.
+	failed chan struct{}
+	// unsent is why it never left this process, and refusal what went wrong if it did.
+	unsent, refusal error
+}
+
+// outbox holds the parcel that is about to leave.
+type outbox struct {
+	mutex sync.Mutex
+	open  *parcel
+}
+
+// post puts a letter on its way, and returns the parcel that it travels in.
+func (b *Bus) post(sent letter) *parcel {
+	b.outbox.mutex.Lock()
+	defer b.outbox.mutex.Unlock()
+
+	open, size := b.outbox.open, len(sent.Command.Payload)
+	if open == nil || len(open.letters) == parcelLetters || open.bytes+size > parcelBytes {
+		open = &parcel{failed: make(chan struct{})}
+		b.outbox.open = open
+
+		go b.publish(open)
+	}
+
+	open.letters, open.bytes = append(open.letters, sent), open.bytes+size
+
+	return open
+}
+
+func (b *Bus) publish(p *parcel) {
+	// Requests are let go together by the look-up of the head. Those that can run now join the parcel.
+	runtime.Gosched()
+
+	b.outbox.mutex.Lock()
+	if b.outbox.open == p {
+		b.outbox.open = nil
+	}
+	b.outbox.mutex.Unlock()
+
+	var queued jetstream.PubAckFuture
+
+	if queued, p.unsent = b.enqueue(p.letters); p.unsent == nil {
+		failpoint.Reach(failpoint.Sent)
+
+		select {
+		case <-queued.Ok():
+			return
+		case p.refusal = <-queued.Err():
+		}
+	}
+
+	close(p.failed)
+}
+
+func (b *Bus) enqueue(letters []letter) (jetstream.PubAckFuture, error) {
+	message, err := seal.Marshal(b.key, letters, commandContext)
+	if err != nil {
+		return nil, err
+	}
+
+	queued, err := b.jetStream.PublishAsync(commandsSubject, message, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+
+	return queued, nil
+}
+
+// certainFailure is nil for a parcel that has failed, and yet may reach a handler.
+func (p *parcel) certainFailure() error {
+	if hasCode(p.refusal, errCodeStreamFull) {
+		return ErrOverloaded
+	}
+
+	return p.unsent
+}
