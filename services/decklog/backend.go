@@ -59,6 +59,7 @@ func connect(ctx context.Context, o *options, key *seal.Key, natsOptions ...nats
 
 // loadState reads the current state, and returns the service that keeps it current.
 func (b *backend) loadState(ctx context.Context) (service, error) {
+	keepHeadroom()
 	err := awaitPostgres(ctx, func() (err error) {
 		b.store, err = state.Load(ctx, b.log)
 		return err
