@@ -164,14 +164,13 @@ func (o *Object) JSON() ([]byte, error) {
 		return body, err
 	}
 
-	content, err := document.Encode(o.Content)
-	if err != nil {
-		return nil, err
+	// The content's opening brace becomes the comma after the head.
+	end := len(body) - 1
+	if body, err = document.Append(body[:end], o.Content); err == nil {
+		body[end] = ','
 	}
 
-	body[len(body)-1] = ','
-
-	return append(body, content[1:]...), nil
+	return body, err
 }
 
 // Clone returns a copy whose metadata and top-level fields can be set freely. Nested content is shared.

@@ -2,36 +2,9 @@ package document
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
-
-// Durations has a time.Duration, such as a Build has, read and written as a count of nanoseconds.
-var Durations = jsonv1.FormatDurationAsNano(true)
-
-// canonical output has sorted map keys, so equal values give equal bytes. The Kubernetes types are tagged for
-// the older meanings of omitempty and nil.
-var canonical = json.JoinOptions(
-	json.Deterministic(true), Durations,
-	jsonv1.OmitEmptyWithLegacySemantics(true), json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true),
-	jsontext.AllowDuplicateNames(true), // neither maps nor structs can have any, so do not look
-	jsontext.AllowInvalidUTF8(true),    // error messages quote what clients sent
-)
-
-// Encode gives the canonical JSON of a [Value] or of a Kubernetes type.
-func Encode[T any](value T) ([]byte, error) {
-	encoded, err := json.Marshal(value, canonical)
-	if err != nil {
-		return nil, fmt.Errorf("encode as JSON: %w", err)
-	}
-
-	return encoded, nil
-}
 
 // TreeOf returns a Kubernetes type as it would be read back from the log.
 func TreeOf[T any](value T) (Tree, error) {

@@ -22,6 +22,12 @@ type mergeModel struct {
 	kind *kinds.Kind
 }
 
+func newMergeModel(kind *kinds.Kind) (*mergeModel, error) {
+	mergeType, err := kind.Schema.MergeType()
+
+	return &mergeModel{ParseableType: mergeType, kind: kind}, err
+}
+
 // ObjectToTyped checks only an applied configuration against the schema. Other objects are validated later,
 // with better messages.
 func (m *mergeModel) ObjectToTyped(object runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {

@@ -22,22 +22,38 @@ func (t *transaction) own(kind *kinds.Kind, object, old *kinds.Object) error {
 		return nil
 	}
 
-	manager, model, err := t.fieldManager(kind, nil)
+	model, err := newMergeModel(kind)
 	if err != nil {
 		return err
+	}
+
+	if !isRoutine(object, old) {
+		entries, err := t.askManager(model, object, old)
+		object.ManagedFields = t.retimed(entries)
+
+		return err
+	}
+
+	known, err := t.precedentFor(model, object, old)
+	object.ManagedFields = known.after(old.ManagedFields, t.Now())
+
+	return err
+}
+
+func (t *transaction) askManager(model *mergeModel, object, old *kinds.Object) ([]metav1.ManagedFieldsEntry, error) {
+	manager, err := t.fieldManager(model, nil)
+	if err != nil {
+		return nil, err
 	}
 
 	before, after := *old, *object
 	before.Content, after.Content = model.differences(model.TypeRef, old.Content, object.Content)
 
 	if _, err := manager.Update(&before, &after, t.command.Options.FieldManager); err != nil {
-		// Only a value of the wrong type does this, and validation is about to say which.
-		after.ManagedFields = old.ManagedFields
+		return old.ManagedFields, nil //nolint:nilerr // only a value of the wrong type does this, and validation will say which
 	}
 
-	object.ManagedFields = t.retimed(after.ManagedFields)
-
-	return nil
+	return after.ManagedFields, nil
 }
 
 // apply merges the payload into old by server-side apply.
@@ -47,7 +63,12 @@ func (t *transaction) apply(kind *kinds.Kind, old *kinds.Object) (*kinds.Object,
 		return nil, apierrors.NewBadRequest("error decoding the applied object: " + err.Error())
 	}
 
-	manager, _, err := t.fieldManager(kind, t.ownable(kind))
+	model, err := newMergeModel(kind)
+	if err != nil {
+		return nil, err
+	}
+
+	manager, err := t.fieldManager(model, t.ownable(kind))
 	if err != nil {
 		return nil, err
 	}
@@ -116,29 +137,25 @@ func (t *transaction) configuration() (*unstructured.Unstructured, error) {
 }
 
 func (t *transaction) fieldManager(
-	kind *kinds.Kind, owned map[fieldpath.APIVersion]fieldpath.Filter,
-) (*managedfields.FieldManager, *mergeModel, error) {
-	mergeType, err := kind.Schema.MergeType()
-	if err != nil {
-		return nil, nil, err
-	}
-
-	model := &mergeModel{ParseableType: mergeType, kind: kind}
-
+	model *mergeModel, owned map[fieldpath.APIVersion]fieldpath.Filter,
+) (*managedfields.FieldManager, error) {
 	manager, err := managedfields.NewDefaultFieldManager(
-		model, model, model, model, kind.GroupVersionKind, kind.GroupVersion(), t.command.Subresource, owned)
+		model, model, model, model, model.kind.GroupVersionKind, model.kind.GroupVersion(), t.command.Subresource, owned)
 	if err != nil {
-		return nil, nil, fmt.Errorf("prepare the field manager: %w", err)
+		return nil, fmt.Errorf("prepare the field manager: %w", err)
 	}
 
-	return manager, model, nil
+	return manager, nil
 }
 
-// retimed puts the command's time on the entries that the field manager has just touched. It stamps those
-// from the wall clock, so they are the ones with a fraction of a second.
+// isTouched reports whether the field manager has just stamped an entry. It goes by the wall clock, and stored times are
+// whole seconds.
+func isTouched(entry metav1.ManagedFieldsEntry) bool { return entry.Time != nil && entry.Time.Nanosecond() != 0 }
+
+// retimed puts the command's time on the entries that the field manager has just touched.
 func (t *transaction) retimed(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
 	for i, entry := range entries {
-		if entry.Time != nil && entry.Time.Nanosecond() != 0 {
+		if isTouched(entry) {
 			entries[i].Time = new(metav1.NewTime(t.Now()))
 		}
 	}
@@ -149,12 +166,16 @@ func (t *transaction) retimed(entries []metav1.ManagedFieldsEntry) []metav1.Mana
 // sameOwnership compares two managedFields, their times and order aside.
 func sameOwnership(a, b []metav1.ManagedFieldsEntry) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(entry metav1.ManagedFieldsEntry) bool {
-		return !slices.ContainsFunc(b, func(other metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == other.Manager && entry.Operation == other.Operation &&
-				entry.APIVersion == other.APIVersion && entry.Subresource == other.Subresource &&
-				entry.FieldsV1.GetRawString() == other.FieldsV1.GetRawString()
-		})
+		return !slices.ContainsFunc(b, func(other metav1.ManagedFieldsEntry) bool { return isSameEntry(entry, other) })
 	})
+}
+
+func isSameEntry(a, b metav1.ManagedFieldsEntry) bool {
+	return isSameOwner(a, b) && a.FieldsV1.GetRawString() == b.FieldsV1.GetRawString()
+}
+
+func isSameOwner(a, b metav1.ManagedFieldsEntry) bool {
+	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
 }
 
 // differences returns two trees less the fields in which they agree. The field manager finds the same changes
@@ -183,16 +204,19 @@ func (m *mergeModel) differences(at mergeschema.TypeRef, before, after document.
 			removed[name] = was
 		case document.Equal(was, is):
 		case wasTree != nil && isTree != nil:
-			fieldType := atom.Map.ElementType
-			if declared, ok := atom.FindField(name); ok {
-				fieldType = declared.Type
-			}
-
-			removed[name], added[name] = m.differences(fieldType, wasTree, isTree)
+			removed[name], added[name] = m.differences(typeOfField(atom.Map, name), wasTree, isTree)
 		default:
 			removed[name], added[name] = was, is
 		}
 	}
 
 	return removed, added
+}
+
+func typeOfField(of *mergeschema.Map, name string) mergeschema.TypeRef {
+	if declared, ok := of.FindField(name); ok {
+		return declared.Type
+	}
+
+	return of.ElementType
 }
