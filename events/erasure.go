@@ -56,6 +56,8 @@ type ErasedError struct {
 
 	UID string
 	By  Position
+	// Expired means that it went for its age.
+	Expired bool
 }
 
 // AsErased returns the [ErasedError] in an error's chain, or nil.
@@ -67,6 +69,10 @@ func AsErased(err error) *ErasedError {
 
 // Error leaves out the key, since a read may look at more objects than its caller is shown.
 func (e *ErasedError) Error() string {
+	if e.Expired {
+		return fmt.Sprintf("the version at position %d has expired: past Leases and Events are kept for an hour", e.Position)
+	}
+
 	return fmt.Sprintf("the version at position %d was erased by event %d", e.Position, e.By)
 }
 
@@ -79,5 +85,5 @@ func (e *Event) Intact() error {
 		return nil
 	}
 
-	return &ErasedError{Version: Version{e.Key, e.Position}, UID: e.UID, By: e.ErasedBy}
+	return &ErasedError{Version: Version{e.Key, e.Position}, UID: e.UID, By: e.ErasedBy, Expired: e.Expired}
 }

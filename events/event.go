@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/uuid"
+
+	"github.com/decklog/decklog/events/delta"
 )
 
 // Position is an event's place in the log, and the resourceVersion of the object it wrote. Positions only
@@ -94,8 +96,12 @@ type Event struct {
 	Sealed bool `json:"sealed,omitzero"`
 	// ErasedBy is the event that had this one's body destroyed, or zero.
 	ErasedBy Position `json:"erasedBy,omitzero"`
+	// Expired says that it was destroyed for its age, and by no erasure. ErasedBy is then the event that outdated it.
+	Expired bool `json:"expired,omitzero"`
 	// Body is the object as it then stood, as JSON, less its resourceVersion. An erased event has none.
 	Body []byte `json:"-"`
 	// Remnant is what an erased event has instead: the digest that stands for its body in the ledger.
 	Remnant []byte `json:"-"`
+	// Chain is how the log stores Body, unless it does so whole. Others only hand it back to the log.
+	Chain *delta.Chain `json:"-"`
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/events/delta"
 	"github.com/decklog/decklog/kinds/document"
 )
 
@@ -28,6 +29,9 @@ type Record struct {
 	UID  string
 	// Deleting means that the object has a deletionTimestamp.
 	Deleting bool
+	// Sealed and Chain are the event's, and say how the next version may be stored.
+	Sealed bool
+	Chain  *delta.Chain
 	// Terms are what the object can be looked up by, sorted.
 	Terms []Term
 
@@ -121,6 +125,7 @@ func NewRecord(event *events.Event, kind *Kind) (*Record, error) {
 	}
 
 	record := &Record{Key: event.Key, Position: event.Position, UID: event.UID, JSON: event.Body}
+	record.Sealed, record.Chain = event.Sealed, event.Chain
 
 	// The result of a dry run has no position.
 	if event.Position != 0 {
@@ -189,6 +194,21 @@ func (r *Record) Untyped() []byte {
 	types, _, _ := bytes.Cut(r.JSON, []byte(metadataOpener))
 
 	return r.JSON[len(types):]
+}
+
+// Body returns that of the record's event, which is the JSON on either side of the resourceVersion.
+func (r *Record) Body() delta.Base {
+	head := len(r.JSON) - len(r.Untyped()) + len(metadataOpener)
+	_, rest, _ := bytes.Cut(r.JSON[head:], []byte(","))
+
+	return delta.Base{Head: r.JSON[:head], Rest: rest}
+}
+
+// Unchained returns the record as it is once its body is stored whole.
+func (r *Record) Unchained() *Record {
+	return &Record{
+		Key: r.Key, Position: r.Position, JSON: r.JSON, UID: r.UID, Deleting: r.Deleting, Sealed: r.Sealed, Terms: r.Terms,
+	}
 }
 
 // At returns the record under a later resourceVersion. A watcher is sent that when an object leaves its selection.

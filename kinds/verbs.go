@@ -36,7 +36,7 @@ func (k *Kind) IsStored() bool { return !k.AlwaysEmpty && !k.Unstored && k.Virtu
 // that clients cannot plainly create and replace, unless its kind has [Kind.RestoreVerbs].
 func (k *Kind) IsRestorable() bool {
 	return k.IsStored() && !k.Credential && k.Expires == nil && k.Restores("create") && k.Restores("update") &&
-		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil
+		k.Actions[events.Create] == nil && k.Actions[events.Replace] == nil && !events.IsFleeting(k.Resource())
 }
 
 // Restores reports whether a restore may apply a verb to the kind's objects.

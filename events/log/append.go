@@ -53,8 +53,8 @@ const (
 // the read models for good, since they may skip no event.
 const maxKeyBytes = 2048
 
-// Commit stores the entries, all or none, in one round trip. When it returns nil they are durable. After any
-// error but [ErrRejected] they may be too: the next turn finds out, in [Turn.Settled].
+// Commit stores the entries, all or none, in one round trip unless there is an erasure. When it returns nil they are
+// durable. After any error but [ErrRejected] they may be too: the next turn finds out, in [Turn.Settled].
 func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 	var (
 		rows      eventRows
@@ -90,6 +90,13 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 	var batch pgx.Batch
 
 	rows.queue(&batch)
+
+	for _, erasure := range rows.erasures {
+		if err := t.spare(ctx, &batch, erasure.Kept); err != nil {
+			return err
+		}
+	}
+
 	batch.Queue(insertOutcomes, commands, deadlines, outcomes, quotes)
 
 	if len(t.found) > 0 {
@@ -106,7 +113,10 @@ func (t *Turn) Commit(ctx context.Context, entries []Entry) error {
 func (t *Turn) commit(ctx context.Context, batch *pgx.Batch) error {
 	batch.Queue(`commit`)
 
-	err := sendCommit(ctx, t.connection, batch)
+	return rejectionOr(sendCommit(ctx, t.connection, batch))
+}
+
+func rejectionOr(err error) error {
 	if rejection, ok := errors.AsType[*pgconn.PgError](err); ok && isAboutValues(rejection) {
 		return fmt.Errorf("%w: %s", ErrRejected, rejection.Message)
 	}

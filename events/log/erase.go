@@ -3,6 +3,7 @@ package log
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,17 +33,18 @@ const (
 		with advanced as (
 			update pending_erasures set reached = $3 where position = $1 and reached = $2 returning 1
 		), erased as (
-			update events e set encoding = r.encoding, body = r.body, size = 0
-			from advanced, unnest($4::bigint[], $5::text[], $6::bytea[]) as r (position, encoding, body)
-			where e.position = r.position and e.position = any($4)
-			  and e.encoding in ('` + encodingSnappy + `', '` + encodingSealed + `')
+			update events e set encoding = r.form, body = r.body, size = 0
+			from advanced, unnest($4::bigint[], $5::text[], $6::bytea[]) as r (position, form, body)
+			where e.position = r.position and e.position = any($4) and ` + hasBody + `
 			returning e.position
 		)
 		delete from data_keys where position = any(array(select position from erased))`
 
+	storeWhole = `update events set encoding = $2, body = $3 where position = $1`
+
 	// The comparison of rows is for events_by_object, as in a [Trail].
 	selectExtent = `
-		select count(*), count(*) filter (where encoding in ('` + encodingSnappy + `', '` + encodingSealed + `'))
+		select count(*), count(*) filter (where ` + hasBody + `)
 		from events
 		where (resource, namespace, name, position) > ($1, $2, $3, 0)
 		  and (resource, namespace, name, position) <= ($1, $2, $3, $4)`
@@ -71,10 +73,39 @@ func (l *Log) PendingErasures(ctx context.Context) ([]events.Position, error) {
 	return found, Failure("list the pending erasures", err)
 }
 
-// Erase destroys the bodies that the erasure at a position covers, oldest first, and leaves each event its digest.
-// When it returns nil they are durably gone. It works a page at a time and outside the append lock, goes on from
-// where an earlier call stopped, and may run in any number of processes at once.
-func (l *Log) Erase(ctx context.Context, position events.Position, digest func(*events.Event) [DigestSize]byte) error {
+// spare has the version that an erasure keeps stored whole, in the commit that records the erasure. So from then on
+// nothing that stays is built on what goes. That version may be in this very batch, which is therefore sent first.
+func (t *Turn) spare(ctx context.Context, batch *pgx.Batch, kept events.Position) error {
+	if err := t.connection.SendBatch(ctx, batch).Close(); err != nil {
+		return rejectionOr(err)
+	}
+
+	*batch = pgx.Batch{}
+
+	found, err := t.log.read(ctx, t.connection, 0, selectBases, []events.Position{kept})
+	if err != nil && !errors.Is(err, ErrUnavailable) {
+		return fmt.Errorf("%w: %w", ErrRejected, err)
+	} else if err != nil || len(found) == 0 || found[0].Chain == nil {
+		return err
+	}
+
+	found[0].Chain = nil
+	encoding, body, dataKey := encode(t.key, &found[0])
+
+	if batch.Queue(storeWhole, kept, encoding, body); dataKey != nil {
+		batch.Queue(insertDataKeys, []events.Position{kept}, [][]byte{dataKey})
+	}
+
+	return nil
+}
+
+// Digester returns what stands for an event's body in the ledger.
+type Digester func(*events.Event) [DigestSize]byte
+
+// Erase destroys the bodies that the erasure at a position covers, and leaves each event its digest. It takes the newest
+// first, so that no delta outlives its base. When it returns nil they are durably gone. It works a page at a time and
+// outside the append lock, goes on from where an earlier call stopped, and may run in any number of processes at once.
+func (l *Log) Erase(ctx context.Context, position events.Position, digest Digester) error {
 	// What is destroyed goes by the event, for which the ledger vouches, and not by the row.
 	recorded, err := l.Page(ctx, Span{After: position - 1, Through: position})
 	if err != nil {
@@ -105,40 +136,41 @@ func (l *Log) Erase(ctx context.Context, position events.Position, digest func(*
 	return Failure("finish an erasure", l.Persist(ctx, &batch))
 }
 
-func (l *Log) erasePage(
-	ctx context.Context, erasure *events.Erasure, digest func(*events.Event) [DigestSize]byte,
-) (more bool, err error) {
-	trail := Trail{Name: erasure.Name}
-	trail.Resource, trail.Namespace, trail.Through = erasure.Resource, erasure.Namespace, erasure.Through()
+func (l *Log) erasePage(ctx context.Context, erasure *events.Erasure, digest Digester) (more bool, err error) {
+	var reached events.Position
 
-	if err = l.pool.QueryRow(ctx, selectReached, erasure.Position).Scan(&trail.After); errors.Is(err, pgx.ErrNoRows) {
+	if err = l.pool.QueryRow(ctx, selectReached, erasure.Position).Scan(&reached); errors.Is(err, pgx.ErrNoRows) {
 		return false, nil
 	} else if err != nil {
 		return false, Failure("find where an erasure stands", err)
 	}
 
-	page, err := l.Earliest(ctx, trail)
+	trail := Trail{Name: erasure.Name}
+	trail.Resource, trail.Namespace, trail.Through = erasure.Resource, erasure.Namespace, erasure.Through()
+
+	if reached != 0 {
+		trail.Through = reached - 1
+	}
+
+	page, err := l.Latest(ctx, trail)
 	if err != nil || len(page) == 0 {
 		return false, err
 	}
 
 	var (
-		positions []events.Position
-		encodings []string
-		remnants  [][]byte
-		batch     pgx.Batch
+		left  remnants
+		batch pgx.Batch
 	)
 
 	for i := range page {
 		if event := &page[i]; event.ErasedBy == 0 && erasure.Covers(event.Key, event.Position) {
-			encoding, remnant := encodeErased(event, digest(event), erasure.Position)
-			positions, encodings, remnants = append(positions, event.Position), append(encodings, encoding), append(remnants, remnant)
+			left.add(event, encodingErased, digest(event), erasure.Position)
 		}
 	}
 
 	batch.Queue(PreferIndexes)
 	batch.Queue(takeErasureLock)
-	batch.Queue(eraseBodies, erasure.Position, trail.After, page[len(page)-1].Position, positions, encodings, remnants)
+	batch.Queue(eraseBodies, erasure.Position, reached, page[len(page)-1].Position, left.position, left.encoding, left.body)
 
 	return true, Failure("erase bodies", l.pool.SendBatch(ctx, &batch).Close())
 }

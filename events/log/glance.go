@@ -14,13 +14,6 @@ const (
 	// A glance passes so many events of the log or of a namespace, and so many of one object, which take a descent each.
 	scanStretch, walkStretch = 5000, 100
 	maxSightings             = 1000
-
-	// These leave out no resource, so that the limit counts every row that is read.
-	backFromEnd = `select * from events where position > $1 and position <= $2 and $5 = ''`
-	backAll     = backFromEnd + ` and $4 = '' order by position desc`
-	// Only events_by_namespace has this order. Given an equality, Postgres would go back through the whole log for any
-	// namespace that has many events, however long ago they were.
-	backNamespace = backFromEnd + ` and namespace = any(array[$4::text]) order by namespace desc, position desc`
 )
 
 // glanceOf also selects the last event of a full stretch, wanted or not, since the next glance begins below it.
@@ -50,9 +43,7 @@ func (l *Log) Glance(ctx context.Context, trail Trail) (found []Sighting, rest e
 		wanted, last bool
 	)
 
-	// It is planned each time. A generic plan takes every span for a short one, and so may read all of it and sort.
-	rows, _ := l.pool.Query(ctx, trail.statements().glance,
-		append([]any{pgx.QueryExecModeCacheDescribe}, trail.arguments()...)...)
+	rows, _ := l.pool.Query(ctx, trail.statements().glance, trail.arguments()...)
 
 	_, err = pgx.ForEachRow(rows, []any{&seen.Position, &seen.Previous, &seen.Time, &seen.Resource, &wanted, &last},
 		func() error {

@@ -1,6 +1,7 @@
 package log_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +53,7 @@ func TestGlancesPassABoundedStretchEachAndMissNothing(t *testing.T) {
 	}
 }
 
-func TestAGlanceAtANamespaceThatWasBusyLongAgoPassesNoOther(t *testing.T) {
+func TestAPageOfABusyNamespacePassesNoOther(t *testing.T) {
 	t.Parallel()
 
 	db := newDatabase(t)
@@ -68,14 +69,24 @@ func TestAGlanceAtANamespaceThatWasBusyLongAgoPassesNoOther(t *testing.T) {
 
 	defer connection.Close(t.Context())
 
-	statements, arguments := log.Trail{Span: log.Span{Scope: events.Scope{Namespace: "then"}, Through: 50000}}.Statements()
-	glance := statements[slices.IndexFunc(statements, func(text string) bool { return strings.Contains(text, "stretch") })]
+	// The first page of the one lies behind all of the other, and so does the last page of the other.
+	for _, namespace := range []string{"then", "now"} {
+		statements, arguments := log.Trail{Span: log.Span{Scope: events.Scope{Namespace: namespace}, Through: 50000}}.Statements()
 
-	rows, _ := connection.Query(t.Context(), "explain analyze "+glance, arguments...)
-	lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	check(t, err)
+		for _, statement := range statements {
+			if !strings.Contains(statement, " limit ") {
+				continue // it reads the whole trail
+			}
 
-	if plan := strings.Join(lines, "\n"); !strings.Contains(plan, "Index Scan Backward using events_by_namespace") {
-		t.Errorf("the plan is:\n%s", plan)
+			rows, _ := connection.Query(t.Context(), "explain analyze "+statement, arguments...)
+			lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
+			check(t, err)
+
+			if plan := strings.Join(lines, "\n"); !inOrder.MatchString(plan) {
+				t.Errorf("for %s, the plan is:\n%s", namespace, plan)
+			}
+		}
 	}
 }
+
+var inOrder = regexp.MustCompile(`Index Scan (Backward )?using events_by_namespace .*actual .* rows=(250|5000|1000) `)

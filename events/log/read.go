@@ -75,9 +75,7 @@ const (
 
 	// Whatever reads bodies stops after 4 MiB of them, counted as they are once decoded.
 	selectWithinBudget = `
-		select ` + eventColumns + `,
-		       case when encoding <> '` + encodingSnappy + `' then
-		       	(select data_key from data_keys k where k.position = e.position) end
+		select ` + storedColumns + `
 		from (select *, sum(size) over (order by place) - size as bytes_before from candidates) as e
 		where bytes_before < 4194304 order by place`
 
@@ -129,41 +127,6 @@ func (l *Log) TimeAfter(ctx context.Context, position events.Position) (when tim
 	err = l.pool.QueryRow(ctx, selectTimeAfter, position).Scan(&when)
 
 	return when, Failure("read the time of an event", err)
-}
-
-func (l *Log) query(ctx context.Context, query string, arguments ...any) ([]events.Event, error) {
-	rows, err := l.pool.Query(ctx, query, arguments...)
-	if err != nil {
-		return nil, Failure("read events", err)
-	}
-	defer rows.Close()
-
-	var found []events.Event
-
-	for rows.Next() {
-		var (
-			event           events.Event
-			encoding        string
-			stored, dataKey []byte
-		)
-
-		err := rows.Scan(&event.Position, &event.Previous, &event.Cause, &event.Time, (*[16]byte)(&event.Command),
-			&event.Last, &event.Type, &event.Resource, &event.Namespace, &event.Name, &event.UID, &event.Actor.Name,
-			&event.Actor.Impersonator, &event.Reason, &encoding, &stored, &dataKey)
-		if err != nil {
-			return nil, Failure("read events", err)
-		}
-
-		event.Time = event.Time.UTC()
-
-		if err := l.decode(&event, encoding, stored, dataKey); err != nil {
-			return nil, err
-		}
-
-		found = append(found, event)
-	}
-
-	return found, Failure("read events", rows.Err())
 }
 
 // Envelopes returns up to limit events after a position, with only their Position, Previous, Last, Type and Key.

@@ -173,7 +173,7 @@ func TestUnknownEncodingStopsAReader(t *testing.T) {
 
 	db := newDatabase(t)
 	check(t, db.commit(t, entry(created(1)), entry(created(2)), entry(created(3))))
-	db.exec(t, `update events set encoding = 'delta' where position = 2`)
+	db.exec(t, `update events set encoding = 'later' where position = 2`)
 
 	if page, err := db.Page(t.Context(), everything); !errors.Is(err, log.ErrUnknownEncoding) || len(page) > 0 {
 		t.Errorf("got events %v and %v, want only ErrUnknownEncoding", positionsOf(page), err)

@@ -36,10 +36,11 @@ const (
 		union all select e.* from walk, lateral ` + beforePlace + `walk.position - 1` + descending + ofObject + `)
 		select * from walk`
 
-	// A namespace has statements of its own, so that even a generic plan goes by its index.
-	scan          = `select * from events where position > $1 and position <= $2 and $3 in ('', resource) and $5 = ''`
-	scanNamespace = scan + ` and namespace = $4`
-	scanAll       = scan + ` and $4 = ''`
+	scan = `select * from events where position > $1 and position <= $2 and $5 = ''`
+	// Only events_by_namespace has the order of namespace and position. Given an equality, Postgres would drop the first,
+	// and go through the whole log for any namespace that has many events, however long ago they were.
+	inNamespace    = ` and namespace = any(array[$4::text])`
+	inAnyNamespace = ` and $4 = ''`
 
 	whoAndWhat = `($6 = '' or $6 in (actor, impersonator))
 		and (coalesce(cardinality($7::text[]), 0) = 0 or lower(type) = any($7))`
@@ -59,12 +60,15 @@ func endsOf(source string) string {
 		` group by namespace, resource, name order by namespace, resource, name`
 }
 
-func scanning(source, backward string) trailStatements {
+func scanning(where, forward, backward string) trailStatements {
+	source := scan + where + ` and $3 in ('', resource)`
+
 	return trailStatements{
-		forward:  pageOf(source, ` order by position`, `position`),
-		backward: pageOf(source, ` order by position desc`, `-position`),
+		forward:  pageOf(source, forward, `position`),
+		backward: pageOf(source, backward, `-position`),
 		ends:     endsOf(source),
-		glance:   glanceOf(backward, scanStretch),
+		// It leaves out no resource, so that its limit counts every row that is read.
+		glance: glanceOf(scan+where+backward, scanStretch),
 	}
 }
 
@@ -74,7 +78,8 @@ var (
 		pageOf(walkForward, ``, `position`), pageOf(walkBackward, ``, `-position`), endsOf(walkForward),
 		glanceOf(walkBackward, walkStretch),
 	}
-	namespaceTrail, wholeTrail = scanning(scanNamespace, backNamespace), scanning(scanAll, backAll)
+	namespaceTrail = scanning(inNamespace, ` order by namespace, position`, ` order by namespace desc, position desc`)
+	wholeTrail     = scanning(inAnyNamespace, ` order by position`, ` order by position desc`)
 )
 
 func (t Trail) statements() trailStatements {
@@ -89,7 +94,13 @@ func (t Trail) statements() trailStatements {
 }
 
 func (t Trail) arguments() []any {
-	return []any{t.After, t.Through, t.Resource, t.Namespace, t.Name, t.User, t.Types}
+	arguments := []any{t.After, t.Through, t.Resource, t.Namespace, t.Name, t.User, t.Types}
+	if t.Name != "" {
+		return arguments
+	}
+
+	// A scan is planned each time. A generic plan takes every span for a short one, and so may read all of it and sort.
+	return append([]any{pgx.QueryExecModeCacheDescribe}, arguments...)
 }
 
 // Earliest returns the first events of a trail, oldest first, and none once it is exhausted.

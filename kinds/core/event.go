@@ -57,7 +57,24 @@ func eventKind() *kinds.Kind {
 			kinds.NameColumn().Wide(),
 		},
 		CreatesOnReplace: true,
+		Expires:          eventExpiry,
 	}
+}
+
+// eventLifetime is how long an Event stays after it was last written, as in Kubernetes.
+const eventLifetime = time.Hour
+
+// eventExpiry goes by the times that the server has noted, since those in the Event itself are its sender's word.
+func eventExpiry(record *kinds.Record) time.Time {
+	written := record.Get("metadata.creationTimestamp").Time()
+
+	for _, managed := range record.Get("metadata.managedFields.#.time").Array() {
+		if managed.Time().After(written) {
+			written = managed.Time()
+		}
+	}
+
+	return written.Add(eventLifetime)
 }
 
 // sinceColumn shows the age of the first of some timestamps that is set.

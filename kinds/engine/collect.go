@@ -20,8 +20,13 @@ func (t *transaction) collect(key events.Key) error {
 		return nil
 	}
 
-	if expiry, expires := t.registry.Expiry(record); expires && !record.Deleting && !t.command.Time.Before(expiry) {
-		return t.Delete(key)
+	if expiry, expires := t.registry.Expiry(record); expires && !record.Deleting {
+		if !t.command.Time.Before(expiry) {
+			return t.Delete(key)
+		}
+
+		// A write may have put it off since the timer was set.
+		t.WakeAt(expiry)
 	}
 
 	if !record.Deleting && !record.HasOwners() {

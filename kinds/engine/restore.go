@@ -189,8 +189,8 @@ func (t *transaction) recall(earlier Earlier, at events.Position) (*reinstatemen
 
 // NotRestorable is the refusal for a kind that is not [kinds.Kind.IsRestorable].
 func NotRestorable(resource string) error {
-	return apierrors.NewBadRequest(resource + " cannot be restored: tokens, passwords, OAuth clients and whatever " +
-		"clients cannot both create and replace are never brought back")
+	return apierrors.NewBadRequest(resource + " cannot be restored: tokens, passwords, OAuth clients, Leases, Events " +
+		"and whatever clients cannot both create and replace are never brought back")
 }
 
 // kindOf prefers the version in which an object was written.

@@ -10,14 +10,15 @@ import (
 
 // Attribution is a field, and the event that gave it its value.
 type Attribution struct {
+	// Loss, in place of SetBy, is that of the versions that would tell.
+	Loss
+
 	Path string `json:"path"`
 	// Value is absent if it is a secret, which Sealed says.
 	Value  jsontext.Value `json:"value,omitzero"`
 	Sealed bool           `json:"sealed,omitzero"`
 	// SetBy is absent if that event is not for the reader to see.
 	SetBy *Stamp `json:"setBy,omitempty"`
-	// Erasure, in place of SetBy, is the event that erased the versions that would tell.
-	Erasure events.Position `json:"erasure,omitzero"`
 }
 
 // Blame attributes the fields of an object by going back through its events.
@@ -61,7 +62,7 @@ func (b *Blame) Pending() *events.Event {
 func (b *Blame) Step(previous *events.Event) {
 	if previous != nil && previous.ErasedBy != 0 {
 		for _, i := range b.open {
-			b.Fields[i].Erasure = previous.ErasedBy
+			b.Fields[i].Loss = lossOf(nil, previous)
 		}
 
 		b.open = nil

@@ -27,6 +27,8 @@ func stampOf(event *events.Event) Stamp {
 type Entry struct {
 	Stamp
 	events.Key
+	// Loss is that of this version or the one before it, so that the changes are unknown.
+	Loss
 
 	UID     string          `json:"uid"`
 	Command uuid.UUID       `json:"command"`
@@ -34,9 +36,7 @@ type Entry struct {
 	// Sealed means that the object holds secrets. Changes to those have no values.
 	Sealed  bool     `json:"sealed,omitzero"`
 	Changes []Change `json:"changes,omitempty"`
-	// Erasure is the event that erased this version or the one before it, so that the changes are unknown.
-	Erasure events.Position `json:"erasure,omitzero"`
-	Sync    *Sync           `json:"sync,omitzero"`
+	Sync    *Sync    `json:"sync,omitzero"`
 	// Causes is the chain of events that led to this one, nearest first, without their changes.
 	Causes []Entry `json:"causes,omitempty"`
 }
@@ -57,7 +57,7 @@ var plainEvents = []events.Type{events.Replaced, events.Patched, events.Applied,
 // whose type names an intent, such as a push or a rollout, and one whose changes are unknown.
 func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 	entry := Envelope(event)
-	if entry.Erasure = erasureOf(previous, event); entry.Erasure != 0 {
+	if entry.Loss = lossOf(previous, event); entry.Erasure != 0 {
 		return entry, true
 	}
 
@@ -70,31 +70,22 @@ func (f Filter) Entry(previous, event *events.Event) (Entry, bool) {
 	return entry, len(entry.Changes) > 0 || len(f.Fields) == 0 && (!plain || len(all) == 0 || before.Exists() != after.Exists())
 }
 
-// erasureOf returns the event that erased the later of two versions, or else the earlier, which may be nil.
-func erasureOf(earlier, later *events.Event) events.Position {
-	if later.ErasedBy != 0 || earlier == nil {
-		return later.ErasedBy
-	}
-
-	return earlier.ErasedBy
-}
-
 // Difference is how one object differs between two moments.
 type Difference struct {
 	events.Key
+	// Loss is that of either version, so that the changes are unknown.
+	Loss
 
 	Op      Op       `json:"op"`
 	Sealed  bool     `json:"sealed,omitzero"`
 	Changes []Change `json:"changes,omitempty"`
-	// Erasure is the event that erased either version, so that the changes are unknown.
-	Erasure events.Position `json:"erasure,omitzero"`
 }
 
 // Difference compares what two events of one key left behind, and reports whether that is of interest. The first
 // is nil if there was no object.
 func (f Filter) Difference(first, last *events.Event) (Difference, bool) {
 	before, after := f.VersionOf(first), f.VersionOf(last)
-	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Erasure: erasureOf(first, last)}
+	difference := Difference{Key: last.Key, Op: Changed, Sealed: last.Sealed, Loss: lossOf(first, last)}
 
 	switch {
 	case !before.Exists() && !after.Exists():

@@ -54,19 +54,19 @@ func (e Entry) Rows() [][]string {
 	}
 
 	return changeRows(append(e.Cells(), e.Resource, e.Namespace, e.Name, e.UID, e.Command.String(), cause),
-		e.Changes, e.Erasure)
+		e.Changes, e.Loss)
 }
 
 // Rows returns a row for each field that differs.
 func (d Difference) Rows() [][]string {
-	return changeRows([]string{d.Resource, d.Namespace, d.Name, string(d.Op)}, d.Changes, d.Erasure)
+	return changeRows([]string{d.Resource, d.Namespace, d.Name, string(d.Op)}, d.Changes, d.Loss)
 }
 
 // changeRows gives each change a row that begins with the same cells. With no changes there is still one, which
-// says if that is because of an erasure.
-func changeRows(first []string, changes []Change, erasure events.Position) (rows [][]string) {
-	if erasure != 0 {
-		changes = []Change{{Op: ErasedCell}}
+// says if that is because a version is gone.
+func changeRows(first []string, changes []Change, loss Loss) (rows [][]string) {
+	if loss.Erasure != 0 {
+		changes = []Change{{Op: Op(loss.Cell())}}
 	} else if len(changes) == 0 {
 		changes = []Change{{}}
 	}

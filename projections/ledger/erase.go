@@ -19,11 +19,13 @@ func (l *Ledger) Erase(ctx context.Context, position events.Position) error {
 		return err
 	}
 
-	return l.record.Erase(ctx, position, func(event *events.Event) [log.DigestSize]byte {
-		_, digest := head.keys.commit(event)
+	return l.record.Erase(ctx, position, head.digest)
+}
 
-		return digest
-	})
+func (h *Head) digest(event *events.Event) [log.DigestSize]byte {
+	_, digest := h.keys.commit(event)
+
+	return digest
 }
 
 // FinishErasures carries out all that are pending. One that fails does not hold up the others.
@@ -53,7 +55,7 @@ type Destruction struct {
 
 // checkErasure notes a line that has lost its body, and settles the claims on a line that records an erasure.
 func (v *Verifier) checkErasure(line *Line) {
-	if line.ErasedBy != 0 {
+	if line.ErasedBy != 0 && !line.Expired {
 		if v.erased++; v.claims[line.ErasedBy] == nil {
 			v.claims[line.ErasedBy] = map[events.Key]claim{}
 		}

@@ -30,6 +30,11 @@ func serve(t *testing.T) *site {
 
 	cluster := servicetest.New(t)
 	cluster.Handler()
+
+	return siteOf(cluster)
+}
+
+func siteOf(cluster *servicetest.Cluster) *site {
 	api := cluster.Gateway()
 
 	return &site{Gateway: api, cluster: cluster, tree: ledger.New(api.Log)}

@@ -30,17 +30,23 @@ type Verifier struct {
 	claims       map[events.Position]map[events.Key]claim
 	destructions []Destruction
 	successions  []Succession
+	// expired and lapses are the same for bodies that went for their age.
+	expired int64
+	lapses  map[events.Key]lapse
 }
 
 // NewVerifier returns a verifier that calls report for each thing that is wrong. kept may be nil.
 func NewVerifier(key PublicKey, kept *Checkpoint, report func(problem string)) *Verifier {
-	return &Verifier{key: key, kept: kept, report: report, claims: map[events.Position]map[events.Key]claim{}}
+	return &Verifier{
+		key: key, kept: kept, report: report,
+		claims: map[events.Position]map[events.Key]claim{}, lapses: map[events.Key]lapse{},
+	}
 }
 
 // Progress returns how many events have been added, and the position of the last.
 func (v *Verifier) Progress() (int64, events.Position) { return v.edge.size, v.position }
 
-// Erased returns how many of them have lost their bodies.
+// Erased returns how many of them have lost their bodies to erasures.
 func (v *Verifier) Erased() int64 { return v.erased }
 
 func (v *Verifier) reportf(format string, arguments ...any) {
@@ -58,6 +64,7 @@ func (v *Verifier) Add(line *Line) {
 
 	v.checkPlace(line)
 	v.checkErasure(line)
+	v.checkExpiry(line)
 	v.checkRecovery(line)
 	v.edge.add(hash)
 	v.position = line.Position
@@ -129,6 +136,7 @@ func (v *Verifier) compare(name string, checkpoint Checkpoint) {
 func (v *Verifier) Finish() {
 	v.endUnlisted()
 	v.endClaims()
+	v.endLapses()
 
 	switch {
 	case v.edge.size == 0:

@@ -47,7 +47,7 @@ func NewDraft(registry *kinds.Registry, from *Snapshot) *Draft {
 	return &Draft{Snapshot: from.fork(), registry: registry, inherited: from.revoked}
 }
 
-// Append places new events after the draft's last, filling in Position, Previous and Time, and folds them.
+// Append places new events after the draft's last, filling in Position, Previous, Time and Chain, and folds them.
 func (d *Draft) Append(batch []events.Event, now time.Time) error {
 	if now.Before(d.time) {
 		now = d.time
@@ -55,7 +55,7 @@ func (d *Draft) Append(batch []events.Event, now time.Time) error {
 
 	for i := range batch {
 		event := &batch[i]
-		event.Position, event.Previous, event.Time = d.Position+1, 0, now
+		event.Position, event.Previous, event.Time, event.Chain = d.Position+1, 0, now, nil
 
 		if event.Resource == events.Recoveries {
 			event.Position = max(event.Position, events.JumpTarget(now))
@@ -63,6 +63,10 @@ func (d *Draft) Append(batch []events.Event, now time.Time) error {
 
 		if previous := d.Get(event.Key); previous != nil {
 			event.Previous = previous.Position
+
+			if log.MayChain(event, previous.UID, previous.Sealed) {
+				event.Chain = previous.Chain.Extend(int64(previous.Position), previous.Body(), event.Body)
+			}
 		}
 
 		if err := d.fold(event); err != nil {
@@ -85,6 +89,10 @@ func (d *Draft) fold(event *events.Event) error {
 
 	change := Change{Record: record, Removed: !leavesObject(event), Time: event.Time, erasure: events.ErasureOf(event)}
 	change.Previous = d.put(event.Key, change.Live())
+
+	if change.erasure != nil {
+		d.unchain(change.erasure.Key)
+	}
 
 	if change.Previous != nil && rbac.CanRevoke(event.Resource) && d.revoked == d.inherited {
 		d.revoked = make(chan struct{})

@@ -21,6 +21,14 @@ func recordOrGap(registry *kinds.Registry, event *events.Event) (*kinds.Record, 
 	return registry.Record(event)
 }
 
+// unchain follows the log, which stores a live version whole in the commit that orders the erasure of its past. No later
+// version may be built on that past.
+func (d *Draft) unchain(key events.Key) {
+	if live := d.Get(key); live != nil && live.Chain != nil {
+		d.put(key, live.Unchained())
+	}
+}
+
 func isGap(record *kinds.Record) bool { return record != nil && record.JSON == nil }
 
 // unclosedGap describes a snapshot that has a gap although it holds the whole log.

@@ -74,7 +74,7 @@ func TestOnlyWholeCommandsAreExposed(t *testing.T) {
 
 	// The second command straddles the end of the first page, and the third cannot be read.
 	history := db.commit(t, slices.Repeat([][]write{numbered("a", 700, 0)}, 3)...)
-	db.exec(t, `update events set encoding = 'delta' where position = 2050`)
+	db.exec(t, `update events set encoding = 'later' where position = 2050`)
 
 	if _, err := follower.Latest(t.Context()); !errors.Is(err, log.ErrUnknownEncoding) {
 		t.Fatalf("got %v, want ErrUnknownEncoding", err)

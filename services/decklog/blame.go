@@ -59,7 +59,7 @@ func printBlame(out *report, fields []history.Attribution) {
 		if by := field.SetBy; by != nil {
 			rows[i] = [columns]string{by.Position.String(), by.Time.Format(time.RFC3339), printable(actorText(by.Actor))}
 		} else if field.Erasure != 0 {
-			rows[i][2] = "(erased by event " + field.Erasure.String() + ")"
+			rows[i][2] = "(" + field.Fate() + ")"
 		}
 		for column, text := range rows[i] {
 			widths[column] = max(widths[column], utf8.RuneCountInString(text))
@@ -82,7 +82,7 @@ func attributionRows(field history.Attribution) [][]string {
 	if field.SetBy != nil {
 		stamp = field.SetBy.Cells()
 	} else if field.Erasure != 0 {
-		stamp[slices.Index(history.StampColumns, "type")] = history.ErasedCell
+		stamp[slices.Index(history.StampColumns, "type")] = field.Cell()
 	}
 	return [][]string{slices.Concat([]string{field.Path, history.ValueCell(field.Value)}, stamp)}
 }

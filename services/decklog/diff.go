@@ -47,7 +47,7 @@ func diffCommand() *cobra.Command {
 
 func printDifference(out *report, object history.Difference) {
 	out.line(out.object(object.Key, out.namespaces), "  ", out.paint(yellowInk, string(object.Op)))
-	out.erased(object.Erasure)
+	out.lost(object.Loss)
 	for _, change := range object.Changes {
 		out.change(change, whole)
 	}

@@ -94,7 +94,7 @@ func (o *logOptions) print(out *report, entry history.Entry) {
 		out.line("    caused by ", out.paint(yellowInk, unexplained.String()))
 	}
 
-	if out.erased(entry.Erasure); entry.Sync != nil {
+	if out.lost(entry.Loss); entry.Sync != nil {
 		printSync(out, entry)
 	}
 

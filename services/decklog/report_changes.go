@@ -38,10 +38,10 @@ func brief(value []byte) string {
 	return string([]rune(string(value))[:briefRunes]) + "…"
 }
 
-// erased says that changes are unknown, if an erasure has made them so.
-func (r *report) erased(by events.Position) {
-	if by != 0 {
-		r.line("    ", r.paint(faintInk, "changes unknown: erased by event "+by.String()))
+// lost says that changes are unknown, if a version is gone.
+func (r *report) lost(loss history.Loss) {
+	if loss.Erasure != 0 {
+		r.line("    ", r.paint(faintInk, "changes unknown: "+loss.Fate()))
 	}
 }
 

@@ -230,6 +230,9 @@ func (v *verification) conclude(key ledger.PublicKey, kept *ledger.Checkpoint, a
 			gone.Event.Position, actorText(gone.Event.Actor), gone.Event.Time.UTC().Format(time.RFC3339), gone.Bodies,
 			path.Join(gone.Object.Resource, gone.Object.Namespace, gone.Object.Name))))
 	}
+	if expired := v.tree.Expired(); expired > 0 {
+		lines = append(lines, fmt.Sprintf("Expired bodies: %d, each of a Lease or an Event that was long out of date.", expired))
+	}
 	for _, recovery := range v.tree.Successions() {
 		lines = append(lines, printable(fmt.Sprintf(
 			"Event %d, at %s, records a recovery from backup: what followed position %d is lost, and the ledger %s ended.",

@@ -75,7 +75,7 @@ func TestReplayOfSeveralPagesIsWholeOrVisiblyBroken(t *testing.T) {
 		t.Errorf("the log has %d events, and the replay %d others", len(want), len(got))
 	}
 
-	s.Exec(t, `update events set encoding = 'delta' where position = 1050`)
+	s.Exec(t, `update events set encoding = 'later' where position = 1050`)
 
 	response, err := s.Transport.RoundTrip(s.Request(t, "GET "+replay, ""))
 	servicetest.Check(t, err)

@@ -271,7 +271,7 @@ func TestUnknownEncodingMakesAGatewayUnready(t *testing.T) {
 	s := serve(t)
 	s.Exec(t, `insert into events
 		select position + 1, 0, 0, time, gen_random_uuid(), true, type, resource, namespace, 'newer', uid, actor,
-			impersonator, reason, size, 'delta', body
+			impersonator, reason, size, 'later', body
 		from events order by position desc limit 1`)
 
 	s.expectUnready(t, "upgrade decklog")

@@ -1,6 +1,7 @@
 // Package projector keeps the read model and the ledger in Postgres, and rebuilds them from the log. No request
 // waits for it: the read model only saves a starting process from replaying the whole log, and a gateway that
-// needs the ledger further on adds to it itself. It also finishes the erasures that a gateway could not.
+// needs the ledger further on adds to it itself. It also finishes the erasures that a gateway could not, and
+// expires the past bodies of Leases and Events.
 package projector
 
 import (
@@ -27,6 +28,8 @@ const (
 	// pause lets events gather between passes, so that an object that changes often is written once for many.
 	pause        = 500 * time.Millisecond
 	pollInterval = 5 * time.Second
+	// expiryInterval is how long a body may outlast its retention.
+	expiryInterval = time.Minute
 )
 
 // Run keeps the read model and the ledger close to the head until ctx ends. Any number may run at once.
@@ -42,6 +45,8 @@ func Run(ctx context.Context, config Config) error {
 		tree := ledger.New(config.Log.ForThePast())
 		keep(ctx, config.Bus, "what is left to erase", func() error { return tree.FinishErasures(ctx) })
 	})
+
+	running.Go(func() { keepExpiring(ctx, ledger.New(config.Log.ForThePast())) })
 
 	signer := &signer{record: config.Log, tree: ledger.New(config.Log)}
 	keep(ctx, config.Bus, "the ledger", func() error { return signer.update(ctx) })
@@ -59,6 +64,21 @@ func updateState(ctx context.Context, record *log.Log) error {
 
 		if !errors.Is(err, state.ErrSuperseded) {
 			return err
+		}
+	}
+}
+
+// keepExpiring goes by the clock, since bodies come of age whether or not the log grows.
+func keepExpiring(ctx context.Context, tree *ledger.Ledger) {
+	for {
+		if err := tree.Expire(ctx); err != nil && ctx.Err() == nil {
+			slog.ErrorContext(ctx, "cannot expire past Leases and Events; will keep trying", "error", err)
+		}
+
+		select {
+		case <-time.After(expiryInterval):
+		case <-ctx.Done():
+			return
 		}
 	}
 }

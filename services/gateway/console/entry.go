@@ -35,10 +35,11 @@ type mention struct {
 }
 
 type changeList struct {
+	history.Loss
+
 	Changes []change
 	// More counts those that are left out.
-	More    int
-	Erasure events.Position
+	More int
 }
 
 type change struct {
@@ -70,7 +71,7 @@ func (v *visit) brief(found history.Entry, askedForFields bool) entry {
 	}
 
 	if askedForFields || !comesOrGoes(found.Type) && !strings.HasPrefix(string(found.Type), "Sync") {
-		shown.Shown = listChanges(found.Changes, found.Erasure, briefChanges, briefBytes)
+		shown.Shown = listChanges(found.Changes, found.Loss, briefChanges, briefBytes)
 	}
 
 	if found.Type == events.Deleted && found.Erasure == 0 && v.isRestorable(found.Resource) {
@@ -92,8 +93,8 @@ func (v *visit) isRestorable(resource string) bool {
 	return kind != nil && kind.IsRestorable()
 }
 
-func listChanges(changes []history.Change, erasure events.Position, most, bytes int) changeList {
-	list := changeList{More: max(len(changes)-most, 0), Erasure: erasure}
+func listChanges(changes []history.Change, loss history.Loss, most, bytes int) changeList {
+	list := changeList{More: max(len(changes)-most, 0), Loss: loss}
 
 	for _, found := range changes[:len(changes)-list.More] {
 		before, after := spell(found.Before), spell(found.After)

@@ -195,6 +195,8 @@ func (v *visit) blame(body *objectPage, key events.Key, at events.Position) erro
 		switch {
 		case field.SetBy != nil:
 			owners[field.Path] = block{Stamp: field.SetBy, Href: v.link(eventPath(field.SetBy.Position))}
+		case field.Expired:
+			owners[field.Path] = block{Unknown: "Expired"}
 		case field.Erasure != 0:
 			owners[field.Path] = block{Unknown: "Erased by event " + field.Erasure.String()}
 		default:

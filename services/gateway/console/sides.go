@@ -51,7 +51,7 @@ func (v *visit) sideBySide(comparison *changes.Comparison) sides {
 	}
 
 	shown := sides{
-		Fields: listChanges(comparison.Changes, comparison.Erasure, listed, fullBytes), Cut: cut,
+		Fields: listChanges(comparison.Changes, comparison.Loss, listed, fullBytes), Cut: cut,
 		Before: side{comparison.Before, v.link(eventPath(comparison.Before.Position))},
 		After:  side{comparison.After, v.link(eventPath(comparison.After.Position))},
 	}

@@ -156,7 +156,7 @@ func (v *visit) showPreview(body *undoPage, preview changes.Undone) {
 		}
 
 		body.Objects = append(body.Objects,
-			outcome{v.mention(object.Key), object.Op, listChanges(object.Changes, object.Erasure, most, fullBytes)})
+			outcome{v.mention(object.Key), object.Op, listChanges(object.Changes, object.Loss, most, fullBytes)})
 	}
 }
 

@@ -286,6 +286,9 @@ components:
       example: 2h
     Number: {type: integer, format: int64, minimum: 0}
     Erasure: {type: integer, format: int64, description: The position of the erasure because of which the rest is unknown.}
+    Expired:
+      type: boolean
+      description: The version that is gone went for its age. What is given as its erasure is the event that outdated it.
     Time: {type: string, format: date-time}
     Bytes: {type: string, format: byte}
     Hashes: {type: array, items: {$ref: "#/components/schemas/Bytes"}}
@@ -333,6 +336,7 @@ components:
         <<: *envelope
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
         erasure: {$ref: "#/components/schemas/Erasure"}
+        expired: {$ref: "#/components/schemas/Expired"}
         sync:
           type: object
           description: Where the sync of an application stood after an agent's report.
@@ -350,6 +354,7 @@ components:
         previous: {$ref: "#/components/schemas/Number"}
         last: {type: boolean, description: The final event of its command.}
         erasedBy: {type: integer, format: int64, description: The position of the erasure that destroyed the body.}
+        expired: {$ref: "#/components/schemas/Expired"}
         object: {type: object, description: Absent if the event is sealed or erased., additionalProperties: true}
         salt: {$ref: "#/components/schemas/Bytes"}
         digest: {$ref: "#/components/schemas/Bytes"}
@@ -366,6 +371,7 @@ components:
         sealed: {type: boolean}
         setBy: {$ref: "#/components/schemas/Stamp"}
         erasure: {$ref: "#/components/schemas/Erasure"}
+        expired: {$ref: "#/components/schemas/Expired"}
     Difference:
       type: object
       required: [resource, name, op]
@@ -377,6 +383,7 @@ components:
         sealed: {type: boolean}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
         erasure: {$ref: "#/components/schemas/Erasure"}
+        expired: {$ref: "#/components/schemas/Expired"}
     Notice:
       type: object
       description: A warning says what the reply leaves out. An error ends a reply that is incomplete.

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/tidwall/gjson"
 
+	"github.com/decklog/decklog/events/delta"
 	"github.com/decklog/decklog/tests/faults/traffic"
 )
 
@@ -64,12 +66,13 @@ type eventLog struct {
 	names map[traffic.Key][]string
 
 	writes map[string]*traffic.Call
+	bodies map[int64][]byte
 }
 
 func newLog(history *traffic.History) *eventLog {
 	l := &eventLog{
 		byKey: map[traffic.Key][]*entry{}, byCollection: map[traffic.Key][]*entry{}, byCall: map[*traffic.Call][]*entry{},
-		names: map[traffic.Key][]string{}, writes: map[string]*traffic.Call{},
+		names: map[traffic.Key][]string{}, writes: map[string]*traffic.Call{}, bodies: map[int64][]byte{},
 	}
 	for _, call := range history.Calls {
 		if call.Verb.Writes() {
@@ -80,7 +83,7 @@ func newLog(history *traffic.History) *eventLog {
 }
 
 const selectEvents = `
-	select position, previous, time, command, last, type, reason, resource, namespace, name, uid, encoding, body
+	select position, previous, time, command, last, type, reason, resource, namespace, name, uid, encoding, body, size
 	from events where position > $1 order by position`
 
 // catchUp reads the events that have been added, and shows each body that is not sealed to see.
@@ -89,15 +92,16 @@ func (l *eventLog) catchUp(ctx context.Context, database *pgx.Conn, see func(*en
 		row           entry
 		uid, encoding string
 		stored        []byte
+		size          int
 	)
 	rows, _ := database.Query(ctx, selectEvents, l.head())
 	_, err := pgx.ForEachRow(rows, []any{
 		&row.position, &row.previous, &row.time, (*[16]byte)(&row.command), &row.last, &row.intent, &row.reason,
-		&row.key.Resource, &row.key.Namespace, &row.key.Name, &uid, &encoding, &stored,
+		&row.key.Resource, &row.key.Namespace, &row.key.Name, &uid, &encoding, &stored, &size,
 	}, func() error {
 		next := row
-		if next.sealed = encoding != "snappy"; !next.sealed {
-			body, err := snappy.Decode(nil, stored)
+		if next.sealed = encoding != "snappy" && encoding != "delta"; !next.sealed {
+			body, err := l.decode(&next, encoding, stored, size)
 			if err != nil {
 				return fmt.Errorf("decode %s: %w", &next, err)
 			}
@@ -113,6 +117,18 @@ func (l *eventLog) catchUp(ctx context.Context, database *pgx.Conn, see func(*en
 		return fmt.Errorf("read the log: %w", err)
 	}
 	return nil
+}
+
+// decode keeps each body, since a later one may be a delta from it.
+func (l *eventLog) decode(of *entry, encoding string, stored []byte, size int) (body []byte, err error) {
+	if encoding == "delta" {
+		distance, width := binary.Uvarint(stored)
+		body, err = delta.Delta(stored[max(width, 0):]).Apply(l.bodies[of.position-int64(distance)], size) //nolint:gosec // a wrong base fails
+	} else {
+		body, err = snappy.Decode(nil, stored)
+	}
+	l.bodies[of.position] = body
+	return body, err
 }
 
 func (l *eventLog) add(next *entry) {
