@@ -161,6 +161,8 @@ const (
 type Container struct {
 	// Contents returns the scope of what the named container holds.
 	Contents func(name string) events.Scope
+	// Furnish, if set, gives a new container its first contents, in the same command.
+	Furnish func(tx Transaction, object *Object) error
 	// Terminate records in the object's status that it is being deleted, or refuses the delete.
 	Terminate func(ctx Context, object *Object) error
 }

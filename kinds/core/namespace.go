@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	projectv1 "github.com/openshift/api/project/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -35,10 +37,12 @@ func namespaceKind() *kinds.Kind {
 			kinds.TextColumn("Status", "Active, or Terminating once it is being deleted.", "status.phase", ""),
 			kinds.AgeColumn(),
 		},
+		Guard:               guardNamespace,
 		IsNamespace:         true,
 		DeleteReturnsObject: true,
 		Container: &kinds.Container{
 			Contents:  func(name string) events.Scope { return events.Scope{Namespace: name} },
+			Furnish:   furnishNamespace,
 			Terminate: terminateNamespace,
 		},
 	}
@@ -99,6 +103,36 @@ func validateNamespace(namespace, _ *corev1.Namespace) (problems field.ErrorList
 	}
 
 	return problems
+}
+
+// ReservedNames describes those that [IsReserved] matches.
+const ReservedNames = `named "openshift", or starting with "openshift-", "kube-", "kubernetes-" or "harness-"`
+
+// IsReserved reports whether only an administrator may give a namespace this name.
+func IsReserved(name string) bool {
+	prefix, _, hasMore := strings.Cut(name, "-")
+
+	return prefix == "openshift" || hasMore && (prefix == "kube" || prefix == "kubernetes" || prefix == "harness")
+}
+
+func guardNamespace(ctx kinds.Context, kind *kinds.Kind, namespace, old *kinds.Object) error {
+	if old == nil && rbac.IsDestinationAccount(ctx.Subject()) && IsReserved(namespace.Name) {
+		return apierrors.NewForbidden(kind.GroupResource(), namespace.Name,
+			errors.New("an application cannot make a namespace "+ReservedNames))
+	}
+
+	return nil
+}
+
+// furnishNamespace lets applications use a namespace that one of them has made.
+func furnishNamespace(tx kinds.Transaction, namespace *kinds.Object) error {
+	if !rbac.IsDestinationAccount(tx.Subject()) {
+		return nil
+	}
+
+	return tx.AsSystem(func() error {
+		return tx.Create(tx.Registry().Must(rbac.RoleBindings), rbac.OwnerBinding(namespace.Name))
+	})
 }
 
 // PartOf is the annotation of a namespace that comes and goes with something else, which it names.

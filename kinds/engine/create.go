@@ -78,7 +78,23 @@ func (t *transaction) admitNew(kind *kinds.Kind, object *kinds.Object) error {
 		return t.writeVirtual(kind, object, nil)
 	}
 
-	return t.admitAs(kind, object, t.newUID(), events.Created)
+	if err := t.admitAs(kind, object, t.newUID(), events.Created); err != nil {
+		return err
+	}
+
+	return t.furnish(kind, object)
+}
+
+// furnish leaves the reply showing the container, and not what it is given.
+func (t *transaction) furnish(kind *kinds.Kind, object *kinds.Object) error {
+	if kind.Container == nil || kind.Container.Furnish == nil || t.command.Options.DryRun {
+		return nil
+	}
+
+	shown := t.outcome
+	defer func() { t.outcome = shown }()
+
+	return kind.Container.Furnish(t, object)
 }
 
 // admitAs is the rest of [transaction.admitNew], for a stored object that has its name and may be in its containers.

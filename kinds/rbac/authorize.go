@@ -83,6 +83,8 @@ func Authorize(reader kinds.Reader, access kinds.Access) error {
 
 	if !scopesOf(reader).cover(access) {
 		reason += fmt.Sprintf(": the token's scopes %v prevent it", subject.Scopes)
+	} else {
+		reason += howToOpen(subject, access)
 	}
 
 	return apierrors.NewForbidden(

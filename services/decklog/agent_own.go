@@ -26,11 +26,12 @@ const (
 )
 
 // ownAgentAccounts are two, so that the log tells what the agent reported from what an application deployed. The
-// second has rights in every namespace, so it is kept out of argocd, whose editors could ask for its token.
+// second has rights in other namespaces, so it is kept out of argocd, whose editors could ask for its token.
 var ownAgentAccounts = map[string]oauth.Account{
 	gatewayKubeconfig: agentAccount(argocd.Namespace),
 	inClusterKubeconfig: {
-		Namespace: metav1.NamespaceSystem, Name: "decklog-in-cluster", Role: rbac.DestinationRole, Everywhere: true,
+		Namespace: metav1.NamespaceSystem, Name: rbac.DestinationAccount, Role: rbac.FounderRole, Everywhere: true,
+		Guest: oauth.GuestRole{Namespace: argocd.Namespace, Role: rbac.ParentRole},
 	},
 }
 

@@ -78,6 +78,55 @@ func TestUpDeploysToItselfWithNarrowRightsAndAfterARecovery(t *testing.T) {
 	server.stop()
 }
 
+func TestUpDeploysOnlyToNamespacesThatItMadeOrThatWereOpenedToIt(t *testing.T) {
+	t.Parallel()
+	const configMap = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}`
+	git := sourcetest.NewGit(t)
+	git.Commit(map[string]string{
+		"shop/map.json": configMap, "default/map.json": configMap, "kube-mine/map.json": configMap,
+		"argocd/child.json": fmt.Sprintf(`{"apiVersion":"argoproj.io/v1alpha1","kind":"Application","metadata":{"name":"shop"},
+			"spec":{"project":"default","source":{"repoURL":%q,"path":"shop"},"destination":{"name":"in-cluster","namespace":"shop"},
+			"syncPolicy":{"automated":{"selfHeal":true},"syncOptions":["CreateNamespace=true"]}}}`, git.URL),
+	})
+	server, client := newInstallation(t).up(t, "--no-agent=false", "--refresh=1h")
+	send := func(method, path, body string, status int) {
+		t.Helper()
+		eventually(t, func() error {
+			_, err := client.call(t.Context(), method, path, body, status)
+			return err
+		})
+	}
+	for _, name := range []string{"argocd", "default", "kube-mine"} {
+		client.deploy(t, name, git.URL)
+	}
+	client.awaitStatus(t, "kube-mine", `cannot make a namespace named`)
+
+	// With no refresh for an hour, only a watch can tell of drift.
+	const shop = "/api/v1/namespaces/shop"
+	for _, doomed := range []string{shop + "/configmaps/a", shop} {
+		client.awaitStatus(t, "shop", `"status":"Synced"`)
+		send(http.MethodGet, shop+"/configmaps/a", "", http.StatusOK)
+		before, err := client.call(t.Context(), http.MethodGet, shop+"/configmaps/a", "", http.StatusOK)
+		check(t, err)
+		send(http.MethodDelete, doomed, "", http.StatusOK)
+		eventually(t, func() error {
+			after, err := client.call(t.Context(), http.MethodGet, shop+"/configmaps/a", "", http.StatusOK)
+			if err == nil && string(after) == string(before) {
+				err = fmt.Errorf("%s is as it was", after)
+			}
+			return err
+		})
+	}
+
+	client.awaitStatus(t, "default", `kubectl create rolebinding decklog-in-cluster -n default --clusterrole=system:agent-destination`)
+	send(http.MethodGet, "/api/v1/namespaces/default/configmaps/a", "", http.StatusNotFound)
+	send(http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/namespaces/default/rolebindings", `{"metadata":{"name":"open"},
+		"roleRef":{"kind":"ClusterRole","name":"system:agent-destination"},
+		"subjects":[{"kind":"ServiceAccount","namespace":"kube-system","name":"decklog-in-cluster"}]}`, http.StatusCreated)
+	send(http.MethodGet, "/api/v1/namespaces/default/configmaps/a", "", http.StatusOK)
+	server.stop()
+}
+
 func TestAnAgentNeedsOnlyItsTokenAndIgnoresTheAmbientKubeconfig(t *testing.T) {
 	t.Parallel()
 	site, git := newInstallation(t), sourcetest.NewGit(t)

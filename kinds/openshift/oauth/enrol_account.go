@@ -23,6 +23,14 @@ type Account struct {
 	Role      string `json:"role"`
 	// Everywhere grants the role beyond the account's own namespace.
 	Everywhere bool `json:"everywhere,omitzero"`
+	// Guest is a further role that it has in one other namespace.
+	Guest GuestRole `json:"guest,omitzero"`
+}
+
+// GuestRole is a cluster role, and the namespace in which it is bound.
+type GuestRole struct {
+	Namespace string `json:"namespace"`
+	Role      string `json:"role"`
 }
 
 // AccountEnrolment is an account's next token, hashed.
@@ -69,10 +77,21 @@ func createAccount(tx kinds.Transaction, key events.Key, account Account) error 
 		binding.Resource, binding.Namespace = rbac.ClusterRoleBindings, ""
 	}
 
+	if err := bindOnce(tx, binding, account.Role, account); err != nil || account.Guest.Role == "" {
+		return err
+	}
+
+	// The account's own name is left for the binding that the namespace's administrator may add.
+	binding = events.Key{Resource: rbac.RoleBindings, Namespace: account.Guest.Namespace, Name: account.Name + "-guest"}
+
+	return bindOnce(tx, binding, account.Guest.Role, account)
+}
+
+func bindOnce(tx kinds.Transaction, binding events.Key, role string, account Account) error {
 	if tx.Get(binding) != nil {
 		return nil
 	}
 
 	return tx.Create(tx.Registry().Must(binding.Resource),
-		rbac.Binding(binding.Namespace, binding.Name, account.Role, account.Subject()))
+		rbac.Binding(binding.Namespace, binding.Name, role, account.Subject()))
 }

@@ -2,7 +2,6 @@ package project
 
 import (
 	"errors"
-	"strings"
 
 	projectv1 "github.com/openshift/api/project/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/core"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
@@ -40,11 +40,9 @@ func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 	}
 
 	name := request.Name
-	if prefix, _, hasMore := strings.Cut(name, "-"); prefix == "openshift" ||
-		hasMore && (prefix == "kube" || prefix == "kubernetes" || prefix == "harness") {
+	if core.IsReserved(name) {
 		return apierrors.NewForbidden(projectv1.Resource("projects"), name,
-			errors.New(`cannot request a project named "openshift", or starting with "openshift-", "kube-", "kubernetes-" or `+
-				`"harness-"`))
+			errors.New("cannot request a project "+core.ReservedNames))
 	}
 
 	project := typed.Object(&projectv1.Project{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{

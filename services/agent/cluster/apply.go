@@ -76,7 +76,9 @@ func (c *Cluster) Apply(
 		}
 	}
 
-	if err != nil {
+	if apierrors.IsForbidden(err) && c.isHomeless(w.key) {
+		return nil, "", apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, w.key.Namespace)
+	} else if err != nil {
 		return nil, "", censor(w.key, err, desired, live)
 	}
 

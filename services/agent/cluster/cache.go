@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -136,11 +137,7 @@ func (c *cache) file(e *entry, present bool) {
 }
 
 func (c *cache) coverageOf(key manifest.Key) *coverage {
-	if whole := c.coverage[region{kind: key.GroupKind}]; whole != nil {
-		return whole
-	}
-
-	return c.coverage[region{key.GroupKind, key.Namespace}]
+	return cmp.Or(c.coverage[region{key.GroupKind, key.Namespace}], c.coverage[region{kind: key.GroupKind}])
 }
 
 // isCurrent reports whether the cache can answer for a key.

@@ -59,6 +59,7 @@ type Cluster struct {
 	feeds   map[feedKey]*feed
 	// demanded are the noisy kinds that an application has.
 	demanded map[schema.GroupKind]bool
+	confined confinement
 }
 
 func (p *Pool) newCluster(registered *message.Cluster, settings map[string]string) (c *Cluster, err error) {
@@ -66,6 +67,7 @@ func (p *Pool) newCluster(registered *message.Cluster, settings map[string]strin
 		cache: newCache(p.config.Tracker, p.config.Changed),
 		tried: make(chan struct{}), doubts: make(chan struct{}, 1), listing: make(chan struct{}, listings),
 		feeds: map[feedKey]*feed{}, demanded: map[schema.GroupKind]bool{},
+		confined: confinement{refused: map[schema.GroupKind]bool{}, followed: map[string]time.Time{}},
 	}
 	c.catalog.Store(&catalog{})
 

@@ -12,6 +12,20 @@ import (
 
 // Delete asks for an object to be deleted. It succeeds if that one is gone already, and spares any that has its name now.
 func (c *Cluster) Delete(ctx context.Context, live *manifest.Object, policy metav1.DeletionPropagation, as string) error {
+	return c.change(ctx, live, as, func(ctx context.Context, client dynamic.ResourceInterface) error {
+		err := remove(ctx, client, live, policy)
+		if err == nil {
+			c.cache.doom(manifest.KeyOf(live), live.GetUID())
+		}
+
+		return err
+	})
+}
+
+// change makes requests about an object that has been read, if it is in scope. It makes none if its kind is gone.
+func (c *Cluster) change(
+	ctx context.Context, live *manifest.Object, as string, send func(context.Context, dynamic.ResourceInterface) error,
+) error {
 	key := manifest.KeyOf(live)
 	if err := c.reaches(key); err != nil {
 		return err
@@ -30,13 +44,7 @@ func (c *Cluster) Delete(ctx context.Context, live *manifest.Object, policy meta
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
-	if err := remove(ctx, client, live, policy); err != nil {
-		return censor(key, err, live)
-	}
-
-	c.cache.doom(key, live.GetUID())
-
-	return nil
+	return censor(key, send(ctx, client), live)
 }
 
 func remove(

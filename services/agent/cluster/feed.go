@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -50,20 +51,28 @@ type feed struct {
 	// tried is closed once the first list has ended, well or badly.
 	tried    chan struct{}
 	endTrial func()
+	// refused means that it may not list, and hope cuts short its wait to ask again.
+	refused atomic.Bool
+	hope    chan struct{}
 }
 
 // adjustFeeds starts and stops watches to suit the catalog.
-//
-//nolint:contextcheck,nolintlint // Watches last as long as the cluster, whoever asks. Only contextcheck sees this used.
 func (c *Cluster) adjustFeeds() {
 	c.feeding.Lock()
 	defer c.feeding.Unlock()
 
+	c.fitFeeds()
+}
+
+// fitFeeds is [Cluster.adjustFeeds] for a caller that holds the lock.
+//
+//nolint:contextcheck,nolintlint // Watches last as long as the cluster, whoever asks. Only contextcheck sees this used.
+func (c *Cluster) fitFeeds() {
 	needed := map[feedKey]bool{}
 
 	for name, known := range c.catalog.Load().kinds {
 		if known.watchable && !c.Excludes(name) && (c.demanded[name] || !covers(noisy, name)) {
-			for _, namespace := range c.places(known.namespaced) {
+			for _, namespace := range slices.Concat(c.places(known.namespaced), c.confined.places(name)) {
 				needed[feedKey{region{name, namespace}, known.resource}] = true
 			}
 		}
@@ -83,6 +92,7 @@ func (c *Cluster) adjustFeeds() {
 			started := &feed{
 				region: key.region, resource: key.resource, cluster: c,
 				client: c.client.Resource(key.resource).Namespace(key.namespace), stop: stop, tried: make(chan struct{}),
+				hope: make(chan struct{}, 1),
 			}
 			started.endTrial = sync.OnceFunc(func() { close(started.tried) })
 			c.feeds[key] = started
@@ -130,7 +140,7 @@ func (f *feed) run(ctx context.Context) {
 
 		f.cluster.cache.distrust(f)
 
-		if !apierrors.IsForbidden(err) && !apierrors.IsResourceExpired(err) {
+		if ctx.Err() == nil && !apierrors.IsForbidden(err) && !apierrors.IsResourceExpired(err) {
 			f.cluster.doubt()
 		}
 
@@ -138,8 +148,15 @@ func (f *feed) run(ctx context.Context) {
 			backoff = surveyGap
 		}
 
-		if !pause(ctx, wait.Jitter(backoff, 0.5)) {
+		if !pause(ctx, surveyGap) {
 			return
+		}
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.hope:
+		case <-time.After(wait.Jitter(backoff, 0.5) - surveyGap):
 		}
 	}
 }
@@ -169,7 +186,10 @@ func (f *feed) denial(ctx context.Context, verb string) error {
 }
 
 func (f *feed) list(ctx context.Context) (version string, err error) {
-	if err := f.denial(ctx, "list"); err != nil {
+	err = f.denial(ctx, "list")
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	} else if f.noteRight(err != nil); err != nil {
 		return "", err
 	}
 

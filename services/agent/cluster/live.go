@@ -48,6 +48,10 @@ func (c *Cluster) Live(
 	}
 
 	remembered = slices.DeleteFunc(slices.Clone(remembered), func(key manifest.Key) bool { return c.reaches(key) != nil })
+	if err := c.follow(ctx, wanted, remembered); err != nil {
+		return nil, err
+	}
+
 	sightings, live := c.cache.sight(instance, keys, remembered), map[manifest.Key]*manifest.Object{}
 
 	// In order, so that the same failure is always the one reported.
@@ -133,8 +137,17 @@ func (c *Cluster) Get(ctx context.Context, key manifest.Key, version string) (*m
 	defer cancel()
 
 	asked := time.Now()
+	if c.isHomeless(key) {
+		c.cache.miss(key, asked)
+
+		return nil, nil //nolint:nilnil // it is missing
+	}
 
 	object, err := c.client.Resource(known.in(version)).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if !apierrors.IsForbidden(err) {
+		c.noteAllowed(key)
+	}
+
 	if apierrors.IsNotFound(err) {
 		c.cache.miss(key, asked)
 

@@ -140,6 +140,8 @@ func (p *Pool) release(since time.Time) {
 		if held.cluster.cache.forgetWishes(since); held.used.Before(since) {
 			held.end()
 			delete(p.leases, key)
+		} else {
+			held.cluster.unfollow(since)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/decklog/decklog/services/agent/compare"
@@ -20,37 +21,24 @@ func (c *Cluster) Release(ctx context.Context, live *manifest.Object, finalizer,
 		return nil
 	}
 
-	key := manifest.KeyOf(live)
+	return c.change(ctx, live, as, func(ctx context.Context, client dynamic.ResourceInterface) error {
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			held, err := c.Get(ctx, manifest.KeyOf(live), "")
+			if held == nil || held.GetUID() != live.GetUID() || !slices.Contains(held.GetFinalizers(), finalizer) {
+				return err
+			}
 
-	known, err := c.kindToRead(key.GroupKind)
-	if known == nil {
-		return err
-	}
+			patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/metadata/resourceVersion", "value": %q},
+				{"op": "remove", "path": "/metadata/finalizers/%d"}]`,
+				held.GetResourceVersion(), slices.Index(held.GetFinalizers(), finalizer))
 
-	client, err := c.clientAs(as, known.resource, key.Namespace)
-	if err != nil {
-		return err
-	}
+			_, err = client.Patch(ctx, live.GetName(), types.JSONPatchType, patch,
+				metav1.PatchOptions{FieldManager: compare.Manager})
+			if apierrors.IsNotFound(err) {
+				return nil
+			}
 
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		held, err := c.Get(ctx, key, "")
-		if held == nil || held.GetUID() != live.GetUID() || !slices.Contains(held.GetFinalizers(), finalizer) {
 			return err
-		}
-
-		patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/metadata/resourceVersion", "value": %q},
-			{"op": "remove", "path": "/metadata/finalizers/%d"}]`,
-			held.GetResourceVersion(), slices.Index(held.GetFinalizers(), finalizer))
-		_, err = client.Patch(ctx, key.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: compare.Manager})
-
-		return err
+		})
 	})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-
-	return censor(key, err, live)
 }
