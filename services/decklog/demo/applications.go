@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const (
@@ -28,6 +29,16 @@ spec:
   description: Made by decklog demo
   sourceRepos: [%q]
   destinations: [{name: in-cluster, namespace: %s}, {name: in-cluster, namespace: %s}]`, p.repositoryURL, Shop, Billing)
+
+	for _, project := range []string{Shop, Billing} {
+		p.as(platform, "open the project to decklog's own agent").
+			postf("/apis/rbac.authorization.k8s.io/v1/namespaces/"+project+"/rolebindings", `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: %[1]s}
+roleRef: {kind: ClusterRole, name: %[2]q}
+subjects: [{kind: ServiceAccount, namespace: kube-system, name: %[1]s}]`, rbac.DestinationAccount, rbac.DestinationRole)
+	}
 
 	p.as(shopTeam, "expose the shop by hand, until it is in git").postf(namespaces+"/"+Shop+"/services", `
 apiVersion: v1
