@@ -125,28 +125,32 @@ func (a *agenda) request(key events.Key, delay time.Duration, add func(*requests
 	return a.pending[key].done
 }
 
-// work takes turns until the agenda is closed. A turn returns how soon it wants another, or zero for no sooner than usual.
-func (a *agenda) work(take func(events.Key, *notes) time.Duration) {
+// work hands out turns until the agenda is closed. A turn returns how soon it wants another, or zero for no sooner than usual.
+func (a *agenda) work(hand func(key events.Key, turn func()), take func(events.Key, *notes) time.Duration) {
 	for key, closed := a.queue.Get(); !closed; key, closed = a.queue.Get() {
-		notes := a.begin(key)
-
-		switch again := take(key, notes); {
-		case again == forget:
-			a.mutex.Lock()
-			delete(a.notes, key)
-			a.mutex.Unlock()
-		case again > 0:
-			a.queue.AddAfter(key, again)
-		default:
-			a.queue.AddAfter(key, time.Until(notes.refreshAt))
-		}
-
-		if notes.done != nil {
-			close(notes.done)
-		}
-
-		a.queue.Done(key)
+		hand(key, func() { a.attend(key, take) })
 	}
+}
+
+func (a *agenda) attend(key events.Key, take func(events.Key, *notes) time.Duration) {
+	notes := a.begin(key)
+
+	switch again := take(key, notes); {
+	case again == forget:
+		a.mutex.Lock()
+		delete(a.notes, key)
+		a.mutex.Unlock()
+	case again > 0:
+		a.queue.AddAfter(key, again)
+	default:
+		a.queue.AddAfter(key, time.Until(notes.refreshAt))
+	}
+
+	if notes.done != nil {
+		close(notes.done)
+	}
+
+	a.queue.Done(key)
 }
 
 func (a *agenda) begin(key events.Key) *notes {

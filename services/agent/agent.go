@@ -111,11 +111,12 @@ func (s *shift) run(ctx context.Context) {
 	s.reviewAll()
 	working.Go(func() { projects.Run(ctx, s.clusters) })
 
-	for range workers {
-		working.Go(func() {
-			s.agenda.work(func(key events.Key, notes *notes) time.Duration { return s.take(ctx, key, notes) })
-		})
-	}
+	crew := newCrew(&working)
+
+	working.Go(func() {
+		s.agenda.work(func(key events.Key, turn func()) { crew.add(s.clusterNamedBy(key), turn) },
+			func(key events.Key, notes *notes) time.Duration { return s.take(ctx, key, notes) })
+	})
 
 	for {
 		select {
