@@ -145,6 +145,23 @@ func TestDeleteHooksRunOnceAndInWaves(t *testing.T) {
 	w.finalize(post)
 }
 
+func TestADeleteHookWithARandomNameIsNotRunAgainUnderAnother(t *testing.T) {
+	const pre, hook = argocd.PreDeleteFinalizer, "hook=PreDelete"
+
+	w := newWorld(t)
+	w.start(options(), workflow("notify-x1", hook, "hook-delete-policy=HookSucceeded"))
+	w.isHeldUp(pre, "POST notify-x1")
+
+	// The agent died before it had made the other hook, and the next one draws other names.
+	w.objects = []*manifest.Object{workflow("backup-y2", hook), workflow("notify-y2", hook, "hook-delete-policy=HookSucceeded")}
+	w.isHeldUp(pre, "POST notify-x1", "POST backup-y2")
+	w.end("notify-x1", "Succeeded")
+	w.end("backup-y2", "Succeeded")
+	w.finalize(pre)
+	w.finalize(pre + "/cleanup")
+	w.wrote("POST notify-x1", "POST backup-y2", "DELETE notify-x1")
+}
+
 func TestANamespaceIsSparedWhileAnotherApplicationHasObjectsInIt(t *testing.T) {
 	w := newWorld(t)
 	w.sync(options(), namespace("common"), configMap("a"))
