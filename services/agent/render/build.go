@@ -21,9 +21,10 @@ type build struct {
 	own     *origin
 	lenders []*origin
 
-	job      job
-	opened   []*source.Files
-	timeLeft time.Duration
+	job        job
+	opened     []*source.Files
+	submodules []fetched
+	timeLeft   time.Duration
 }
 
 // result returns what is remembered of the source, or else renders it.
@@ -48,7 +49,7 @@ func (b *build) result(ctx context.Context) (*rendering, error) {
 		return nil, err
 	}
 
-	kept := b.cache.keep(key, newRendering(tool, manifests, b.job.Fetched, err), b.request.Hard)
+	kept := b.cache.keep(key, newRendering(tool, manifests, slices.Concat(b.job.Fetched, b.submodules), err), b.request.Hard)
 
 	return kept, kept.failure
 }
@@ -75,29 +76,13 @@ func (b *build) key() (cacheKey, error) {
 }
 
 func (b *build) render(ctx context.Context) (tool string, manifests []byte, err error) {
-	defer func() {
-		for _, files := range b.opened {
-			files.Close()
-		}
-	}()
+	defer b.close()
 
-	if err := b.prepare(ctx); err != nil {
-		return "", nil, err
-	}
-
-	files, err := openTree(b.job.Root)
+	files, err := b.enter(ctx)
 	if err != nil {
 		return "", nil, err
 	}
 	defer files.Close()
-
-	if b.job.Folder, err = files.folder(b.own.folder()); err != nil {
-		return "", nil, err
-	}
-
-	if b.job.Source, err = withOverrides(b.own.Source, files, b.job.Folder, b.request.Instance); err != nil {
-		return "", nil, err
-	}
 
 	tool, plugin, err := b.chooseTool(ctx, files)
 
@@ -113,6 +98,36 @@ func (b *build) render(ctx context.Context) (tool string, manifests []byte, err 
 	}
 
 	return tool, manifests, err
+}
+
+func (b *build) close() {
+	for _, files := range b.opened {
+		files.Close()
+	}
+}
+
+// enter returns the source's files, once the job knows its folder and its options.
+func (b *build) enter(ctx context.Context) (*tree, error) {
+	if err := b.prepare(ctx); err != nil {
+		return nil, err
+	}
+
+	files, err := openTree(b.job.Root)
+	if err != nil {
+		return nil, err
+	}
+
+	if b.job.Folder, err = files.folder(b.own.folder()); err == nil {
+		b.job.Source, err = withOverrides(b.own.Source, files, b.job.Folder, b.request.Instance)
+	}
+
+	if err != nil {
+		_ = files.Close() // nothing was written
+
+		return nil, err
+	}
+
+	return files, nil
 }
 
 // prepare fetches the files of the source and of its lenders.
@@ -137,12 +152,16 @@ func (b *build) prepare(ctx context.Context) (err error) {
 
 // open returns a folder that lasts as long as the build.
 func (b *build) open(ctx context.Context, from *origin) (string, error) {
-	files, err := b.config.Fetcher.Open(ctx, from.access, from.Source, from.revision)
+	files, err := b.config.Fetcher.OpenWithSubmodules(ctx, from.access, from.Source, from.revision, b.request.Access)
 	if err != nil {
 		return "", err
 	}
 
 	b.opened = append(b.opened, files)
+
+	for _, url := range files.Submodules {
+		b.submodules = append(b.submodules, fetched{Remote: remote{URL: url}})
+	}
 
 	return files.Dir, nil
 }

@@ -13,6 +13,8 @@ import (
 // For a chart, it is the folder that holds Chart.yaml.
 type Files struct {
 	Dir string
+	// Submodules has the URL of each that is in it.
+	Submodules []string
 
 	release func()
 }
@@ -23,6 +25,28 @@ func (f *Files) Close() { f.release() }
 // Open gives the files of a resolved revision. It fails if src.Path takes in something that is not fetched, which
 // is a submodule or a file in Git LFS. Elsewhere in the folder, those are absent.
 func (f *Fetcher) Open(ctx context.Context, access Access, src *message.Source, resolved string) (*Files, error) {
+	held, err := f.unpack(ctx, access, src, resolved)
+	if err != nil {
+		return nil, err
+	}
+
+	files := f.filesIn(held)
+
+	if err := held.omitted.Load().refuse(src); err != nil {
+		files.Close()
+
+		return nil, err
+	}
+
+	return files, nil
+}
+
+func (f *Fetcher) filesIn(held *folder) *Files {
+	return &Files{Dir: held.dir, release: sync.OnceFunc(func() { f.cache.release(held) })}
+}
+
+// unpack returns the folder of a revision, which the caller must release.
+func (f *Fetcher) unpack(ctx context.Context, access Access, src *message.Source, resolved string) (*folder, error) {
 	r, store, err := f.storeOf(access, src)
 	if err != nil {
 		return nil, err
@@ -34,7 +58,6 @@ func (f *Fetcher) Open(ctx context.Context, access Access, src *message.Source, 
 	}
 
 	held := f.cache.hold(filesPrefix + digestOf(r.key, name))
-	files := &Files{Dir: held.dir, release: sync.OnceFunc(func() { f.cache.release(held) })}
 
 	if held.omitted.Load() == nil {
 		select {
@@ -45,18 +68,13 @@ func (f *Fetcher) Open(ctx context.Context, access Access, src *message.Source, 
 		}
 	}
 
-	// A source that only lends its files to others has no path of its own.
-	if err == nil && (src.Ref == "" || src.Path != "") {
-		err = held.omitted.Load().within(src.Path)
-	}
-
 	if err != nil {
-		files.Close()
+		f.cache.release(held)
 
 		return nil, r.blame(err)
 	}
 
-	return files, nil
+	return held, nil
 }
 
 // fill makes the files of a revision, unless that has been done.

@@ -160,7 +160,7 @@ func (c checkout) folder(ctx context.Context, prefix string, id plumbing.Hash) e
 		case strings.Contains(entry.Name, "/"):
 			err = fmt.Errorf("the file name %q is not allowed", name)
 		case entry.Mode == filemode.Submodule:
-			err = c.to.omit(name, "is a git submodule, and those are not fetched: name its repository as a source instead")
+			err = c.to.omit(omission{name: name, reason: "is a git submodule that is not fetched", commit: entry.Hash.String()})
 		case entry.Mode == filemode.Dir:
 			if err = c.to.folder(name); err == nil {
 				err = c.folder(ctx, name+"/", entry.Hash)
@@ -192,7 +192,7 @@ func (c checkout) file(name string, entry object.TreeEntry) error {
 	case entry.Mode == filemode.Symlink:
 		return c.to.link(name, string(content))
 	case bytes.HasPrefix(content, lfsPointer) && (c.wantLFS || slices.Contains(renderedExtensions, path.Ext(name))):
-		return c.to.omit(name, "is kept in Git LFS, which is not supported")
+		return c.to.omit(omission{name: name, reason: "is kept in Git LFS, which is not supported"})
 	default:
 		return c.to.file(name, entry.Mode == filemode.Executable, int64(len(content)), bytes.NewReader(content))
 	}

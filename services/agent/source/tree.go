@@ -145,10 +145,10 @@ func (t *tree) link(name, target string) error {
 	return t.admit(name, 0)
 }
 
-func (t *tree) omit(name, reason string) error {
-	t.omitted = append(t.omitted, omission{name, reason})
+func (t *tree) omit(omitted omission) error {
+	t.omitted = append(t.omitted, omitted)
 
-	return t.admit(name, 0)
+	return t.admit(omitted.name, 0)
 }
 
 func (t *tree) makeLinks() error {

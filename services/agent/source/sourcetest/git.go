@@ -19,7 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 )
 
-// Submodule is the content that makes a path a submodule.
+// Submodule is the content that makes a path a submodule, at the commit that follows it.
 const Submodule = "\x00submodule"
 
 const mainBranch = "refs/heads/main"
@@ -188,6 +188,7 @@ func (g *Git) storeTree(files map[string]string) plumbing.Hash {
 	for path, content := range files {
 		name, rest, nested := strings.Cut(path, "/")
 		target, isLink := strings.CutPrefix(content, linkMark)
+		commit, isSubmodule := strings.CutPrefix(content, Submodule)
 
 		switch {
 		case nested && folders[name] == nil:
@@ -196,8 +197,8 @@ func (g *Git) storeTree(files map[string]string) plumbing.Hash {
 			folders[name][rest] = content
 		case isLink:
 			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Symlink, Hash: g.storeBlob(target)})
-		case content == Submodule:
-			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Submodule, Hash: plumbing.Hash{1}})
+		case isSubmodule:
+			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Submodule, Hash: plumbing.NewHash(commit)})
 		default:
 			entries = append(entries, object.TreeEntry{Name: name, Mode: filemode.Regular, Hash: g.storeBlob(content)})
 		}
