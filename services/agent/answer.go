@@ -55,6 +55,7 @@ var responders = []responder{
 	on(link.Tags, (*shift).tags),
 	on(link.Charts, (*shift).charts),
 	on(link.Apps, (*shift).apps),
+	on(link.SourceDetails, (*shift).sourceDetails),
 }
 
 func (s *shift) answer(ctx context.Context, question *uplink.Question) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/services/agent/render"
 	"github.com/decklog/decklog/services/agent/source"
 )
 
@@ -107,4 +108,22 @@ func (s *shift) apps(ctx context.Context, query message.RepositoryAppsQuery) (ap
 	})
 
 	return apps, err
+}
+
+// sourceDetails needs no cluster, so it goes by the versions that Helm assumes.
+func (s *shift) sourceDetails(ctx context.Context, query message.SourceDetailsQuery) (none message.SourceDetails, _ error) {
+	view, application := s.link.View(), new(message.Application)
+	application.Metadata.Name, application.Spec.Project = path.Base(cmp.Or(query.AppName, "unnamed")), query.AppProject
+
+	project, err := argocd.ProjectFor(view, s.Namespace, query.AppProject)
+	if err != nil {
+		return none, mistakeError{err}
+	}
+
+	within := &placement{subject: &subject{shift: s, view: view}, project: project}
+
+	return s.renderer.Details(ctx, &render.Request{
+		Application: application, Instance: application.Metadata.Name, Sources: []message.Source{query.Source},
+		Access: within.access, NotBefore: time.Now(),
+	})
 }

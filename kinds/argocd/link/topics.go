@@ -42,6 +42,8 @@ const (
 	Validate       Topic[Validation, message.Empty]         = "validate"
 	TestRepository Topic[message.Repository, message.Empty] = "test-repository"
 	TestCluster    Topic[message.Cluster, message.Empty]    = "test-cluster"
+	// SourceDetails names a project, within which the agent stays.
+	SourceDetails Topic[message.SourceDetailsQuery, message.SourceDetails] = "source-details"
 )
 
 // These are about what is registered. They only name it, so that stored credentials go nowhere but where they are

@@ -108,3 +108,24 @@ type RepositoryApp struct {
 	Type string `json:"type,omitzero" wire:"1"`
 	Path string `json:"path,omitzero" wire:"2"`
 }
+
+// SourceDetails say which tool renders a source, and what can be set for it.
+type SourceDetails struct {
+	Type      string            `json:"type,omitzero"      wire:"1"`
+	Helm      *HelmDetails      `json:"helm,omitzero"      wire:"3"`
+	Kustomize *KustomizeDetails `json:"kustomize,omitzero" wire:"4"`
+}
+
+// HelmDetails are a chart's.
+type HelmDetails struct {
+	Name           string              `json:"name,omitzero"           wire:"1"`
+	ValueFiles     []string            `json:"valueFiles,omitzero"     wire:"3"`
+	Parameters     []HelmParameter     `json:"parameters,omitzero"     wire:"4"`
+	Values         string              `json:"values,omitzero"         wire:"5"`
+	FileParameters []HelmFileParameter `json:"fileParameters,omitzero" wire:"6"`
+}
+
+// KustomizeDetails are a kustomization's.
+type KustomizeDetails struct {
+	Images []string `json:"images,omitzero" wire:"3"`
+}

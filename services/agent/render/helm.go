@@ -34,6 +34,11 @@ func (t *task) helm(ctx context.Context) error {
 		return err
 	}
 
+	return t.template(ctx, given, options)
+}
+
+// template renders the chart in the task's folder with some values.
+func (t *task) template(ctx context.Context, given document.Tree, options *message.Helm) error {
 	top, err := loadChart(t.files, t.Folder)
 	if err != nil {
 		return err
@@ -154,7 +159,7 @@ func (t *task) addTemplates(ctx context.Context, rendered map[string]string, ski
 	}
 
 	for _, hook := range hooks {
-		if !skipTests || !slices.Contains(hook.Events, release.HookTest) {
+		if !t.skipHooks && (!skipTests || !slices.Contains(hook.Events, release.HookTest)) {
 			manifests = append(manifests, releaseutil.Manifest{Name: hook.Path, Content: hook.Manifest})
 		}
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -13,8 +14,8 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 )
 
-// kustomize does what `kustomize build` does with no flags: no plugins, and no file from above its kustomization.
-func (t *task) kustomize() error {
+// kustomize does what `kustomize build --enable-helm` does: no plugins, and no file from above its kustomization.
+func (t *task) kustomize(ctx context.Context) error {
 	if version := cmp.Or(t.Source.Kustomize, &message.Kustomize{}).Version; version != "" {
 		return fmt.Errorf("kustomize.version %q is not supported: leave it out, to use the agent's Kustomize 5", version)
 	}
@@ -23,7 +24,7 @@ func (t *task) kustomize() error {
 		return fmt.Errorf("the folder %q has no kustomization.yaml", t.Folder)
 	}
 
-	files := newKustomizeFiles(t)
+	files := newKustomizeFiles(ctx, t)
 
 	// Kustomize keeps a kustomization's own schema in a global variable, where the next job would find it.
 	defer func() {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,16 +35,20 @@ type kustomizeFiles struct {
 
 	task     *task
 	mounts   map[string]string
-	verbatim map[string]bool // files that a generator takes in as they are
+	verbatim map[string]bool   // files that a generator takes in as they are
+	inflated map[string][]byte // the manifests of each of helmCharts, under a name that is on no disk
+
+	ctx context.Context //nolint:containedctx // Kustomize's calls have none
 
 	ownSchema bool
 	// refusal is kept because Kustomize takes a kustomization that cannot be read for one that is absent.
 	refusal error
 }
 
-func newKustomizeFiles(t *task) *kustomizeFiles {
+func newKustomizeFiles(ctx context.Context, t *task) *kustomizeFiles {
 	return &kustomizeFiles{
 		FileSystem: filesys.MakeFsInMemory(), task: t, mounts: map[string]string{ownMount: t.Root}, verbatim: map[string]bool{},
+		inflated: map[string][]byte{}, ctx: ctx,
 	}
 }
 
@@ -79,6 +84,10 @@ func (k *kustomizeFiles) follow(name string) (followed, onDisk string, err error
 }
 
 func (k *kustomizeFiles) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	if k.inflated[name] != nil {
+		return filesys.ConfirmedDir(path.Dir(name)), path.Base(name), nil
+	}
+
 	followed, onDisk, err := k.follow(name)
 	if err != nil {
 		return "", "", err
@@ -92,6 +101,10 @@ func (k *kustomizeFiles) CleanedAbs(name string) (filesys.ConfirmedDir, string, 
 }
 
 func (k *kustomizeFiles) ReadFile(name string) ([]byte, error) {
+	if manifests := k.inflated[name]; manifests != nil {
+		return manifests, nil
+	}
+
 	_, onDisk, err := k.follow(name)
 	if err != nil {
 		return nil, err
@@ -143,10 +156,6 @@ func (k *kustomizeFiles) adapt(folder string, data []byte) ([]byte, error) {
 		into.FixKustomization()
 	}
 
-	if len(written.HelmCharts) > 0 {
-		return nil, errors.New("helmCharts is not supported: make the chart another source of the application, or use a plugin")
-	}
-
 	k.ownSchema = k.ownSchema || len(written.OpenAPI) > 0
 	k.noteVerbatim(folder, &written)
 
@@ -162,6 +171,10 @@ func (k *kustomizeFiles) adapt(folder string, data []byte) ([]byte, error) {
 		if err := k.localize(folder, names); err != nil {
 			return nil, err
 		}
+	}
+
+	if err := k.inflateCharts(folder, &adapted); err != nil {
+		return nil, err
 	}
 
 	if reflect.DeepEqual(written, adapted) {

@@ -126,7 +126,7 @@ func TestAKustomizationReadsOnlyItsRepositoryAndQuotesNoSecret(t *testing.T) {
 		"download": {"resources: ['" + server + "/install.yaml']", "not downloaded"},
 		"patch":    {"patches: [{path: '" + server + "/patch'}]", "not downloaded"},
 		"builtin":  {builtin + server + "/patch'}", "not downloaded"},
-		"helm":     {"helmCharts: [{name: a, repo: '" + server + "'}]", "helmCharts is not supported"},
+		"helm":     {"{helmCharts: [{name: a}], helmGlobals: {chartHome: '" + upward + "'}}", "outside the repository"},
 		"plugin":   {"generators: [plugin.yaml]", "plugins disabled"},
 		"typo":     {"resource: [a.yaml]", `typo/kustomization.yaml|unknown field "resource"`},
 		"literal":  {"secretGenerator: [{name: a, literals: [a=" + secret + ", " + secret + "]}]", "KEY=VALUE"},

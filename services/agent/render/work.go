@@ -103,6 +103,8 @@ type task struct {
 	files *tree
 	out   output
 	lacks []remote
+	// skipHooks leaves out those of a chart.
+	skipHooks bool
 }
 
 func perform(ctx context.Context, given *job) (answer *reply) {
@@ -140,7 +142,7 @@ func (t *task) run(ctx context.Context) (err error) {
 	case TypeHelm:
 		return t.helm(ctx)
 	case TypeKustomize:
-		return t.kustomize()
+		return t.kustomize(ctx)
 	case toolJsonnet:
 		return t.jsonnet()
 	default:

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/argocd"
@@ -90,11 +94,38 @@ func serveRepositoryContents(server *rpc.Server) {
 	rpc.Unary(server, service+"GetAppDetails", sourceDetails, "POST /api/v1/repositories/{source.repoURL}/appdetails *")
 }
 
-// sourceDetails says, to whoever may look into the repository, that no agent can do it.
-func sourceDetails(call *pipeline.Call, query *message.SourceDetailsQuery) (emptyReply, error) {
-	_, err := repositories(call).RepositoryToRead(call.Reader(), usedBy(call, query.AppProject, query.Source.RepoURL))
+// sourceDetails shows what is in a repository's files, so it also takes an application that has the source, or the right to
+// make one.
+func sourceDetails(call *pipeline.Call, query *message.SourceDetailsQuery) (message.JSON[message.SourceDetails], error) {
+	query.AppProject = cmp.Or(query.AppProject, argocd.DefaultProject)
+	named := reference{Name: query.AppName, Project: query.AppProject}
 
-	return nil, cmp.Or(err, notImplemented("the parameters of a source"))
+	if namespace, name, qualified := strings.Cut(query.AppName, "/"); qualified {
+		named.AppNamespace, named.Name = namespace, name
+	}
+
+	if !hasSource(call, named, &query.Source) {
+		// An agent admits an application of another namespace only if the project lists that, which is not known of this one.
+		if err := argocd.MayCreate(call.Reader(), applicationKey(reference{Name: named.Name}), query.AppProject); err != nil {
+			return nil, err
+		}
+	}
+
+	return lookInto(call, usedBy(call, query.AppProject, query.Source.RepoURL), link.SourceDetails, "the details of a source",
+		func(argocd.Entry) message.SourceDetailsQuery { return *query })
+}
+
+func hasSource(call *pipeline.Call, named reference, source *message.Source) bool {
+	record, err := findApplication(call, "get", named)
+	if err != nil || !argocd.IsServed(call.Reader(), argocd.Namespace, record) {
+		return false
+	}
+
+	stored, err := argocd.ApplicationOf(record)
+
+	return err == nil && slices.ContainsFunc(argocd.SourcesOf(&stored.Spec), func(own message.Source) bool {
+		return equality.Semantic.DeepEqual(&own, source)
+	})
 }
 
 // usedBy names a project's own repository, or else the one that is for all.
