@@ -156,9 +156,8 @@ func (p *placement) pairOf(
 		resource.Key, resource.Desired, resource.Hook = manifest.KeyOf(target), target, manifest.Hooks(target) != nil
 	}
 
-	// The caller has only masks, and with values of its own it could test guesses at the real ones.
 	if known, found := managed[resource.Key]; found && resource.Key.GroupKind == manifest.Secret && resource.Desired != nil {
-		resource.Desired = known.Desired
+		resource.Desired = unmasked(resource.Desired, &known)
 	}
 
 	resource.Live = managed[resource.Key].Live

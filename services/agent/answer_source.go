@@ -88,9 +88,9 @@ func (s *subject) manifests(ctx context.Context, query message.ManifestQuery) (r
 		if err := s.tracker.Track(object, s.instance, spec.Destination.Namespace); err != nil {
 			return reply, fmt.Errorf("%s: %w", manifest.KeyOf(object), err)
 		}
-
-		reply.Manifests = append(reply.Manifests, shown(object)...)
 	}
+
+	reply.Manifests = placed.shownBeside(ctx, rendered.Objects)
 
 	return reply, nil
 }

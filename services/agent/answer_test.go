@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/decklog/decklog/services/agent/source/sourcetest"
 	"github.com/decklog/decklog/services/servicetest"
 )
@@ -181,6 +183,45 @@ func TestActionsAndServerSideDiffsReachTheCluster(t *testing.T) {
 		"modified", "false")
 }
 
+func TestAnotherRevisionsSecretDiffersOnlyWhereItsValuesDo(t *testing.T) {
+	l := newLoop(t)
+	shop, deployed := l.deployed(map[string]string{})
+	rotated := l.git.Commit(map[string]string{"shop/secret.yaml": strings.Replace(secret, "hunter2", "second", 1)})
+	other := l.git.CommitOn("other", map[string]string{"shop/secret.yaml": strings.Replace(secret, "hunter2", "third", 1)})
+
+	shop.refresh()
+
+	live := l.call(200, "GET "+argoApplications+"/shop/managed-resources?kind=Secret", "").Get("items.0.normalizedLiveState")
+
+	for revision, differs := range map[string]bool{deployed: false, rotated: true, other: true} {
+		target := l.call(200, "GET "+argoApplications+"/shop/manifests?revision="+revision, "").Get("manifests.1")
+		if got := gjson.Get(target, "data").Raw != gjson.Get(live, "data").Raw; got != differs {
+			t.Errorf("that %s differs from %s should be %t", target, live, differs)
+		}
+
+		l.call(200, "GET "+argoApplications+"/shop/server-side-diff?targetManifests="+url.QueryEscape(target), "",
+			"modified", strconv.FormatBool(differs))
+	}
+}
+
+func TestTheDetailsOfASourceListWhatCanBeSet(t *testing.T) {
+	l := newLoop(t)
+	l.git.Commit(map[string]string{
+		"web/Chart.yaml": "{name: web, version: 1.0.0}", "web/values.yaml": "{image: {tag: v1}, ports: [80], a.b: true}",
+		"web/values-prod.yaml": "image: {tag: v2}", "plain/map.yaml": configMap("a", "one"),
+	})
+	l.project("strict", `"sourceRepos":["https://git.example/*"]`)
+
+	details := "POST /api/v1/repositories/" + url.QueryEscape(l.git.URL) + "/appdetails"
+
+	l.call(200, details, `{"source":{"path":"web","helm":{"valueFiles":["values-prod.yaml"]}}}`, "type", "Helm",
+		"helm.valueFiles", `["values-prod.yaml","values.yaml"]`, "helm.values", "tag: v1",
+		"helm.parameters.#.name", `["a\\.b","image.tag","ports[0]"]`, "helm.parameters.#.value", `["true","v2","80"]`)
+	l.call(200, details, `{"source":{"path":"plain"}}`, "type", "Directory", "helm", "")
+	l.call(400, details, `{"source":{"path":"missing"}}`, "message", "does not exist")
+	l.call(400, details, `{"source":{"path":"web"},"appProject":"strict"}`, "message", "not permitted in project")
+}
+
 func TestValidationAsksOnlyAboutWhatTheProjectPermits(t *testing.T) {
 	l := newLoop(t)
 	l.deployed(map[string]string{"broken/x.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: ["})
@@ -292,7 +333,6 @@ func TestRepositoriesAndClustersAreTriedByTheAgent(t *testing.T) {
 	registry.Push("shop", "1.0.0", map[string]string{"map.yaml": configMap("shop", "one")})
 	l.call(200, "POST /api/v1/repositories", fmt.Sprintf(`{"repo":"%s/shop","insecureOCIForceHttp":true}`, registry.URL))
 	l.call(200, "GET /api/v1/repositories/"+url.QueryEscape(registry.URL+"/shop")+"/oci-tags", "", "tags", `["1.0.0"]`)
-	l.call(501, "POST "+one+"/appdetails", "{}", "code", "12")
 
 	cluster := func(token string) string {
 		authority, err := json.Marshal(l.CA)

@@ -34,7 +34,7 @@ func Mask(versions ...*Object) []*Object {
 
 		data := map[string]any{}
 
-		for name, value := range valuesOf(version) {
+		for name, value := range SecretValues(version) {
 			if seen[name] == nil {
 				seen[name] = map[string]int{}
 			}
@@ -96,8 +96,8 @@ func MaskAt(value any, path []string) {
 	}
 }
 
-// valuesOf returns a Secret's values as a cluster would store them, even those that it would refuse.
-func valuesOf(secret *Object) map[string]string {
+// SecretValues returns a Secret's values as a cluster would store them, even those that it would refuse.
+func SecretValues(secret *Object) map[string]string {
 	values := map[string]string{}
 
 	data, _ := secret.Object["data"].(map[string]any)
