@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 )
 
@@ -34,14 +33,12 @@ func (a *Agent) start(ctx context.Context, gateway *Endpoint, args []string) err
 	if err != nil {
 		return err
 	}
-	issue := exec.CommandContext(ctx, binary, "agent", "token", "--kubeconfig", gateway.Kubeconfig) //nolint:gosec // Ours.
-	issue.Stderr = os.Stderr
-	token, err := issue.Output()
+	token, err := gateway.Run(ctx, "", "agent", "token")
 	if err != nil {
-		return fmt.Errorf("decklog agent token: %w", err)
+		return err
 	}
 	tokenFile := filepath.Join(a.dir, "token")
-	if err := os.WriteFile(tokenFile, token, 0o600); err != nil {
+	if err := os.WriteFile(tokenFile, []byte(token), 0o600); err != nil {
 		return fmt.Errorf("write the agent's token: %w", err)
 	}
 	a.Process, err = startProcess(ctx, a.dir, binary, append([]string{

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -30,6 +31,34 @@ func DecklogFor(tb testing.TB, flags ...string) *Decklog {
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, decklog.Stop()) })
 	return decklog
+}
+
+// KubernetesFor is [DecklogFor] for a kube-apiserver.
+func KubernetesFor(tb testing.TB) *Peer {
+	tb.Helper()
+	cluster, err := StartKubernetes(tb.Context())
+	must(tb, err)
+	tb.Cleanup(func() { must(tb, cluster.Stop()) })
+	return cluster
+}
+
+// AgentFor returns an agent that is killed when the test ends, if it still runs. It must not have panicked.
+func AgentFor(tb testing.TB, gateway *Endpoint, flags ...string) *Agent {
+	tb.Helper()
+	agent, err := StartAgent(tb.Context(), gateway, flags...)
+	must(tb, err)
+	tb.Cleanup(func() {
+		log := agent.LogTail()
+		if strings.Contains(log, "panic") {
+			tb.Error("an agent has panicked")
+		}
+		if tb.Failed() {
+			tb.Logf("the log of the agent with %q ends:\n%s", flags, log)
+		}
+		agent.Kill()
+		_ = agent.Stop() // which complains of the kill, and deletes the files
+	})
+	return agent
 }
 
 // ReferenceFor finds something in the reference folder, or skips the test and says what is not checked.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/decklog/decklog/services/agent/source/sourcetest"
@@ -56,36 +55,18 @@ func TestTheAgentDeploysToKubernetes(t *testing.T) {
 
 func setStage(t *testing.T) *stage {
 	t.Helper()
-	decklog, err := servers.StartDecklog(t.Context())
-	must(t, err)
-	t.Cleanup(func() { must(t, decklog.Stop()) })
+	decklog := servers.DecklogFor(t)
 	member, err := decklog.Member(t.Context(), t.TempDir(), "admin", "argocd")
 	must(t, err)
 
-	cluster, err := servers.StartKubernetes(t.Context())
-	must(t, err)
-	t.Cleanup(func() { must(t, cluster.Stop()) })
+	cluster := servers.KubernetesFor(t)
 	must(t, cluster.StartControllers(t.Context()))
 	return &stage{decklog: decklog, cluster: cluster, member: member}
 }
 
 func (s *stage) startAgent(t *testing.T, refresh string) *servers.Agent {
 	t.Helper()
-	agent, err := servers.StartAgent(t.Context(), s.decklog.Endpoint,
-		"--cluster-kubeconfig", s.cluster.Kubeconfig, "--refresh", refresh)
-	must(t, err)
-	t.Cleanup(func() {
-		log := agent.LogTail()
-		if t.Failed() {
-			t.Logf("the log of the agent with --refresh %s ends:\n%s", refresh, log)
-		}
-		if strings.Contains(log, "panic") {
-			t.Error("an agent has panicked")
-		}
-		agent.Kill()
-		_ = agent.Stop() // which complains of the kill, and deletes the files
-	})
-	return agent
+	return servers.AgentFor(t, s.decklog.Endpoint, "--cluster-kubeconfig", s.cluster.Kubeconfig, "--refresh", refresh)
 }
 
 // scene has an application, a repository and a namespace of its own, all under one name.

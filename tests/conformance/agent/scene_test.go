@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"path"
 	"strings"
 
@@ -178,10 +177,7 @@ func byPolicy(commit string) string { return "automated sync to " + commit }
 // run returns what a command of decklog's prints.
 func (s *scene) run(args ...string) string {
 	s.Helper()
-	args = append(args, "--kubeconfig", s.decklog.Kubeconfig)
-	output, err := exec.CommandContext(s.Context(), s.decklog.Binary, args...).CombinedOutput()
-	if err != nil {
-		s.Fatalf("decklog %s: %v: %s", strings.Join(args, " "), err, output)
-	}
-	return string(output)
+	output, err := s.decklog.Run(s.Context(), "", args...)
+	must(s, err)
+	return output
 }

@@ -42,6 +42,9 @@ func servedDepartures() map[string]departure {
 		"get-refresh": {agentsStatus, ownStatus}, "sync": {agentsStatus, ownStatus},
 		"get-after-sync": {agentsStatus, ownStatus}, "rollback": {agentsStatus, ownStatus},
 
+		"get-waiting-on-hook": {agentsStatus, workloadStatus}, "get-after-terminate": {agentsStatus, workloadStatus},
+		"get-auto-synced": {agentsStatus, workloadStatus},
+
 		"managed-resources": {liveStates, withoutAppliedSecrets},
 		"cluster-list":      {notConnected, ownCluster},
 	}
@@ -61,9 +64,11 @@ func TestTheExchangesThatTakeAnAgent(t *testing.T) {
 	standIn := strings.NewReplacer(recordedRepository, git.URL, recordedMissing, missing.URL+"/none.git", recordedCommit, commit)
 
 	send(t, r.server, http.StatusCreated, http.MethodPost, "/api/v1/namespaces", object{"metadata": object{"name": "demo"}})
-	r.await(t, "/api/v1/clusters", func(list object) bool {
-		return at[string](at[[]any](list, "items")[0], "connectionState", "status") == "Successful"
+	send(t, r.server, http.StatusCreated, http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/namespaces/demo/rolebindings", object{
+		"metadata": object{"name": "open"}, "roleRef": object{"kind": "ClusterRole", "name": "system:agent-destination"},
+		"subjects": []any{object{"kind": "ServiceAccount", "namespace": "kube-system", "name": "decklog-in-cluster"}},
 	})
+	r.awaitAgent(t)
 
 	for _, e := range recorded {
 		if slices.Contains(servedExchanges(), e.Name) {
@@ -78,6 +83,13 @@ func TestTheExchangesThatTakeAnAgent(t *testing.T) {
 			t.Errorf("%s takes an agent, and was not replayed with one", name)
 		}
 	}
+}
+
+func (r *replay) awaitAgent(t *testing.T) {
+	t.Helper()
+	r.await(t, "/api/v1/clusters", func(list object) bool {
+		return at[string](at[[]any](list, "items")[0], "connectionState", "status") == "Successful"
+	})
 }
 
 func (r *replay) await(t *testing.T, path string, holds func(object) bool) {
