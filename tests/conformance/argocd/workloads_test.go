@@ -67,11 +67,25 @@ func (r *replay) leadUpTo(t *testing.T, e exchange) {
 	})
 }
 
-// workloadStatus is [ownStatus] with no hook among the resources, and no message beside the application's health.
+// workloadStatus is [ownStatus] with no hook among the resources, no message beside the application's health, and
+// more in the info of an automated sync.
 func workloadStatus(t *testing.T, r replayed) answer {
 	t.Helper()
 	status := at[object](r.recorded.Body, "status")
 	status["resources"] = slices.DeleteFunc(at[[]any](status, "resources"), func(one any) bool { return at[bool](one, "hook") })
 	delete(at[object](status, "health"), "message")
-	return ownStatus(t, r)
+	for _, resource := range at[[]any](status, "resources") {
+		if at[string](resource, "kind") == "Deployment" {
+			at[object](resource, "health")["message"] = "Waiting for its controller to see the latest spec"
+		}
+	}
+
+	want := ownStatus(t, r)
+	if operation := at[object](want.Body, "status", "operationState", "operation"); at[bool](operation, "initiatedBy", "automated") {
+		operation["info"] = append([]any{
+			object{"name": "decklog.io/destination", "value": inCluster + " demo"},
+			object{"name": "decklog.io/project", "value": "default, generation 1"},
+		}, at[[]any](operation, "info")...)
+	}
+	return want
 }
