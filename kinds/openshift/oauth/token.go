@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	oauthv1 "github.com/openshift/api/oauth/v1"
@@ -51,9 +52,12 @@ const (
 	providerAnnotation = "decklog/login-provider"
 )
 
+// maxTokenIDLength is not in the pattern, which would then take megabytes to compile at every start.
+const maxTokenIDLength = 128
+
 var (
 	hashedName = regexp.MustCompile(`^` + Prefix + `[\w-]{43}$`)
-	tokenID    = regexp.MustCompile(`^\PC{1,128}$`)
+	tokenID    = regexp.MustCompile(`^\PC+$`)
 )
 
 // Token returns the token that holds a secret of [SecretBytes].
@@ -220,7 +224,7 @@ func IDOf(token *kinds.Record) string {
 
 // ValidateID checks an id that a client has chosen for a token. It ends up in other people's terminals.
 func ValidateID(id string) error {
-	if !tokenID.MatchString(id) {
+	if !tokenID.MatchString(id) || utf8.RuneCountInString(id) > maxTokenIDLength {
 		return apierrors.NewBadRequest("a token's id must be 1 to 128 printable characters")
 	}
 
