@@ -14,6 +14,8 @@ const (
 	// Patience is how long a client may take over each strideBytes of a reply.
 	Patience    = time.Minute
 	strideBytes = 256 << 10
+	// bufferedBytes is the size up to which net/http sends a reply, with its headers, in one piece.
+	bufferedBytes = 3 << 10
 	// looksPerPatience is how often a long request is looked at in that time.
 	looksPerPatience = 6
 
@@ -40,7 +42,7 @@ func Guard(server *http.Server, patience time.Duration) {
 		next: server.Handler, patience: patience, users: newBudget(1), strangers: newBudget(strangersFraction),
 	}
 	server.ReadHeaderTimeout, server.WriteTimeout, server.IdleTimeout = headerTimeout, patience, idleTimeout
-	server.MaxHeaderBytes = maxHeaderBytes
+	server.MaxHeaderBytes, server.ConnContext = maxHeaderBytes, withSocket
 	// A stream's own deadline cannot end it while its whole connection is stuck.
 	server.HTTP2 = &http.HTTP2Config{MaxReadFrameSize: maxFrameBytes, WriteByteTimeout: patience}
 }
@@ -68,6 +70,8 @@ type ticket struct {
 	received
 
 	guard *guard
+	// socket is nil under HTTP/2, where the connection is not one request's to hold up.
+	socket *corkable
 	// steps counts the beginnings and ends of writes, so it is odd during one.
 	steps    atomic.Uint32
 	watchdog *time.Timer
@@ -94,6 +98,10 @@ func (t *ticket) begin(writer http.ResponseWriter, request *http.Request) {
 	t.ResponseWriter, t.unread = writer, request.ContentLength != 0 && request.ProtoMajor == 1
 	t.steps.Store(0)
 
+	if request.ProtoMajor == 1 {
+		t.socket, _ = request.Context().Value(socketKey{}).(*corkable)
+	}
+
 	if interval := t.guard.patience / looksPerPatience; t.watchdog == nil {
 		t.watchdog = time.AfterFunc(interval, t.look)
 	} else {
@@ -106,7 +114,7 @@ func (t *ticket) end() {
 
 	t.mutex.Lock()
 	t.watchdog.Stop()
-	t.ResponseWriter, t.received, t.stepsSeen = nil, received{}, 0
+	t.ResponseWriter, t.socket, t.received, t.stepsSeen = nil, nil, received{}, 0
 	t.mutex.Unlock()
 
 	t.guard.tickets.Put(t)
@@ -140,16 +148,43 @@ func (t *ticket) WriteHeader(code int) {
 
 func (t *ticket) Write(data []byte) (written int, err error) {
 	for stride := range slices.Chunk(data, strideBytes) {
-		t.steps.Add(1)
-		count, err := t.ResponseWriter.Write(stride)
-		t.steps.Add(1)
+		err = t.step(len(stride), func() error {
+			count, err := t.ResponseWriter.Write(stride)
+			written += count
 
-		if written += count; err != nil {
-			return written, err
+			return err
+		})
+		if err != nil {
+			break
 		}
 	}
 
-	return written, nil
+	return written, err
+}
+
+// sendWhole writes all of a reply that fits one stride, in one call to the kernel.
+func (t *ticket) sendWhole(size int, parts [][]byte) error {
+	return t.step(size, func() error {
+		for _, part := range parts {
+			if _, err := t.ResponseWriter.Write(part); err != nil {
+				return err
+			}
+		}
+
+		return http.NewResponseController(t.ResponseWriter).Flush()
+	})
+}
+
+// step is one write, as the watchdog counts them.
+func (t *ticket) step(size int, write func() error) error {
+	t.steps.Add(1)
+	defer t.steps.Add(1)
+
+	if size < bufferedBytes {
+		return write()
+	}
+
+	return t.socket.gather(write)
 }
 
 // FlushError is what an [http.ResponseController] looks for.

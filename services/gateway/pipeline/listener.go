@@ -41,8 +41,8 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 
-		held, network := &heldConnection{Conn: connection}, NetworkOf(connection.RemoteAddr().String()).String()
-		if held.hold.Cover(l.connections, network, 1) {
+		held := &heldConnection{corkable: corkable{Conn: connection}}
+		if held.hold.Cover(l.connections, NetworkOf(connection.RemoteAddr().String()).String(), 1) {
 			return held, nil
 		}
 
@@ -53,7 +53,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 }
 
 type heldConnection struct {
-	net.Conn
+	corkable
 
 	hold   share.Hold
 	closed sync.Once

@@ -17,8 +17,11 @@ import (
 // compressAbove is the size from which compressing a reply saves more time than it takes.
 const compressAbove = 128 << 10
 
+// bufferBytes leaves a cork room for what TLS and chunking add.
+const bufferBytes = corkBytes - 4<<10
+
 var (
-	buffers     = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+	buffers     = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bufferBytes) }}
 	compressors = sync.Pool{New: func() any {
 		compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
 
@@ -37,6 +40,10 @@ func Send(c echo.Context, code int, mediaType string, parts ...[]byte) error {
 	response.Header().Set("Content-Type", mediaType)
 	response.Header().Set("Content-Length", strconv.Itoa(size))
 	response.WriteHeader(code)
+
+	if t, direct := response.Writer.(*ticket); direct && t.socket != nil && size >= bufferedBytes && size <= strideBytes {
+		return t.sendWhole(size, parts)
+	}
 
 	for _, part := range parts {
 		if _, err := response.Write(part); err != nil {
