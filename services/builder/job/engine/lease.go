@@ -26,6 +26,9 @@ const (
 	LeaseLabel = "io.decklog.lease"
 	// Patience is how long the engine gets for what must be done even though a build has been stopped.
 	Patience = 2 * time.Minute
+
+	maxReleases  = 100
+	releasePause = 200 * time.Millisecond
 )
 
 // Engine is a connection to one.
@@ -54,31 +57,48 @@ func (l Lease) Image(tag string) string { return registry + string(l) + ":" + ta
 
 // Release removes the containers and the images of the leases that are over, and all that was built on those images.
 func (e Engine) Release(ctx context.Context, over func(Lease) bool) error {
-	containers, err := e.Client.ContainerList(ctx, client.ContainerListOptions{
-		All: true, Filters: client.Filters{}.Add("label", LeaseLabel),
-	})
+	// The engine winds up a build that was stopped in its own time, and gives no signal when it has.
+	for tries := 1; ; tries++ {
+		err := e.release(ctx, over)
+		if !errdefs.IsConflict(err) || tries == maxReleases {
+			return err
+		}
+
+		select {
+		case <-time.After(releasePause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (e Engine) release(ctx context.Context, over func(Lease) bool) error {
+	images, err := e.imagesOf(ctx, over)
 	if err != nil {
 		return err
 	}
 
+	containers, err := e.Client.ContainerList(ctx, client.ContainerListOptions{All: true})
+
 	for _, found := range containers.Items {
-		if over(Lease(found.Labels[LeaseLabel])) {
+		if over(Lease(found.Labels[LeaseLabel])) || slices.Contains(images, found.ImageID) {
 			_, failed := e.Client.ContainerRemove(ctx, found.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 			err = errors.Join(err, unlessGone(failed))
 		}
 	}
 
-	return errors.Join(err, e.releaseImages(ctx, over))
-}
-
-func (e Engine) releaseImages(ctx context.Context, over func(Lease) bool) error {
-	images, err := e.Client.ImageList(ctx, client.ImageListOptions{All: true})
-	if err != nil {
-		return err
+	// An image with children cannot go. So where one stays, the tag at its root does, and the next release finds it.
+	for _, id := range slices.Backward(images) {
+		_, failed := e.Client.ImageRemove(ctx, id, client.ImageRemoveOptions{Force: true})
+		err = errors.Join(err, unlessGone(failed))
 	}
 
-	var doomed []string
+	return err
+}
 
+// imagesOf returns the ids of the leases' images and of their descendants, parents first.
+func (e Engine) imagesOf(ctx context.Context, chosen func(Lease) bool) (ids []string, _ error) {
+	images, err := e.Client.ImageList(ctx, client.ImageListOptions{All: true})
 	children := map[string][]string{}
 
 	for _, image := range images.Items {
@@ -88,23 +108,17 @@ func (e Engine) releaseImages(ctx context.Context, over func(Lease) bool) error 
 			rest, ours := strings.CutPrefix(name, registry)
 			lease, _, _ := strings.Cut(rest, ":")
 
-			return ours && over(Lease(lease))
+			return ours && chosen(Lease(lease))
 		}) {
-			doomed = append(doomed, image.ID)
+			ids = append(ids, image.ID)
 		}
 	}
 
-	for i := 0; i < len(doomed); i++ {
-		doomed = append(doomed, children[doomed[i]]...)
+	for i := 0; i < len(ids); i++ {
+		ids = append(ids, children[ids[i]]...)
 	}
 
-	// An image with children cannot go. So where one stays, the tag at its root does, and the next release finds it.
-	for _, id := range slices.Backward(doomed) {
-		_, failed := e.Client.ImageRemove(ctx, id, client.ImageRemoveOptions{Force: true})
-		err = errors.Join(err, unlessGone(failed))
-	}
-
-	return err
+	return ids, err
 }
 
 func unlessGone(err error) error {
