@@ -99,8 +99,12 @@ func (a *assembly) run(ctx context.Context) (string, error) {
 		return "", err
 	}
 
-	container, err := a.create(ctx, a.builder, assemble, bundle.Placement{Folder: injected, Owner: a.uid})
+	container, err := a.create(ctx, a.builder, assemble)
 	if err != nil {
+		return "", err
+	}
+
+	if err := a.inject(ctx, container, injected); err != nil {
 		return "", err
 	}
 
@@ -110,15 +114,15 @@ func (a *assembly) run(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s: %w", assemble, err)
 	}
 
-	if err := container.Put(ctx, bundle.Archive(bundle.Placement{Folder: emptied, Owner: a.uid, FilesOnly: true})); err != nil {
+	if err := a.inject(ctx, container, emptied); err != nil {
 		return "", fmt.Errorf("emptying the files of Secrets: %w", err)
 	}
 
 	return container.Commit(ctx, a.builder.Config.Config.User, []string{run})
 }
 
-// create makes a container that has the upload and some more files, and will run a script.
-func (a *assembly) create(ctx context.Context, from *image, script string, more bundle.Placement) (*engine.Container, error) {
+// create makes a container that has the upload, and will run a script.
+func (a *assembly) create(ctx context.Context, from *image, script string) (*engine.Container, error) {
 	container, err := a.engine.Create(ctx, a.box, engine.Process{
 		Image: from.name, Args: []string{script}, User: a.user, Env: overlay(a.env, a.provenance()),
 	})
@@ -126,9 +130,15 @@ func (a *assembly) create(ctx context.Context, from *image, script string, more 
 		return nil, err
 	}
 
-	more.FilesOnly = true
+	return container, container.Put(ctx, bundle.Archive(bundle.Placement{Folder: a.upload, At: a.destination, Owner: a.uid}))
+}
 
-	return container, container.Put(ctx, bundle.Archive(bundle.Placement{Folder: a.upload, At: a.destination, Owner: a.uid}, more))
+func (a *assembly) inject(ctx context.Context, container *engine.Container, files bundle.Folder) error {
+	if len(a.Build.Spec.Source.Secrets)+len(a.Build.Spec.Source.ConfigMaps) == 0 {
+		return nil
+	}
+
+	return container.Put(ctx, bundle.Archive(bundle.Placement{Folder: files, Owner: a.uid, FilesOnly: true}))
 }
 
 // script returns a script's path in the container. The first place that has it wins: the strategy's URL, the source,
@@ -241,7 +251,7 @@ func (a *assembly) restoreArtifacts(ctx context.Context) error {
 		return err
 	}
 
-	container, err := a.create(ctx, earlier, script, bundle.Placement{Folder: a.store.Folder()})
+	container, err := a.create(ctx, earlier, script)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,8 @@ func (w *work) buildDockerfile(ctx context.Context, from sources) (*product, err
 		return nil, failed(buildv1.StatusReasonFetchSourceFailed, "Preparing the context", err)
 	}
 
-	if ptr.Deref(w.Build.Spec.Strategy.DockerStrategy.ImageOptimizationPolicy, "") == buildv1.ImageOptimizationSkipLayersAndWarn {
+	policy := w.Build.Spec.Strategy.DockerStrategy.ImageOptimizationPolicy
+	if ptr.Deref(policy, "") == buildv1.ImageOptimizationSkipLayersAndWarn {
 		w.log.say("Warning: this builder does not skip layers")
 	}
 

@@ -153,6 +153,20 @@ func TestVariablesResolveAsAPodsDo(t *testing.T) {
 	}
 }
 
+func TestGitGoesThroughTheProxyForItsScheme(t *testing.T) {
+	for uri, want := range map[string]string{
+		"http://git.example/a": "http://plain", "https://git.example/a": "http://secure", "git@git.example:a": "",
+	} {
+		build := buildOf(t, `source: {git: {httpProxy: "http://plain", httpsProxy: "http://secure", noProxy: near}}`)
+		build.Spec.Source.Git.URI = uri
+
+		access, err := (&work{Input: Input{Build: build}}).gitAccess()
+		if got := access.Repository; err != nil || got.Proxy != want || got.NoProxy != "near" || got.Insecure {
+			t.Errorf("%s: got %+v, %v", uri, got, err)
+		}
+	}
+}
+
 func TestAssembleRunsOnlyAsANumberThatIsNotRoots(t *testing.T) {
 	for user, allowed := range map[string]bool{
 		"1001": true, "1001:0": true, "": false, "0": false, "00": false, "+0": false, "0:1": false, "default": false, "4294967296": false,

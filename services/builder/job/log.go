@@ -24,6 +24,8 @@ const (
 	// maxLine is how much is held back for want of a line's end.
 	maxLine    = 64 << 10
 	maxMessage = 1000
+
+	fullNotice = "\nThe log has reached its limit. The build goes on, and the rest of its output is dropped.\n"
 )
 
 // buildLog hides the values of a build's Secrets, a line at a time, and drops what is beyond its limit. That guards
@@ -121,7 +123,7 @@ func (l *buildLog) pass(lines []byte) {
 	text := l.hider.Replace(string(lines))
 
 	if l.room -= int64(len(text)); l.room < 0 {
-		text = text[:int64(len(text))+l.room] + "\nThe log has reached its limit. The build goes on, and the rest of its output is dropped.\n"
+		text = text[:int64(len(text))+l.room] + fullNotice
 	}
 
 	_, _ = io.WriteString(l.out, text)

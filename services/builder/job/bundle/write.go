@@ -78,22 +78,19 @@ type Placement struct {
 	FilesOnly bool
 }
 
-// Archive returns a tar archive of folders, which is written as it is read. The caller closes it.
-func Archive(placements ...Placement) io.ReadCloser {
+// Archive returns a tar archive of a folder, which is written as it is read. The caller closes it.
+func Archive(placed Placement) io.ReadCloser {
 	reader, writer := io.Pipe()
 
 	go func() {
 		archive := tar.NewWriter(writer)
 
-		for _, placed := range placements {
-			if err := placed.Folder.root.write(archive, path.Join("/", placed.At)[1:], &placed); err != nil {
-				writer.CloseWithError(err)
-
-				return
-			}
+		err := placed.Folder.root.write(archive, path.Join("/", placed.At)[1:], &placed)
+		if err == nil {
+			err = archive.Close()
 		}
 
-		writer.CloseWithError(archive.Close())
+		writer.CloseWithError(err)
 	}()
 
 	return reader
