@@ -49,7 +49,6 @@ func TestADockerfileInGitIsBuiltAndPushed(t *testing.T) {
 	a.Fetched = func(revision *buildv1.SourceRevision) { fetched = revision }
 
 	image := s.succeeds(a)
-	t.Log(&a.log)
 	s.hasFiles(image, map[string]string{
 		"/made": "made\n", "/said": "large r\"e\\d $HOME\n", "/app/index.html": "hello", "/app/settings.xml": "<a/>",
 		"/app/notes/keep.md": "kept", "/app/notes/a.md": absent, "/app/build/Containerfile": absent, "/app/Dockerfile": absent,
