@@ -19,7 +19,7 @@
         spec: {host: a-b-default.router.default.svc.cluster.local}
     - name: a.b
       patch: {spec: {host: shop.example.com}}
-      want: {metadata: {annotations: null}}
+      want: {metadata: {annotations: {openshift.io/host.generated: null}}}
     - create: {spec: {to: {name: api}, path: /v1}}
       want: {spec: {host: a-default.apps.example.com}}
       selects: {spec.host=shop.example.com: [a.b], spec.path=/v1: [a], spec.to.name=web: [a.b]}
