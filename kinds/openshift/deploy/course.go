@@ -137,10 +137,19 @@ func (d *deployer) remark(format string, args ...any) {
 
 // explainWait logs the first thing that holds a stage up. What a cluster says of a failing pod changes all the time.
 func (d *deployer) explainWait(hindrance string) {
-	if hindrance != "" && !d.course.Explained {
-		d.course.Explained = true
-		d.remark("Waiting: %s", hindrance)
-		d.note(RolloutProgressed)
+	if hindrance == "" || d.course.Explained {
+		return
+	}
+
+	d.course.Explained = true
+	d.note(RolloutProgressed)
+
+	before := len(d.course.Log)
+	d.remark("Waiting: %s", hindrance)
+
+	// The output of a pod that has yet to start belongs after this line. A follower would pass it by if it came before.
+	if log := d.course.Log; before > 0 && len(log) > before {
+		log[before].Task, log[before-1].Task = log[before-1].Task, ""
 	}
 }
 

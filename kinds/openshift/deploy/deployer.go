@@ -254,7 +254,6 @@ func (d *deployer) followScale() {
 
 	if d.course.Size != nil {
 		d.course.Grown = size > *d.course.Size
-		d.remark("The config now asks for %d pods", size)
 	}
 
 	d.course.Size = &size

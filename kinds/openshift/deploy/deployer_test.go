@@ -309,6 +309,11 @@ func TestAnyRolloutKeepsItsBoundsAndEnds(t *testing.T) {
 
 			for range 250 {
 				c.actAtRandom(random)
+
+				if seed%4 == 1 && random.IntN(30) == 0 { // the pods that there are may be outside the new bounds
+					size, c.observe = random.Int32N(9), nil
+					c.setScale(int(size))
+				}
 			}
 
 			c.run(100 * time.Hour)
@@ -353,6 +358,8 @@ func (c *cluster) checkAtRest(size int32) {
 		want := int32(0)
 
 		switch phase := phaseOf(record); {
+		case phase == "Complete" && record.Get(firstImage).Str == broken && c.observe == nil:
+			return // it was rolled out to no pods, and so has never been tried
 		case phase == "Complete" && record.Get(firstImage).Str != broken:
 			want, size = size, 0
 		case phase != "Failed":

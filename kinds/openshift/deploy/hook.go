@@ -79,6 +79,10 @@ func (d *deployer) runTask(request task.Request, announcement string) (done bool
 
 	progress := task.ProgressOf(controller, asked.Name(d.name()))
 	if !progress.Ended() {
+		if progress.Phase == corev1.PodPending {
+			d.explainWait(progress.Message)
+		}
+
 		return false, nil
 	}
 
@@ -111,6 +115,7 @@ func (d *deployer) ask(request task.Request, announcement string) error {
 	name := request.Name(d.name())
 	line := fmt.Sprintf("--> %s: %s %s ...", d.course.Stage, announcement, name)
 	d.course.write(logBytes, entry{At: d.now, Line: line, Task: name})
+	d.course.Explained = false
 	d.note(PodRequested)
 
 	return nil

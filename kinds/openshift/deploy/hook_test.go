@@ -52,7 +52,7 @@ func TestRecreateRunsEachHookInItsPlace(t *testing.T) {
 	c.finish(2, "web-2-hook-post", succeeded)
 	c.has("web-1 Complete 0 shop:1", "web-2 Complete 3 shop:2")
 	c.says(2,
-		"--> pre: Running hook pod web-2-hook-pre ...", "[log.web-2-hook-pre]", "The config now asks for 3 pods", "--> pre: Success",
+		"--> pre: Running hook pod web-2-hook-pre ...", "[log.web-2-hook-pre]", "--> pre: Success",
 		"--> Scaling web-1 down to zero",
 		"--> mid: Running hook pod web-2-hook-mid ...", "[log.web-2-hook-mid]", "--> mid: Success",
 		"--> Scaling web-2 to 1 first, to see that it starts", "--> Scaling web-2 to 3",
@@ -96,6 +96,18 @@ func TestARetriedHookBacksOffUntilTheDeadline(t *testing.T) {
 	c.run(time.Hour)
 	c.wants(2, "")
 	c.failedBecause("still running the pre hook at the deadline of 3600 seconds")
+}
+
+func TestTheLogSaysWhyAHookHasNotStarted(t *testing.T) {
+	c := second(t, `{"rollingParams":{"pre":`+podHook("Abort")+`}}`)
+	rc := c.read("web-2")
+	task.Record(rc, "web-2-hook-pre", task.Progress{Phase: corev1.PodPending, Message: "cannot pull"})
+	c.putStatus(rc)
+	c.run(time.Hour)
+	c.says(2, "--> pre: Running hook pod web-2-hook-pre ...", "Waiting: cannot pull", "[log.web-2-hook-pre]")
+
+	c.run(5 * time.Hour)
+	c.failedBecause("still running the pre hook at the deadline of 21600 seconds: cannot pull")
 }
 
 func TestCancellingStopsAHook(t *testing.T) {

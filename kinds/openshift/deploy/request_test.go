@@ -83,6 +83,19 @@ func TestARollbackHoldsUntilTheTriggerIsTurnedOnAgain(t *testing.T) {
 	w.shows(web, latest, "4", firstImage, "shop:2")
 }
 
+func TestARollbackGoesToTheVersionThatOCNames(t *testing.T) {
+	w := deployed(t, "shop:1", "")
+
+	for _, pullSpec := range []string{"shop:2", "shop:3"} {
+		w.Must(w.Replace(web, manifest(pullSpec, "")))
+		w.Settle()
+	}
+
+	w.refused(w.post("rollback", "spec: {from: {name: web-3}}"), "422 spec.revision")
+	w.put(w.post("rollback", "spec: {from: {name: web-1}, includeTemplate: true}"))
+	w.shows(controller(4), firstImage, "shop:1")
+}
+
 func TestTheOldRollbackTakesThePartsThatItNames(t *testing.T) {
 	w := deployed(t, "shop:1", "")
 	w.Must(w.Replace(web, manifest("shop:2", "strategy: {type: Recreate}, triggers: []")))

@@ -31,6 +31,12 @@ func rollBackToRevision(tx kinds.Transaction, kind *kinds.Kind) error {
 	}
 
 	latest, revision := config.Status.LatestVersion, request.Spec.Revision
+
+	// `oc rollback` picks the last version that succeeded, or the one that it was given, and sends only its name.
+	if name, number := splitName(request.Spec.From.Name); revision == 0 && name == config.Name {
+		revision = number
+	}
+
 	wanted := historyOf(tx, config).newest(func(v *version) bool {
 		return v.number == revision || revision == 0 && v.number < latest
 	})
