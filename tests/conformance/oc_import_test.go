@@ -52,16 +52,6 @@ func (i importing) await(want, target, jsonPath string) {
 	servicetest.Poll(i.t, target+" to show "+want, func() bool { return i.run("get "+target, "--output=jsonpath="+jsonPath) == want })
 }
 
-// says returns all that a command printed, which must succeed.
-func (i importing) says(line string) string {
-	i.t.Helper()
-	output, err := i.command(line).CombinedOutput()
-	if err != nil {
-		i.t.Fatalf("%s: %v\n%s", line, err, output)
-	}
-	return string(output)
-}
-
 func TestOcImportsImages(t *testing.T) {
 	t.Parallel()
 	i := newImporting(t)
@@ -71,9 +61,9 @@ func TestOcImportsImages(t *testing.T) {
 	contains(t, i.fails("import-image ruby:3 --confirm --from="+ruby+":3"), "no builder is running")
 	i.startBuilder(registry.Config{})
 
-	contains(t, i.says("import-image ruby:3 --confirm --insecure --dry-run=client --from="+ruby+":3"), "dry run", first)
+	contains(t, i.run("import-image ruby:3 --confirm --insecure --dry-run --from="+ruby+":3"), "dry run", first)
 	contains(t, i.fails("get is ruby"), "not found")
-	contains(t, i.says("import-image ruby:3 --confirm --from="+ruby+":3"), "imported with errors", "--insecure")
+	contains(t, i.fails("import-image ruby:3 --confirm --from="+ruby+":3"), "imported with errors", "--insecure")
 	contains(t, i.run("describe is ruby"), "Import failed", "plain HTTP")
 	contains(t, i.run("import-image ruby:3 --insecure --scheduled"), "ruby imported", "updates automatically", first, "VERSION=3.1")
 
@@ -82,7 +72,7 @@ func TestOcImportsImages(t *testing.T) {
 	contains(t, i.run("describe istag ruby:3"), "VERSION=3.2", "8080/tcp")
 
 	contains(t, i.run("import-image all --all --confirm --insecure --from="+ruby), "all:3", "all:latest", list[1])
-	contains(t, i.says("import-image none --all --confirm --insecure --from="+ruby+"-none"), "no such image")
+	contains(t, i.fails("import-image none --all --confirm --insecure --from="+ruby+"-none"), "no such image")
 
 	i.run("tag --source=docker --insecure --import-mode=PreserveOriginal " + ruby + ":latest ruby:list")
 	i.await(list[0], "itag/ruby:list", "{.image.metadata.name}")
