@@ -39,6 +39,10 @@ func (e *errand) artifactPath(name string, offset int64) string {
 func (e *errand) report(ctx context.Context, report build.Report) error {
 	report.Builder, report.UID = e.id, e.record.UID
 
+	if found := report.Revision; found != nil && found.Git != nil {
+		build.Abridge(found.Git)
+	}
+
 	body, err := document.Encode(&report)
 	if err != nil {
 		return err

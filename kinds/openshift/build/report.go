@@ -126,8 +126,6 @@ func (r *Report) apply(build *buildv1.Build) {
 	if found := r.Revision.DeepCopy(); found != nil && found.Git != nil {
 		found.Git.Commit = cmp.Or(commitOf(build.Spec.Revision), found.Git.Commit)
 		build.Spec.Revision = found
-
-		Abridge(found.Git)
 	}
 }
 

@@ -145,15 +145,17 @@ func (c *cluster) expectUnrecorded(secrets ...string) {
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for settings, complaint := range map[string]string{
-		"image=":                           "set image",
-		"database.secret=":                 "set database.secret",
-		"nats.secret=":                     "set nats.secret",
-		"database.url=postgres://a:b@c":    "url",
-		"handler.replicas=-1":              "replicas",
-		"agent.replicas=1":                 "set agent.secret",
-		"log.level=loud":                   "level",
-		"tls.secret=a,tls.hosts={b}":       "tls.hosts cannot",
-		"oidc.issuer=https://idp.example/": "needs oidc.clientID",
+		"image=":                              "set image",
+		"database.secret=":                    "set database.secret",
+		"nats.secret=":                        "set nats.secret",
+		"database.url=postgres://a:b@c":       "url",
+		"handler.replicas=-1":                 "replicas",
+		"agent.replicas=1":                    "set agent.secret",
+		"builder.replicas=1":                  "set builder.secret",
+		"builder.replicas=1,builder.secret=a": "set builder.engine",
+		"log.level=loud":                      "level",
+		"tls.secret=a,tls.hosts={b}":          "tls.hosts cannot",
+		"oidc.issuer=https://idp.example/":    "needs oidc.clientID",
 	} {
 		output, err := run(t, os.DevNull, "helm template decklog "+chartDir+required+"--set="+settings)
 		if err == nil || !strings.Contains(output, complaint) {
@@ -168,7 +170,8 @@ func TestEveryVariableIsOneOfTheCommandsOwn(t *testing.T) {
 	rendered := succeed(t, os.DevNull, "helm template decklog "+chartDir+required+
 		"--set=nats.caKey=a,nats.certKey=b,nats.keyKey=c,nats.credentialsKey=d,nats.nkeyKey=e,tls.secret=f,tls.caKey=g,"+
 		"oidc.issuer=https://h.example,oidc.clientID=i,oidc.secret=j,oidc.caKey=k,tracing.endpoint=https://l.example:4317,"+
-		"tracing.ratio=0.5,metrics.enabled=true,feed.replicas=1,agent.replicas=1,agent.secret=m")
+		"tracing.ratio=0.5,metrics.enabled=true,feed.replicas=1,agent.replicas=1,agent.secret=m,"+
+		"builder.replicas=1,builder.secret=n,builder.engine=tcp://o:2376,builder.engineTLSSecret=p,builder.registrySecret=q")
 	binary, err := servers.Binary()
 	must(t, err)
 
@@ -190,7 +193,7 @@ func TestEveryVariableIsOneOfTheCommandsOwn(t *testing.T) {
 			checked++
 		}
 	}
-	if checked != 7 {
+	if checked != 8 {
 		t.Errorf("the chart has %d containers", checked)
 	}
 }
