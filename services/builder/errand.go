@@ -36,8 +36,6 @@ type errand struct {
 	// record is the build as it was offered.
 	record *kinds.Record
 	log    *buildLog
-	// hidden is the values that no status may quote.
-	hidden []string
 }
 
 func (e *errand) carryOut(ctx context.Context, refusal *job.Failure) {

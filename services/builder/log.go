@@ -70,7 +70,7 @@ func (l *buildLog) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// ending returns the last lines. It leaves out one that has lost its beginning, as that could be half of a secret.
+// ending returns the last lines. It leaves out one that has lost its beginning.
 func (l *buildLog) ending() string {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

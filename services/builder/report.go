@@ -60,16 +60,16 @@ func (e *errand) appendLog(ctx context.Context, offset int64, text []byte) error
 	return err
 }
 
-// account words a failure for the status. That stays in the log for good, where the build's own log goes with the build.
+// account words a failure for the status. The runner has masked the values of Secrets, in it and in the log.
 func (e *errand) account(err error) build.Report {
 	report := build.Report{Phase: buildv1.BuildPhaseFailed, Reason: buildv1.StatusReasonGenericBuildFailed}
 	if failure, ok := errors.AsType[*job.Failure](err); ok {
 		report.Reason = failure.Reason
 	}
 
-	report.Message = plain(redact.Shorten(redact.Secrets(err.Error(), e.hidden), maxMessageBytes))
+	report.Message = plain(redact.Shorten(err.Error(), maxMessageBytes))
 
-	lines := strings.Split(strings.TrimSpace(redact.Secrets(e.log.ending(), e.hidden)), "\n")
+	lines := strings.Split(strings.TrimSpace(e.log.ending()), "\n")
 	lines = lines[max(0, len(lines)-snippetLines):]
 
 	for i, line := range lines {

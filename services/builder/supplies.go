@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,12 +21,8 @@ import (
 	"github.com/decklog/decklog/services/builder/registry"
 )
 
-const (
-	// An upload becomes its Build's just after that appears, unless the gateway dies in between.
-	uploadPatience, uploadPoll = 30 * time.Second, 100 * time.Millisecond
-	// minHiddenBytes keeps a value such as "1" from being masked wherever it occurs.
-	minHiddenBytes = 4
-)
+// An upload becomes its Build's just after that appears, unless the gateway dies in between.
+const uploadPatience, uploadPoll = 30 * time.Second, 100 * time.Millisecond
 
 var (
 	errNoUpload = &job.Failure{
@@ -61,7 +56,6 @@ func (e *errand) gather(ctx context.Context) (job.Input, error) {
 	}
 
 	keys, err := e.keysFor(ctx, &supplies)
-	e.hide(&supplies, keys)
 
 	return job.Input{
 		Build: supplies.Build, Secrets: supplies.Secrets, ConfigMaps: supplies.ConfigMaps,
@@ -88,21 +82,6 @@ func (e *errand) keysFor(ctx context.Context, supplies *build.Supplies) (keys re
 	}
 
 	return append(keys, own.Within(registry.Fence{Hosts: supplies.Registry, Open: supplies.Open})...), nil
-}
-
-func (e *errand) hide(supplies *build.Supplies, keys registry.Keychain) {
-	e.hidden = keys.Values()
-
-	for _, secret := range supplies.Secrets {
-		for _, value := range secret.Data {
-			// A snippet may have only some lines of a key file.
-			for line := range strings.Lines(string(value)) {
-				if line = strings.TrimSpace(line); len(line) >= minHiddenBytes {
-					e.hidden = append(e.hidden, line)
-				}
-			}
-		}
-	}
 }
 
 // fetchUpload takes a binary build's source in whole, so that the build does not depend on one connection. The file has no

@@ -19,7 +19,7 @@ import (
 const (
 	// Reported is a builder's account of a build. Its payload is a [Report].
 	Reported events.Action = "report"
-	// Abandoned fails a build whose builder's lease has ended. Its payload is that builder's id.
+	// Abandoned ends a build that its builder no longer works on. Its payload is that builder's id.
 	Abandoned events.Action = "abandon"
 )
 
@@ -133,7 +133,7 @@ func abandon(tx kinds.Transaction, _ *kinds.Kind) error {
 	builder := string(tx.Command().Payload)
 
 	record := tx.Get(tx.Command().Target)
-	if record == nil || HolderOf(record) != builder || IsWithdrawn(record) {
+	if record == nil || HolderOf(record) != builder || IsWithdrawn(record) && !record.Deleting {
 		return nil
 	}
 
@@ -142,13 +142,19 @@ func abandon(tx kinds.Transaction, _ *kinds.Kind) error {
 		Message: fmt.Sprintf("The builder %s has died, or has lost its way to every gateway.", builder),
 	}
 
+	// No reconciler takes a step for what is being deleted, and a finalizer may keep that for any time.
+	if record.Deleting {
+		lost.Phase, lost.Reason = buildv1.BuildPhaseCancelled, buildv1.StatusReasonCancelledBuild
+		lost.Message = "The build is being deleted."
+	}
+
 	tx.Continue(record)
 	tx.Explain(lost.Message)
 
 	return typed.Put(tx, record.Key, abandoned, lost.apply)
 }
 
-// Abandon returns the command that fails a build, now that the lease of its builder has ended.
+// Abandon returns the command that ends a build, now that it is being deleted or the lease of its builder has ended.
 func Abandon(build *kinds.Record) events.Command {
 	return events.Command{
 		Action: Abandoned, Target: build.Key, Payload: []byte(HolderOf(build)),

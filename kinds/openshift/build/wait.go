@@ -77,8 +77,6 @@ func stepBuild(tx kinds.Transaction, record *kinds.Record) error {
 		describeWait(tx, build)
 	case status.Cancelled:
 		status.Reason, status.Message = buildv1.StatusReasonCancelledBuild, cancelledByUser
-	case record.Deleting:
-		status.Reason, status.Message = buildv1.StatusReasonCancelledBuild, "The build is being deleted."
 	default:
 		return nil
 	}

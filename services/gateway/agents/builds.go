@@ -105,7 +105,7 @@ func (s *Switchboard) supply(call *pipeline.Call) error {
 	return pipeline.Send(call, http.StatusOK, document.JSON, body)
 }
 
-// failOrphans fails the builds of builders whose leases have ended, until ctx does. Every gateway may: a repeat is harmless.
+// failOrphans ends the started builds that no builder works on, until ctx ends. Every gateway may: a repeat is harmless.
 func (s *Switchboard) failOrphans(ctx context.Context) {
 	for poll := time.Tick(link.Heartbeat); ; {
 		select {
@@ -124,12 +124,12 @@ func (s *Switchboard) failOrphans(ctx context.Context) {
 
 func (s *Switchboard) failIfOrphaned(ctx context.Context, started *kinds.Record) error {
 	builder := build.HolderOf(started)
-	if builder == "" || build.IsWithdrawn(started) || s.Serves(builderSeat+builder) {
+	if builder == "" || !started.Deleting && s.Serves(builderSeat+builder) {
 		return nil
 	}
 
 	// The claim came after its lease, so a reading that begins now has that unless it has ended.
-	if _, err := s.readRoster(ctx); err != nil || s.Serves(builderSeat+builder) {
+	if _, err := s.readRoster(ctx); err != nil || !started.Deleting && s.Serves(builderSeat+builder) {
 		return err
 	}
 
