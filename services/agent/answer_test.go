@@ -220,6 +220,17 @@ func TestTheDetailsOfASourceListWhatCanBeSet(t *testing.T) {
 	l.call(200, details, `{"source":{"path":"plain"}}`, "type", "Directory", "helm", "")
 	l.call(400, details, `{"source":{"path":"missing"}}`, "message", "does not exist")
 	l.call(400, details, `{"source":{"path":"web"},"appProject":"strict"}`, "message", "not permitted in project")
+
+	// Whoever cannot make an application sees only the files that one already has.
+	l.create("argocd", "plain")
+	l.call(200, "POST /api/v1/repositories", fmt.Sprintf(`{"repo":%q}`, l.git.URL))
+	l.call(201, "POST /apis/rbac.authorization.k8s.io/v1/namespaces/argocd/rolebindings",
+		`{"metadata":{"name":"ann"},"roleRef":{"kind":"ClusterRole","name":"view"},"subjects":[{"kind":"User","name":"ann"}]}`)
+
+	for path, status := range map[string]int{"plain": 200, "web": 403} {
+		l.Expect(t, status, details, fmt.Sprintf(`{"appName":"plain","source":{"path":%q}}`, path),
+			"Content-Type: application/json", "Impersonate-User: ann")
+	}
 }
 
 func TestValidationAsksOnlyAboutWhatTheProjectPermits(t *testing.T) {
