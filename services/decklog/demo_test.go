@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/decklog/decklog/kinds/rbac"
 )
 
 func TestTheDemoLeavesAHistoryToExplore(t *testing.T) {
@@ -37,7 +39,8 @@ func TestTheDemoLeavesAHistoryToExplore(t *testing.T) {
 		event := gjson.GetMany(line, "resource", "namespace", "name")
 		resource, namespace, name := event[0].String(), event[1].String(), event[2].String()
 		own := strings.HasPrefix(namespace, "demo-") || strings.HasPrefix(name, "demo") || strings.HasPrefix(resource, "images.")
-		if !own || regexp.MustCompile(`binding|token|user|group`).MatchString(resource) {
+		opensToAgent := resource == rbac.RoleBindings && strings.HasPrefix(namespace, "demo-") && name == rbac.DestinationAccount
+		if !own || regexp.MustCompile(`binding|token|user|group`).MatchString(resource) && !opensToAgent {
 			t.Errorf("the demo wrote %s %s/%s", resource, namespace, name)
 		}
 	}

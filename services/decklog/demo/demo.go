@@ -1,7 +1,7 @@
 // Package demo acts out a short history through the public API, for a newcomer to explore.
 //
 // It only creates objects, or changes those that it has created. Its actors are impersonated, so it makes no user, token
-// or binding, and each event also names whoever ran it.
+// or binding but those that open its projects to the agent, and each event also names whoever ran it.
 package demo
 
 import (
