@@ -78,7 +78,8 @@ func (l *large) expectIntact(t *testing.T, want int) {
 		record, err := l.Store.Registry().Record(&found[0])
 		servicetest.Check(t, err)
 
-		if intact++; string(record.JSON) != strings.TrimSpace(l.replies[listed.Position.String()]) || !bytes.Equal(listed.Body, found[0].Body) {
+		answered := strings.TrimSpace(l.replies[listed.Position.String()])
+		if intact++; string(record.JSON) != answered || !bytes.Equal(listed.Body, found[0].Body) {
 			t.Fatalf("version %d reads %s", listed.Position, record.JSON)
 		}
 	}

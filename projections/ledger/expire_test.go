@@ -58,7 +58,8 @@ func TestOutdatedLeasesAndEventsExpireAndChangeNoLeaf(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
-	if got := s.text(t, `select reached::text from expiry`); got != (kept.Position-2).String() || s.Latest(t).Position != kept.Position {
+	got := s.text(t, `select reached::text from expiry`)
+	if got != (kept.Position-2).String() || s.Latest(t).Position != kept.Position {
 		t.Errorf("expiry stands at %s of %d, or has written to the log", got, kept.Position)
 	}
 

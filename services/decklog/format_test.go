@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -23,7 +24,16 @@ const formats = "testdata/formats"
 const (
 	controllers = "/api/v1/namespaces/default/replicationcontrollers"
 	rolloutLog  = controllers + "/web-1/artifacts/log"
+	leases      = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+
+	// deltasSince is the first schema whose fixture has deltas and expired bodies.
+	deltasSince = 11
 )
+
+// largeObject is a ConfigMap or a Secret whose changes are stored as deltas.
+func largeObject(value string) string {
+	return fmt.Sprintf(`{"metadata":{"name":"large"},"data":{"k":%q,"padding":%q}}`, value, strings.Repeat("ahoy", 500))
+}
 
 var addFormat = flag.Bool("add-format", false, "add a fixture of today's stored format to "+formats)
 
@@ -31,9 +41,21 @@ func TestAddFormat(t *testing.T) {
 	if !*addFormat {
 		t.Skip("it writes a fixture, and runs only with -add-format")
 	}
-	site := newInstallation(t)
-	_, client := site.up(t)
+	database := localtest.Database(t)
+	site := newInstallation(t, "DECKLOG_DATABASE_URL="+database)
+	first, client := site.up(t)
 
+	// A Lease is put back in time, so that its bodies expire at the next start. That takes a new ledger.
+	client.must(t, http.StatusCreated, http.MethodPost, leases, `{"metadata":{"name":"leader"}}`)
+	client.must(t, http.StatusOK, http.MethodDelete, leases+"/leader", "")
+	first.stop()
+	execute(t, database, `update events set time = time - interval '2 hours'; truncate ledger, ledger_leaves`)
+	_, client = site.up(t)
+
+	for _, collection := range []string{configMaps, secrets} {
+		client.must(t, http.StatusCreated, http.MethodPost, collection, largeObject("Zmlyc3Qh"))
+		client.must(t, http.StatusOK, http.MethodPut, collection+"/large", largeObject("bGF0ZXIh"))
+	}
 	client.put(t, http.StatusCreated, "plain", "to be erased")
 	client.put(t, http.StatusOK, "plain", "ahoy")
 	client.must(t, http.StatusCreated, http.MethodPost, secrets,
@@ -64,7 +86,7 @@ func TestEveryStoredFormatOpensWholeAndVerifies(t *testing.T) {
 		t.Run(fixture.Name(), func(t *testing.T) {
 			t.Parallel()
 			dir := filepath.Join(formats, fixture.Name())
-			site := installAsItWas(t, filepath.Join(dir, "backup"))
+			site, schema := installAsItWas(t, filepath.Join(dir, "backup"))
 			_, client := site.up(t)
 
 			expectPrinted(t, site.run(t, "verify",
@@ -73,6 +95,12 @@ func TestEveryStoredFormatOpensWholeAndVerifies(t *testing.T) {
 			expectPrinted(t, client.must(t, http.StatusOK, http.MethodGet, configMaps+"/plain", "").Raw, `"k":"ahoy"`)
 			expectPrinted(t, client.must(t, http.StatusOK, http.MethodGet, secrets+"/sealed", "").Raw, `"k":"YWhveQ=="`)
 			expectPrinted(t, client.must(t, http.StatusOK, http.MethodGet, rolloutLog, "").Raw, "rolled out")
+			if schema >= deltasSince {
+				expectPrinted(t, site.run(t, "verify"), "Expired bodies: 2,")
+				for _, collection := range []string{configMaps, secrets} {
+					expectPrinted(t, client.must(t, http.StatusOK, http.MethodGet, collection+"/large", "").Raw, `"k":"bGF0ZXIh"`)
+				}
+			}
 			site.expectLogin(t, "deployer", "a throwaway password", true)
 			site.run(t, "rebuild")
 		})
@@ -80,7 +108,7 @@ func TestEveryStoredFormatOpensWholeAndVerifies(t *testing.T) {
 }
 
 // installAsItWas loads a fixture and does not recover it, so that `up` meets it as it would after an upgrade.
-func installAsItWas(t *testing.T, name string) installation {
+func installAsItWas(t *testing.T, name string) (_ installation, schema int) {
 	t.Helper()
 	database := localtest.Database(t)
 	site := newInstallation(t, "DECKLOG_DATABASE_URL="+database)
@@ -99,10 +127,14 @@ func installAsItWas(t *testing.T, name string) installation {
 	rows, _ := connection.Query(t.Context(), `select distinct encoding from events`)
 	encodings, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	check(t, err)
-	for _, encoding := range []string{"snappy", "snappy+sealed", "erased", "erased+sealed"} {
+	wanted := []string{"snappy", "snappy+sealed", "erased", "erased+sealed"}
+	if header.Schema >= deltasSince {
+		wanted = append(wanted, "delta", "delta+sealed", "expired")
+	}
+	for _, encoding := range wanted {
 		if !slices.Contains(encodings, encoding) {
 			t.Errorf("the fixture has no body that is %s", encoding)
 		}
 	}
-	return site
+	return site, header.Schema
 }

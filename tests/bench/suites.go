@@ -33,6 +33,7 @@ func suites(chosen settings) []suite {
 		{name: "separate", about: "each service in a process of its own", rows: separateRows(), start: startServices},
 		{name: "dialects", about: "the APIs that only decklog has", rows: dialectRows(objects), start: startUp},
 		{name: "agent", about: "deploying to a cluster", rows: agentRows(chosen.fleet), start: startUp},
+		{name: "disk", about: "what a write adds to the database", rows: diskRows(), start: startUp},
 		{name: "scale", about: "ten times the objects, and a long log", rows: scaleRows(objects), start: startUp},
 	}
 }

@@ -43,14 +43,18 @@ func (b *Backends) Stop() error {
 	return b.host.Stop()
 }
 
+// DatabaseURL addresses a database in decklog's own Postgres. The one that it uses is "postgres".
+func (d *Decklog) DatabaseURL(name string) string {
+	return "postgres://decklog@/" + name + "?" + url.Values{"host": {filepath.Join(d.DataDir, "postgres")}}.Encode()
+}
+
 func (b *Backends) createDatabase(ctx context.Context) error {
-	socket := "?" + url.Values{"host": {filepath.Join(b.host.DataDir, "postgres")}}.Encode()
-	connection, err := pgx.Connect(ctx, "postgres://decklog@/postgres"+socket)
+	connection, err := pgx.Connect(ctx, b.host.DatabaseURL("postgres"))
 	if err != nil {
 		return fmt.Errorf("connect to Postgres: %w", err)
 	}
 	defer connection.Close(ctx)
-	b.DatabaseURL = "postgres://decklog@/outside" + socket
+	b.DatabaseURL = b.host.DatabaseURL("outside")
 	_, err = connection.Exec(ctx, "create database outside")
 	return err
 }

@@ -123,7 +123,8 @@ func (l *eventLog) catchUp(ctx context.Context, database *pgx.Conn, see func(*en
 func (l *eventLog) decode(of *entry, encoding string, stored []byte, size int) (body []byte, err error) {
 	if encoding == "delta" {
 		distance, width := binary.Uvarint(stored)
-		body, err = delta.Delta(stored[max(width, 0):]).Apply(l.bodies[of.position-int64(distance)], size) //nolint:gosec // a wrong base fails
+		base := l.bodies[of.position-int64(distance)] //nolint:gosec // a wrong base does not fit
+		body, err = delta.Delta(stored[max(width, 0):]).Apply(base, size)
 	} else {
 		body, err = snappy.Decode(nil, stored)
 	}
