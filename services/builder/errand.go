@@ -26,7 +26,7 @@ var (
 	errCutOff    = &job.Failure{Reason: build.ReasonBuilderLost, Message: "The builder could not keep its lease."}
 	// errUnattended ends a build that is held, with no attempt under way: a claim took effect late, or no end was accepted.
 	errUnattended = &job.Failure{Reason: build.ReasonBuilderLost, Message: "The builder has lost track of the build."}
-	errPanicked   = &job.Failure{Reason: buildv1.StatusReasonGenericBuildFailed, Message: "The builder failed; its log says why."}
+	errPanicked   = &job.Failure{Reason: buildv1.StatusReasonGenericBuildFailed, Message: "The builder failed; see its log."}
 )
 
 // errand takes one build from its claim to its end.
@@ -72,7 +72,8 @@ func (e *errand) carryOut(ctx context.Context, refusal *job.Failure) {
 
 	buildsEnded.WithLabelValues(outcome).Inc()
 	buildSeconds.Observe(time.Since(began).Seconds())
-	slog.InfoContext(ctx, "a build has ended", "namespace", e.record.Key.Namespace, "build", e.record.Key.Name, "outcome", outcome)
+	slog.InfoContext(ctx, "a build has ended",
+		"namespace", e.record.Key.Namespace, "build", e.record.Key.Name, "outcome", outcome)
 }
 
 // outlasting returns a context that ends some time after another.

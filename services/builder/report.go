@@ -29,7 +29,8 @@ const (
 func (e *errand) path(below string) string {
 	key := e.record.Key
 
-	return "/builds/" + url.PathEscape(key.Namespace) + "/" + url.PathEscape(key.Name) + below + "?uid=" + url.QueryEscape(e.record.UID)
+	return "/builds/" + url.PathEscape(key.Namespace) + "/" + url.PathEscape(key.Name) + below +
+		"?uid=" + url.QueryEscape(e.record.UID)
 }
 
 func (e *errand) artifactPath(name string, offset int64) string {

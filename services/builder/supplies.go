@@ -29,7 +29,8 @@ var (
 		Reason: buildv1.StatusReasonFetchSourceFailed, Message: "The build is binary, and no source was uploaded for it.",
 	}
 	errNoLogins = &job.Failure{
-		Reason: buildv1.StatusReasonGenericBuildFailed, Message: "The builder cannot read its own registry login; its log says why.",
+		Reason:  buildv1.StatusReasonGenericBuildFailed,
+		Message: "The builder cannot read its own registry login; its log says why.",
 	}
 )
 
@@ -37,12 +38,12 @@ var (
 func (e *errand) gather(ctx context.Context) (job.Input, error) {
 	var body []byte
 
-	err := e.link.Do(ctx, &uplink.Request{Method: http.MethodGet, Path: e.path("/supplies"), Read: func(reply io.Reader) (err error) {
+	request := uplink.Request{Method: http.MethodGet, Path: e.path("/supplies"), Read: func(reply io.Reader) (err error) {
 		body, err = io.ReadAll(reply)
 
 		return err
-	}})
-	if err != nil {
+	}}
+	if err := e.link.Do(ctx, &request); err != nil {
 		return job.Input{}, err
 	}
 

@@ -68,13 +68,13 @@ func (o *builderOptions) addWork(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.engine, "engine", "", "`URL` of the container engine, as unix:///PATH or tcp://HOST:PORT")
 	flags.StringVar(&o.engineTLSDir, "engine-tls-dir", "", "`directory` with ca.pem, cert.pem and key.pem for the engine")
-	flags.StringVar(&o.cacheDir, "cache-dir", "", "`directory` for sources, and this builder's alone; in the user's cache if unset")
-	flags.IntVar(&o.concurrency, "concurrency", builder.DefaultConcurrency, "`number` of builds at once; 0 to import images only")
+	flags.StringVar(&o.cacheDir, "cache-dir", "", "`directory` for this builder's sources; in the user's cache if unset")
+	flags.IntVar(&o.concurrency, "concurrency", builder.DefaultConcurrency, "`number` of builds at once; 0 to import only")
 	flags.DurationVar(&o.deadline, "build-deadline", builder.DefaultDeadline, "`time` for a build that sets no deadline")
 	flags.DurationVar(&o.jobs.Limits.Time, "max-build-time", job.DefaultLimits.Time, "`time` that no build may pass")
 	flags.Var(&o.cpu, "build-cpu", "`cores` that a build gets, unless it asks for fewer")
 	flags.Var(&o.memory, "build-memory", "`bytes` that a build gets, unless it asks for fewer")
-	flags.StringVar(&o.jobs.Network, "build-network", "", "`name` of the engine's network for builds, or none; its bridge if unset")
+	flags.StringVar(&o.jobs.Network, "build-network", "", "engine's `network` for builds, or none; its bridge if unset")
 	flags.BoolVar(&o.jobs.AllowCustom, "allow-custom", false, "run builds of the Custom strategy")
 	flags.BoolVar(&o.jobs.AllowDockerSocket, "allow-docker-socket", false,
 		"honour exposeDockerSocket, which makes a Custom build root on the engine's machine")

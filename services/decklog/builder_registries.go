@@ -13,14 +13,14 @@ import (
 	"github.com/decklog/decklog/services/builder/registry"
 )
 
-// registryAccess says how a builder reaches registries. It never turns to ~/.docker: builds must not get its operator's logins.
+// registryAccess says how a builder reaches registries. It never turns to ~/.docker, which has its operator's logins.
 type registryAccess struct {
 	authFile, registryCAFile string
 	insecure                 []string
 }
 
 func (a *registryAccess) addRegistries(flags *pflag.FlagSet) {
-	flags.StringVar(&a.authFile, "registry-auth-file", "", "Docker config.json `file` with a login for the installation's registry")
+	flags.StringVar(&a.authFile, "registry-auth-file", "", "config.json `file` with a login for the installation's registry")
 	flags.StringVar(&a.registryCAFile, "registry-ca-file", "", "PEM `file` of registries' authorities; the system's if unset")
 	flags.StringSliceVar(&a.insecure, "insecure-registry", nil,
 		"`hosts` that may speak plain HTTP or show any certificate, each with its port, separated by commas")

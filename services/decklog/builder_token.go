@@ -23,8 +23,8 @@ func builderTokenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "token",
 		Short: "Print a new token that can run builds, and do nothing else",
-		Long: "Print a new token for a builder, and nothing else. The first time, this makes the service account decklog-builder\n" +
-			"in kube-system, and binds it to the cluster role " + rbac.BuilderRole + ".\n" + findsServer,
+		Long: "Print a new token for a builder, and nothing else. The first time, this makes the service account\n" +
+			"decklog-builder in kube-system, and binds it to the cluster role " + rbac.BuilderRole + ".\n" + findsServer,
 		Example: "  (umask 077; decklog builder token > builder.token)",
 		RunE: func(command *cobra.Command, _ []string) error {
 			seconds, err := tokenSeconds(lifetime)

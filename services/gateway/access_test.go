@@ -157,7 +157,7 @@ func TestProjectsAreListedAndWatchedByAccess(t *testing.T) {
 	created := owner.create(t, requestsPath, `{"metadata":{"name":"shop"},"displayName":"The shop"}`)
 	expectFields(t, created, fields{"kind": "Project", `metadata.annotations.openshift\.io/requester`: "owner", "status.phase": "Active"})
 
-	if written := s.Events(t, before); len(written) != 5 || written[0].Command != written[4].Command || written[4].Actor.Name != "owner" {
+	if written := s.Events(t, before); len(written) != 8 || written[0].Command != written[7].Command || written[7].Actor.Name != "owner" {
 		t.Errorf("the request wrote %+v", written)
 	}
 

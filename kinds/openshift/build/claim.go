@@ -23,7 +23,8 @@ func AuthorizeBuilder(reader kinds.Reader) error { return rbac.Authorize(reader,
 
 // IsOffered reports whether any builder may claim a build.
 func IsOffered(build *kinds.Record) bool {
-	return phaseOf(build) == buildv1.BuildPhaseNew && build.Get("status.reason").Str == string(ReasonReady) && !IsWithdrawn(build)
+	return phaseOf(build) == buildv1.BuildPhaseNew && build.Get("status.reason").Str == string(ReasonReady) &&
+		!IsWithdrawn(build)
 }
 
 // IsWithdrawn reports whether a build has been cancelled or deleted, though its phase may not show that yet.

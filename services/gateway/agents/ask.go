@@ -62,7 +62,9 @@ func (s *Switchboard) Ask(ctx context.Context, controlNamespace string, question
 }
 
 // ask puts a question to the holder of a lease, out of someone's share.
-func (s *Switchboard) ask(ctx context.Context, held lease.Lease, sharer string, question link.Question) (jsontext.Value, error) {
+func (s *Switchboard) ask(
+	ctx context.Context, held lease.Lease, sharer string, question link.Question,
+) (jsontext.Value, error) {
 	if len(question.Request) > link.MaxQuestionBytes {
 		return nil, errQuestionTooLarge
 	}

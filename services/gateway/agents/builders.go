@@ -57,7 +57,8 @@ func admitBuilder(call *pipeline.Call) (lease.Lease, error) {
 	holder := call.Request().Header.Get(link.HolderHeader)
 	id := link.BuilderID(holder)
 
-	return lease.Lease{Namespace: builderSeat + id, Holder: id}, cmp.Or(build.AuthorizeBuilder(call.Reader()), checkCaller(call, holder))
+	return lease.Lease{Namespace: builderSeat + id, Holder: id},
+		cmp.Or(build.AuthorizeBuilder(call.Reader()), checkCaller(call, holder))
 }
 
 // AskBuilder puts a question to some builder, out of a project's share of the questions in flight. If that one hangs up

@@ -50,7 +50,8 @@ type request struct {
 func Register(router *echo.Echo, front *pipeline.Pipeline, store *artifact.Store, stopping <-chan struct{}) {
 	s := &server{front: front, artifacts: store, bus: front.Bus, stopping: stopping}
 
-	router.Match([]string{http.MethodGet, http.MethodPost}, link.BuildRoute+"/artifacts/:artifact", front.Handle(s.transferHeld))
+	router.Match([]string{http.MethodGet, http.MethodPost}, link.BuildRoute+"/artifacts/:artifact",
+		front.Handle(s.transferHeld))
 
 	handlers := map[string]func(*request) error{
 		kinds.ArtifactsSubresource: (*request).transfer,
