@@ -127,6 +127,11 @@ func (r *recent) superseded(era int, span log.Span) (undone []earlier, inMemory 
 			break
 		}
 
+		// Most changes of a busy object follow another in the span.
+		if change.Previous != nil && change.Previous.Position > span.After {
+			continue
+		}
+
 		if key := change.Record.Key; span.Contains(key) && !seen[key] {
 			seen[key], undone = true, append(undone, earlier{key: key, record: change.Previous})
 

@@ -3,8 +3,6 @@ package state
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -12,7 +10,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/failpoint"
 	"github.com/decklog/decklog/events/log"
-	"github.com/decklog/decklog/kinds"
 )
 
 // ErrSuperseded means that a generation has been dropped in favour of a later one.
@@ -187,93 +184,4 @@ func Activate(ctx context.Context, record *log.Log, generation Generation) error
 	}
 
 	return log.Failure("switch the read model", err)
-}
-
-// loadReadModel returns the state as of the read model's checkpoint. Without a sound read model it returns the
-// empty state, from which the log alone leads to the same place.
-func loadReadModel(ctx context.Context, record *log.Log, registry *kinds.Registry) (*Snapshot, error) {
-	var (
-		checkpoint events.Position
-		checksum   int64
-		positions  []events.Position
-	)
-
-	err := record.Pool().QueryRow(ctx, selectReadModel).Scan(&checkpoint, &checksum, &positions)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return nil, log.Failure("read the read model", err)
-	}
-
-	checksum -= checkpointDigest(checkpoint)
-
-	for _, position := range positions {
-		checksum -= digest(position)
-	}
-
-	if checksum != 0 {
-		slog.WarnContext(ctx, "the read model is damaged, so the whole log is replayed instead; run `decklog rebuild`")
-	}
-
-	snapshot := Empty()
-	if checksum != 0 || checkpoint == 0 {
-		return snapshot, nil
-	}
-
-	last, err := record.Page(ctx, log.Span{After: checkpoint - 1, Through: checkpoint})
-	if err != nil {
-		return nil, err
-	}
-
-	// Replaying instead would let the log grow past the checkpoint, and then these rows would be believed.
-	if len(last) == 0 {
-		return nil, fmt.Errorf("%w %d, which the read model reflects; "+
-			"restore the whole database, or run `decklog rebuild` to go on without it", ErrTruncated, checkpoint)
-	}
-
-	snapshot.Mark, snapshot.time = log.Mark{Position: checkpoint, Command: last[0].Command}, last[0].Time
-
-	for len(positions) > 0 {
-		found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
-		if err != nil {
-			return nil, err
-		}
-
-		for i := range found {
-			object, err := recordOrGap(registry, &found[i])
-			if err != nil {
-				return nil, err
-			}
-
-			snapshot.put(object.Key, object)
-		}
-
-		positions = positions[len(found):]
-	}
-
-	return snapshot, nil
-}
-
-const recordsPerRead = 500
-
-// readSome returns the objects that the events at the first of some positions left: as many as make up a page.
-// It stops before one that has been erased, which is an error only when it comes first.
-func readSome(
-	ctx context.Context, record *log.Log, registry *kinds.Registry, positions []events.Position,
-) ([]*kinds.Record, error) {
-	found, err := record.At(ctx, positions[:min(len(positions), recordsPerRead)]...)
-	if err != nil {
-		return nil, err
-	}
-
-	if erased := slices.IndexFunc(found, func(event events.Event) bool { return event.ErasedBy != 0 }); erased > 0 {
-		found = found[:erased]
-	}
-
-	objects := make([]*kinds.Record, len(found))
-	for i := range found {
-		if objects[i], err = registry.Record(&found[i]); err != nil {
-			return nil, err
-		}
-	}
-
-	return objects, nil
 }
