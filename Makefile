@@ -1,7 +1,8 @@
+MODULE := github.com/decklog/decklog
 LINT_VERSION := 2.12.2
 LINT := bin/lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build run test lint conformance checkers faults bench
+.PHONY: build run test lint conformance checkers faults bench tidy
 
 # Without the tag, Kustomize imports Go's plugin package, and the linker then keeps and exports 40 MB more.
 build:
@@ -36,3 +37,9 @@ faults:
 bench: build
 	tests/install-tools
 	go run ./tests/bench $(BENCH)
+
+# go mod tidy does not read go.work, so tests/ is pointed at the root module for as long as it runs.
+tidy:
+	go mod tidy
+	cd tests && trap 'go mod edit -dropreplace $(MODULE) -droprequire $(MODULE)' EXIT && \
+		go mod edit -require $(MODULE)@v0.0.0 -replace $(MODULE)=.. && go mod tidy
