@@ -32,6 +32,7 @@ type Registry struct {
 	definer *Kind
 	// wakers holds every [Reconciler.Wakes], by the resource that it watches.
 	wakers map[string][]func(View, *Record) []events.Key
+	legacy LegacyForm
 
 	mutex   sync.Mutex
 	defined map[string]definition

@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/config"
 	"github.com/decklog/decklog/kinds/openshift/deploy"
 	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/kinds/openshift/legacy"
 	"github.com/decklog/decklog/kinds/openshift/network"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/project"
@@ -41,5 +42,5 @@ func New() *kinds.Registry {
 		route.Kinds(), network.Kinds(), harness.Kinds(),
 	)
 
-	return kinds.NewRegistry(append(builtIn, template.Kinds(builtIn...)...)...)
+	return kinds.NewRegistry(append(builtIn, template.Kinds(builtIn...)...)...).WithLegacy(legacy.Form{})
 }

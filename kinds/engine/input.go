@@ -10,7 +10,6 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 // Input decodes the payload as a whole object.
@@ -46,7 +45,7 @@ func (t *transaction) read(kind *kinds.Kind, parsed document.Document) (*kinds.O
 	object.APIVersion, object.Kind = cmp.Or(object.APIVersion, kind.APIVersion()), cmp.Or(object.Kind, kind.Kind)
 
 	if t.command.Legacy {
-		if err := legacy.Read(kind, object, t.legacyChange(kind)); err != nil {
+		if err := t.registry.Legacy().Read(kind, object, t.legacyChange(kind)); err != nil {
 			return nil, err
 		}
 	}

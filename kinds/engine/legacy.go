@@ -9,13 +9,12 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 // What is here is how a write by /oapi/v1 differs. It cannot be left to the gateway, since it depends on state.
 
-func (t *transaction) legacyChange(kind *kinds.Kind) legacy.Change {
-	change := legacy.Change{Patched: t.command.Action == events.Patch}
+func (t *transaction) legacyChange(kind *kinds.Kind) kinds.LegacyChange {
+	change := kinds.LegacyChange{Patched: t.command.Action == events.Patch}
 	if t.command.Action != events.Create && kind.Resource() == t.command.Target.Resource {
 		change.Before = t.find(kind)
 	}
@@ -23,31 +22,10 @@ func (t *transaction) legacyChange(kind *kinds.Kind) legacy.Change {
 	return change
 }
 
-// asShown returns an object as the sender of the command reads it, which is what its patch is written against.
-func (t *transaction) asShown(kind *kinds.Kind, object *kinds.Object) (*kinds.Object, error) {
-	if !t.command.Legacy {
-		return object, nil
-	}
-
-	modern, err := object.JSON()
-	if err != nil {
-		return nil, err
-	}
-
-	shown, err := kind.Decode(&kinds.Record{JSON: legacy.JSON(modern)})
-	if err != nil {
-		return nil, err
-	}
-
-	shown.APIVersion = legacy.APIVersion(kind)
-
-	return shown, nil
-}
-
 // settleLegacy holds a legacy replace to naming a version, and has any other keep the legacy fields.
 func (t *transaction) settleLegacy(kind *kinds.Kind, object, old *kinds.Object) error {
-	switch {
-	case t.command.Action != events.Replace:
+	switch legacy := t.registry.Legacy(); {
+	case legacy == nil, t.command.Action != events.Replace:
 	case !t.command.Legacy:
 		legacy.Preserve(kind, object, old)
 	case object.ResourceVersion == "" && legacy.RequiresVersion(kind):

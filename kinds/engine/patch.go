@@ -15,7 +15,6 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/openshift/legacy"
 )
 
 const maxPatchOperations = 10_000
@@ -33,8 +32,10 @@ func (t *transaction) Patched(kind *kinds.Kind, old *kinds.Object) (*kinds.Objec
 		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
 	}
 
-	if old, err = t.asShown(kind, old); err != nil {
-		return nil, err
+	if t.command.Legacy {
+		if old, err = t.registry.Legacy().Show(kind, old); err != nil {
+			return nil, err
+		}
 	}
 
 	result := document.Document{Duplicates: patch.Duplicates}
@@ -77,24 +78,32 @@ func (t *transaction) merge(kind *kinds.Kind, old *kinds.Object, patch document.
 		return document.Merge(original, changes), nil
 	}
 
-	strategies, err := strategicpatch.NewPatchMetaFromStruct(kind.Schema.New())
+	strategies, err := t.mergeStrategies(kind)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())
 	}
 
-	if mergeWork(original, changes, legacy.Merging{LookupPatchMeta: strategies}) > maxMergedEntries*maxMergedEntries {
+	if mergeWork(original, changes, strategies) > maxMergedEntries*maxMergedEntries {
 		return nil, errTooMuchToMerge
 	}
 
 	merged, err := tolerate(func() (strategicpatch.JSONMap, error) {
-		return strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
-			runtime.DeepCopyJSON(original), changes, legacy.Merging{LookupPatchMeta: strategies})
+		return strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(runtime.DeepCopyJSON(original), changes, strategies)
 	})
 	if err != nil {
 		return nil, apierrors.NewBadRequest("the strategic merge patch does not apply: " + err.Error())
 	}
 
 	return document.Tree(merged), nil
+}
+
+func (t *transaction) mergeStrategies(kind *kinds.Kind) (strategicpatch.LookupPatchMeta, error) {
+	strategies, err := strategicpatch.NewPatchMetaFromStruct(kind.Schema.New())
+	if legacy := t.registry.Legacy(); legacy != nil {
+		return legacy.Merging(strategies), err
+	}
+
+	return strategies, err
 }
 
 func applyOperations(old *kinds.Object, patch document.Document) (document.Value, error) {

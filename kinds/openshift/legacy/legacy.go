@@ -32,8 +32,28 @@ var keptBeside = map[string]string{
 	"deploymentconfigs.apps.openshift.io": percentAnnotation, rbac.Roles: RulesAnnotation, rbac.ClusterRoles: RulesAnnotation,
 }
 
-// Preserve has a replace by a client that knows nothing of such an annotation keep it.
-func Preserve(kind *kinds.Kind, object, old *kinds.Object) {
+// Form implements [kinds.LegacyForm].
+type Form struct{}
+
+// Show returns an object in the legacy form, without a selfLink.
+func (Form) Show(kind *kinds.Kind, object *kinds.Object) (*kinds.Object, error) {
+	modern, err := object.JSON()
+	if err != nil {
+		return nil, err
+	}
+
+	shown, err := kind.Decode(&kinds.Record{JSON: JSON(modern)})
+	if err != nil {
+		return nil, err
+	}
+
+	shown.APIVersion = APIVersion(kind)
+
+	return shown, nil
+}
+
+// Preserve has a replace by a client that knows nothing of those annotations keep them.
+func (Form) Preserve(kind *kinds.Kind, object, old *kinds.Object) {
 	name, keeps := keptBeside[kind.Resource()]
 	if keeps && metav1.HasAnnotation(old.ObjectMeta, name) && !metav1.HasAnnotation(object.ObjectMeta, name) {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, name, old.Annotations[name])
@@ -50,7 +70,7 @@ func APIVersion(kind *kinds.Kind) string {
 }
 
 // RequiresVersion reports whether a replace must name a resourceVersion.
-func RequiresVersion(kind *kinds.Kind) bool {
+func (Form) RequiresVersion(kind *kinds.Kind) bool {
 	return kind.HasLegacyPath() && kind.Kind != "Route" && kind.Kind != "ImageStreamTag"
 }
 

@@ -16,16 +16,8 @@ import (
 // ErrBeta is the answer to the version that came before v1.
 var ErrBeta = errors.New("v1beta3 is not served: convert the object to v1 and send it to " + Prefix)
 
-// Change is a write that came by the legacy path.
-type Change struct {
-	// Before is the object that is being changed, or nil.
-	Before *kinds.Record
-	// Patched means that what was sent is the result of a patch, so that a missing field has been removed.
-	Patched bool
-}
-
 // Read turns an object that was sent in the legacy form into the modern one, in place.
-func Read(kind *kinds.Kind, object *kinds.Object, change Change) error {
+func (Form) Read(kind *kinds.Kind, object *kinds.Object, change kinds.LegacyChange) error {
 	switch {
 	case !kind.HasLegacyPath():
 		return nil
@@ -45,7 +37,7 @@ func Read(kind *kinds.Kind, object *kinds.Object, change Change) error {
 	return nil
 }
 
-func readDropped(kind *kinds.Kind, object *kinds.Object, change Change) error {
+func readDropped(kind *kinds.Kind, object *kinds.Object, change kinds.LegacyChange) error {
 	config := fields{sent: object.Content, patched: change.Patched}
 
 	if change.Before != nil {
@@ -183,22 +175,26 @@ func readPercent(object *kinds.Object, rolling fields) *field.Error {
 	return nil
 }
 
-// Merging says how a strategic merge patch treats the legacy form of a type: a metadata volume as its successor.
-type Merging struct{ strategicpatch.LookupPatchMeta }
+// Merging has a strategic merge patch treat a metadata volume as its successor.
+func (Form) Merging(modern strategicpatch.LookupPatchMeta) strategicpatch.LookupPatchMeta {
+	return merging{modern}
+}
+
+type merging struct{ strategicpatch.LookupPatchMeta }
 
 // LookupPatchMetadataForStruct implements [strategicpatch.LookupPatchMeta].
-func (m Merging) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+func (m merging) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
 	inner, meta, err := m.LookupPatchMeta.LookupPatchMetadataForStruct(key)
 	if err != nil && key == "metadata" {
 		inner, meta, err = m.LookupPatchMeta.LookupPatchMetadataForStruct("downwardAPI")
 	}
 
-	return Merging{inner}, meta, err
+	return merging{inner}, meta, err
 }
 
 // LookupPatchMetadataForSlice implements [strategicpatch.LookupPatchMeta].
-func (m Merging) LookupPatchMetadataForSlice(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+func (m merging) LookupPatchMetadataForSlice(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
 	inner, meta, err := m.LookupPatchMeta.LookupPatchMetadataForSlice(key)
 
-	return Merging{inner}, meta, err
+	return merging{inner}, meta, err
 }

@@ -185,7 +185,7 @@ func (p *processor) regroup(path *field.Path, object document.Tree) field.ErrorL
 	modern := &kinds.Object{Content: object}
 	modern.APIVersion = legacy.Version
 
-	if err := legacy.Read(served[i], modern, legacy.Change{}); err != nil {
+	if err := p.ctx.Registry().Legacy().Read(served[i], modern, kinds.LegacyChange{}); err != nil {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
 
