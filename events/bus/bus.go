@@ -22,7 +22,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -205,35 +204,6 @@ func (b *Bus) checkPayloadLimit() error {
 	}
 
 	return nil
-}
-
-// Announce tells followers that the log has grown. They also poll, so a lost announcement only delays them.
-func (b *Bus) Announce(head events.Position) {
-	_ = b.connection.Publish(headSubject, []byte(head.String()))
-}
-
-// Heads delivers announced heads until ctx ends. A slow receiver gets only the latest.
-func (b *Bus) Heads(ctx context.Context) <-chan events.Position {
-	heads := make(chan events.Position, 1)
-
-	subscription, err := b.connection.Subscribe(headSubject, func(message *nats.Msg) {
-		head, err := strconv.ParseInt(string(message.Data), 10, 64)
-		if err != nil {
-			return
-		}
-
-		select {
-		case <-heads:
-		default:
-		}
-
-		heads <- events.Position(head)
-	})
-	if err == nil { // it fails only once the bus is closed
-		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
-	}
-
-	return heads
 }
 
 // Close sends what is buffered, and disconnects.

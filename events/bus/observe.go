@@ -33,31 +33,24 @@ var (
 		"result", accepted, refused, failed, overloaded, unsent, unknown)
 )
 
-// Submit sends a command and waits for its outcome, at most until its deadline.
-func (b *Bus) Submit(ctx context.Context, command *events.Command) (outcome *events.Outcome, err error) {
+// observeSending begins the report on a command. The span is nil unless this process traces.
+func observeSending(ctx context.Context, command *events.Command) (context.Context, trace.Span) {
 	telemetry.Sending(ctx, command.ID)
+	commandsInFlight.Inc()
 
-	if tracer := telemetry.Tracer(); tracer != nil {
-		var span trace.Span
-
-		ctx, span = tracer.Start(ctx, "submit", trace.WithSpanKind(trace.SpanKindProducer), telemetry.About(command))
-
-		defer func() {
-			result := resultOf(outcome, err)
-			if result != accepted && result != refused {
-				span.SetStatus(codes.Error, result)
-			}
-
-			span.SetAttributes(attribute.String("decklog.result", result))
-			span.End()
-		}()
+	tracer := telemetry.Tracer()
+	if tracer == nil {
+		return ctx, nil
 	}
 
-	commandsInFlight.Inc()
-	defer commandsInFlight.Dec()
+	//nolint:spancheck // observeOutcome ends it
+	return tracer.Start(ctx, "submit", trace.WithSpanKind(trace.SpanKindProducer), telemetry.About(command))
+}
 
-	outcome, err = b.submit(ctx, command)
+// observeOutcome ends the report that [observeSending] began.
+func observeOutcome(ctx context.Context, span trace.Span, command *events.Command, outcome *events.Outcome, err error) {
 	result := resultOf(outcome, err)
+	commandsInFlight.Dec()
 	commandsSent.WithLabelValues(result).Inc()
 
 	switch {
@@ -68,7 +61,16 @@ func (b *Bus) Submit(ctx context.Context, command *events.Command) (outcome *eve
 			"code", outcome.Refusal.Code)
 	}
 
-	return outcome, err
+	if span == nil {
+		return
+	}
+
+	if result != accepted && result != refused {
+		span.SetStatus(codes.Error, result)
+	}
+
+	span.SetAttributes(attribute.String("decklog.result", result))
+	span.End()
 }
 
 func resultOf(outcome *events.Outcome, err error) string {

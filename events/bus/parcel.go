@@ -91,6 +91,8 @@ func (b *Bus) enqueue(letters []letter) (jetstream.PubAckFuture, error) {
 	return queued, nil
 }
 
+const errCodeStreamFull jetstream.ErrorCode = 10077
+
 // certainFailure is nil for a parcel that has failed, and yet may reach a handler.
 func (p *parcel) certainFailure() error {
 	if hasCode(p.refusal, errCodeStreamFull) {

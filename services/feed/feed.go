@@ -28,11 +28,7 @@ type Config struct {
 	Bus *bus.Bus
 }
 
-const (
-	// pause lets events gather between passes.
-	pause        = 50 * time.Millisecond
-	pollInterval = time.Second
-)
+var pace = bus.Pace{Poll: time.Second, Pause: 50 * time.Millisecond}
 
 // ErrDiverged means that the stream was filled from another history, such as the one before a restore from backup.
 var ErrDiverged = errors.New(
@@ -44,9 +40,9 @@ var published = telemetry.Metrics.NewGauge(prometheus.GaugeOpts{
 
 // Run keeps the stream close to the head until ctx ends. Any number may run at once.
 func Run(ctx context.Context, config Config) error {
-	heads := config.Bus.Heads(ctx)
+	reported := ""
 
-	for reported := ""; ; {
+	config.Bus.Pursue(ctx, pace, func() {
 		switch err := CatchUp(ctx, config); {
 		case err == nil, errors.Is(err, bus.ErrFeedMoved), ctx.Err() != nil:
 			reported = ""
@@ -54,19 +50,9 @@ func Run(ctx context.Context, config Config) error {
 			reported = err.Error()
 			slog.ErrorContext(ctx, "cannot extend the feed; will keep trying", "error", err)
 		}
+	})
 
-		select {
-		case <-heads:
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-		}
-
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	return nil
 }
 
 // CatchUp publishes what the log has and the stream has not.

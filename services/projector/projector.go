@@ -24,13 +24,11 @@ type Config struct {
 	Bus *bus.Bus
 }
 
-const (
-	// pause lets events gather between passes, so that an object that changes often is written once for many.
-	pause        = 500 * time.Millisecond
-	pollInterval = 5 * time.Second
-	// expiryInterval is how long a body may outlast its retention.
-	expiryInterval = time.Minute
-)
+// pace lets events gather between passes, so that an object that changes often is written once for many.
+var pace = bus.Pace{Poll: 5 * time.Second, Pause: 500 * time.Millisecond}
+
+// expiryInterval is how long a body may outlast its retention.
+const expiryInterval = time.Minute
 
 // Run keeps the read model and the ledger close to the head until ctx ends. Any number may run at once.
 func Run(ctx context.Context, config Config) error {
@@ -113,28 +111,16 @@ func (s *signer) update(ctx context.Context) error {
 
 // keep calls update whenever the log may have grown.
 func keep(ctx context.Context, messages *bus.Bus, what string, update func() error) {
-	heads := messages.Heads(ctx)
+	failing := false
 
-	for failing := false; ; {
+	messages.Pursue(ctx, pace, func() {
 		err := update()
 		if err != nil && !failing && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "cannot update "+what+"; will keep trying", "error", err)
 		}
 
 		failing = err != nil
-
-		select {
-		case <-heads:
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-		}
-
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-	}
+	})
 }
 
 // Rebuild fills a new generation of the read model from the log, and then switches to it. The service goes on
