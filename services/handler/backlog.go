@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/projections/state"
 )
@@ -33,6 +34,15 @@ type job struct {
 	decision *engine.Decision
 	// held is the memory that the job keeps, and written about what it will add to a batch.
 	held, written int
+}
+
+// decide gives the job a decision that is true of a view.
+func (j *job) decide(ctx context.Context, registry *kinds.Registry, view kinds.View) {
+	if span := j.startSpan(ctx, "decide"); span != nil {
+		defer span.End()
+	}
+
+	j.decision = engine.Decide(registry, j.Command, view)
 }
 
 // backlog holds the jobs between the deciders, who add to it, and the committer, who takes batches from it.

@@ -13,8 +13,6 @@ import (
 
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/telemetry"
-	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/engine"
 )
 
 var (
@@ -30,15 +28,6 @@ var (
 		Name: "decklog_commit_failures_total", Help: "Turns at the log that ended in an error.",
 	})
 )
-
-// decide gives the job a decision that is true of a view.
-func (j *job) decide(ctx context.Context, registry *kinds.Registry, view kinds.View) {
-	if span := j.startSpan(ctx, "decide"); span != nil {
-		defer span.End()
-	}
-
-	j.decision = engine.Decide(registry, j.Command, view)
-}
 
 // startSpan returns nil unless both the sender and this process trace.
 func (j *job) startSpan(ctx context.Context, name string, options ...trace.SpanStartOption) trace.Span {

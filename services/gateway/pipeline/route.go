@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/legacy"
@@ -32,13 +34,17 @@ func (c *Call) RoutedKey(kind *kinds.Kind) events.Key {
 // IsLegacy reports whether a call came by the second of [ObjectRoutes].
 func (c *Call) IsLegacy() bool { return strings.HasPrefix(c.Path(), legacy.Prefix) }
 
-// Segment returns a parameter of the route, decoded. Echo leaves one encoded if the path has a RawPath.
-func (c *Call) Segment(name string) string {
+// Segment returns a parameter of the route, decoded.
+func (c *Call) Segment(name string) string { return Unescape(c, c.Param(name)) }
+
+// Unescape decodes the value of a route's parameter. Echo leaves a path escaped when unescaping it would change its
+// segments, as a repository's URL does.
+func Unescape(c echo.Context, value string) string {
 	if c.Request().URL.RawPath == "" {
-		return c.Param(name)
+		return value
 	}
 
-	decoded, _ := url.PathUnescape(c.Param(name)) // net/http has refused a path that does not decode
+	decoded, _ := url.PathUnescape(value) // net/http has refused a path that does not decode
 
 	return decoded
 }

@@ -17,18 +17,9 @@ import (
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/kinds/rbac"
 )
 
 const reasonHeader = "Decklog-Reason"
-
-// Result is a command's outcome, with the objects that it refers to.
-type Result struct {
-	events.Outcome
-
-	// Records has one without a key if the reply is an answer rather than an object.
-	Records []*kinds.Record
-}
 
 // Submit sends a command to a kind as the caller, and waits for it. A refusal is returned as an API error,
 // together with the result, which may hold warnings.
@@ -80,27 +71,6 @@ func (c *Call) sign(command *events.Command) error {
 	return nil
 }
 
-// SubmitAcross sends a command that is to no one kind, and leaves it to the handler to authorize. A refusal is in
-// the outcome.
-func (c *Call) SubmitAcross(ctx context.Context, command events.Command) (*events.Outcome, error) {
-	if err := c.sign(&command); err != nil {
-		return nil, err
-	}
-
-	return c.Dispatch(ctx, command.Issued(time.Now()))
-}
-
-// Rehearse returns what such a command would come to in the call's snapshot, and sends nothing.
-func (c *Call) Rehearse(command events.Command) (*engine.Decision, error) {
-	if err := c.sign(&command); err != nil {
-		return nil, err
-	}
-
-	decision := engine.Decide(c.Store.Registry(), command.Issued(time.Now()), c.Snapshot)
-
-	return decision, decision.Fault
-}
-
 func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Command) (*events.Outcome, error) {
 	if action := kind.Action(command.Action, command.Subresource); action != nil && action.ReadOnly {
 		decision := engine.Decide(c.Store.Registry(), command, c.Snapshot)
@@ -110,9 +80,6 @@ func (c *Call) decide(ctx context.Context, kind *kinds.Kind, command *events.Com
 
 	return c.Dispatch(ctx, command)
 }
-
-// NotAfter keeps the call's commands from being admitted once Postgres's clock has passed a time.
-func (c *Call) NotAfter(deadline time.Time) { c.deadline = deadline }
 
 // Dispatch sends a command that is complete, out of the call's share and under its idempotency key, if it has one.
 func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *events.Outcome, err error) {
@@ -146,87 +113,29 @@ func (c *Call) Dispatch(ctx context.Context, command *events.Command) (outcome *
 	return outcome, err
 }
 
-func (c *Call) records(
-	ctx context.Context, kind *kinds.Kind, outcome *events.Outcome, dryRun bool,
-) ([]*kinds.Record, error) {
-	if outcome.Preview != nil {
-		record, err := c.unstored(ctx, outcome, dryRun)
-
-		return []*kinds.Record{record}, err
+// SubmitAcross sends a command that is to no one kind, and leaves it to the handler to authorize. A refusal is in
+// the outcome.
+func (c *Call) SubmitAcross(ctx context.Context, command events.Command) (*events.Outcome, error) {
+	if err := c.sign(&command); err != nil {
+		return nil, err
 	}
 
-	records := make([]*kinds.Record, len(outcome.Objects))
-
-	for i, version := range outcome.Objects {
-		record, err := c.Store.Version(ctx, version)
-		if erased := events.AsErased(err); erased != nil {
-			record, err = c.successor(ctx, kind, erased)
-		}
-
-		if err != nil {
-			return nil, err
-		}
-
-		records[i] = kind.Current(record)
-	}
-
-	return records, nil
+	return c.Dispatch(ctx, command.Issued(time.Now()))
 }
 
-// successor stands in for a version that was replaced and erased before the reply could show it. The write has
-// succeeded, so it is answered with what a get would now give the caller.
-func (c *Call) successor(ctx context.Context, kind *kinds.Kind, erased *events.ErasedError) (*kinds.Record, error) {
-	snapshot, err := c.Store.Including(ctx, erased.By)
-	if err != nil {
+// Rehearse returns what such a command would come to in the call's snapshot, and sends nothing.
+func (c *Call) Rehearse(command events.Command) (*engine.Decision, error) {
+	if err := c.sign(&command); err != nil {
 		return nil, err
 	}
 
-	subject, err := c.Identify(snapshot)
-	if err != nil {
-		return nil, err
-	}
+	decision := engine.Decide(c.Store.Registry(), command.Issued(time.Now()), c.Snapshot)
 
-	live := snapshot.Get(erased.Key)
-	if live == nil || live.UID != erased.UID || live.Key.Resource != kind.Resource() ||
-		!rbac.Allows(kinds.ReadAs(subject, snapshot), kind.Access("get", live.Key, "")) {
-		return nil, erased
-	}
-
-	c.Warn("the version that this write made has since been erased, so a later one is shown")
-
-	return live, nil
+	return decision, decision.Fault
 }
 
-// unstored returns the reply of a command whose result is in no event. A virtual object is read as the command
-// left it, since only then does it have its version.
-func (c *Call) unstored(ctx context.Context, outcome *events.Outcome, dryRun bool) (*kinds.Record, error) {
-	preview := &kinds.Record{JSON: outcome.Preview}
-	if len(outcome.Objects) == 0 {
-		return preview, nil
-	}
-
-	if preview.Key = outcome.Objects[0].Key; dryRun || outcome.Removed {
-		return preview, nil
-	}
-
-	snapshot, err := c.Store.Including(ctx, outcome.Through)
-	if err != nil {
-		return nil, err
-	}
-
-	kind := c.Store.Registry().Must(preview.Key.Resource)
-
-	past, err := c.Store.Past(ctx, snapshot, outcome.Through, kind.Sources("")...)
-	if err != nil {
-		return nil, err
-	}
-
-	if record := kind.View(kinds.ReadAs(c.subject, past)).Get(preview.Key); record != nil {
-		return record, past.Err()
-	}
-
-	return preview, past.Err()
-}
+// NotAfter keeps the call's commands from being admitted once Postgres's clock has passed a time.
+func (c *Call) NotAfter(deadline time.Time) { c.deadline = deadline }
 
 // managerOf names a field manager after the program in a User-Agent.
 func managerOf(userAgent string) string {

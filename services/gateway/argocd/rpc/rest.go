@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -113,14 +112,7 @@ func (b *binding) read(c echo.Context) (request []byte, err error) {
 
 func (b *binding) setFromPath(c echo.Context, request, body []byte) (_ []byte, err error) {
 	for i, name := range b.parameters {
-		value := c.ParamValues()[i]
-
-		// Echo leaves a path escaped when unescaping it would change its segments, as a repository's URL does.
-		if c.Request().URL.RawPath != "" {
-			if value, err = url.PathUnescape(value); err != nil {
-				return nil, unreadable(err)
-			}
-		}
+		value := pipeline.Unescape(c, c.ParamValues()[i])
 
 		if inBody := gjson.GetBytes(body, strings.TrimPrefix(name, b.body+".")).Str; inBody != "" && inBody != value {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("the path names %q, and the body %q", value, inBody))
