@@ -49,15 +49,10 @@ func agentTokenCommand() *cobra.Command {
 				return err
 			}
 			// The scope keeps the token from gaining by whatever else the account, or its groups, may be granted.
-			token, err := server.createToken(command.Context(), login.TokenRequest{
+			return server.printToken(command, login.TokenRequest{
 				User: rbac.ServiceAccountName(namespace, agentAccount(namespace).Name), ExpiresIn: seconds,
 				Scopes: []string{"role:" + rbac.AgentRole + ":" + namespace},
 			})
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(command.OutOrStdout(), printable(token))
-			return err
 		},
 	}
 	o.addClient(command)

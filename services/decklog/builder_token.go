@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,15 +37,10 @@ func builderTokenCommand() *cobra.Command {
 			if err := server.admit(command.Context(), builderAccount, "/clusterrolebindings"); err != nil {
 				return err
 			}
-			token, err := server.createToken(command.Context(), login.TokenRequest{
+			return server.printToken(command, login.TokenRequest{
 				User: rbac.ServiceAccountName(builderAccount.Namespace, builderAccount.Name), ExpiresIn: seconds,
 				Scopes: []string{"role:" + rbac.BuilderRole + ":*"},
 			})
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(command.OutOrStdout(), printable(token))
-			return err
 		},
 	}
 	o.addClient(command)

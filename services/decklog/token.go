@@ -62,12 +62,7 @@ func tokenCreateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			token, err := server.createToken(command.Context(), request)
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(command.OutOrStdout(), printable(token))
-			return err
+			return server.printToken(command, request)
 		},
 	}
 	flags := command.Flags()
@@ -84,6 +79,15 @@ func tokenSeconds(lifetime time.Duration) (int64, error) {
 		return 0, fmt.Errorf("--expires-in must be from 1s to %.0fh", oauth.MaxLifetime.Hours())
 	}
 	return int64(lifetime / time.Second), nil
+}
+
+func (c *client) printToken(command *cobra.Command, request login.TokenRequest) error {
+	token, err := c.createToken(command.Context(), request)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(command.OutOrStdout(), printable(token))
+	return err
 }
 
 func (c *client) createToken(ctx context.Context, request login.TokenRequest) (string, error) {
