@@ -13,8 +13,8 @@ func TestARoleNeedsAPolicyForWhatItDoesInTheCluster(t *testing.T) {
 
 	w := newRoleWorld(t, shopRole("dev", "devs", "get, shop/*, allow", "update, shop/*, allow", "delete, shop/*, allow",
 		"action/apps/*, shop/*, allow", "action/apps/*/scale, shop/*, deny", "delete/*/Pod/*, shop/web, allow"))
-	editor := w.login("eve")
-	w.bind(argocd.Namespace, "edit", "eve")
+	editor := w.Login("eve")
+	w.Grant(argocd.Namespace, "edit", "eve")
 
 	web := events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "web"}
 	deployment := message.ResourceRef{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}

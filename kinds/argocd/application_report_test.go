@@ -92,7 +92,7 @@ func TestASyncIsReportedFromItsStartToItsHistory(t *testing.T) {
 
 func TestAnOperationNamesWhoeverWroteIt(t *testing.T) {
 	w := newRoleWorld(t)
-	w.bind(argocd.Namespace, "edit", "dana")
+	w.Grant(argocd.Namespace, "edit", "dana")
 
 	a := &subjectApp{w.World, t, events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "shop"}}
 	a.must(argocd.Upsert, shopWithIt)

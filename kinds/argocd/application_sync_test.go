@@ -181,7 +181,7 @@ func TestLocalManifestsCannotBringASecretIntoTheLog(t *testing.T) {
 		`{"kind":"ConfigMap","data":{"a":"b"}}`:       "",
 	} {
 		w, key := newRoleWorld(t), events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "shop"}
-		admin, manifests := w.login("admin"), fmt.Sprintf(`{"manifests":[%q]}`, manifest)
+		admin, manifests := w.Login("admin"), fmt.Sprintf(`{"manifests":[%q]}`, manifest)
 
 		create := applicationOptions{}.CommandFor(argocd.Upsert, key, []byte(shopWithIt))
 		create.MediaType = document.YAML
@@ -206,7 +206,7 @@ func TestLocalManifestsCannotBringASecretIntoTheLog(t *testing.T) {
 
 func TestAMadeUpHistoryIsNoWayRoundOverride(t *testing.T) {
 	w, key := newRoleWorld(t), events.Key{Resource: argocd.Applications, Namespace: argocd.Namespace, Name: "web"}
-	w.bind(argocd.Namespace, "edit", "dana")
+	w.Grant(argocd.Namespace, "edit", "dana")
 	w.Must(w.setSpec(nil, `"sourceRepos":["r","earlier"],"destinations":[{"server":"*","namespace":"*"}]`))
 
 	send := func(action events.Action, payload string) error {

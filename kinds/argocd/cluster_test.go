@@ -91,7 +91,7 @@ func TestAClusterIsStoredAsArgoCDStoresIt(t *testing.T) {
 
 func TestInClusterIsImplicit(t *testing.T) {
 	w := newRoleWorld(t)
-	admin := w.login("admin")
+	admin := w.Login("admin")
 	w.addApplication(argocd.Namespace, "", "r")
 
 	expect := func(name string, applications int64) {
@@ -141,7 +141,7 @@ func TestAClusterThatIsReadAndSentBackKeepsItsCredentials(t *testing.T) {
 	wantError(t, w.send(nil, clusters, argocd.RegisterCluster, `server: "`+server+`", config: {bearerToken: hush}`).Err, "")
 	key := w.Log[len(w.Log)-1].Key
 
-	read, err := clusters.Cluster(w.reader(w.login("admin")), "get", &message.ClusterQuery{Server: server})
+	read, err := clusters.Cluster(w.reader(w.Login("admin")), "get", &message.ClusterQuery{Server: server})
 	wantError(t, err, "")
 
 	read.Name = "edge"

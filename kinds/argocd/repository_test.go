@@ -104,7 +104,7 @@ func TestARepositoryIsStoredAsArgoCDStoresIt(t *testing.T) {
 
 	w.declare("mine", argocd.CredentialsSecret, `url: "https://h/a", azureServicePrincipalClientID: c`)
 
-	if got := templates.Repositories(w.reader(w.login("admin"))); len(got) != 1 || got[0].AzureServicePrincipalClientID != "c" {
+	if got := templates.Repositories(w.reader(w.Login("admin"))); len(got) != 1 || got[0].AzureServicePrincipalClientID != "c" {
 		t.Errorf("the templates are %v", got)
 	}
 
@@ -129,7 +129,7 @@ func TestNoCredentialOfARepositoryIsShown(t *testing.T) {
 
 	w.declare("a", argocd.RepositorySecret, strings.Join(data, ", "))
 
-	got, err := repositories.Repository(w.reader(w.login("admin")), &message.RepositoryQuery{Repo: "https://me@h/a"})
+	got, err := repositories.Repository(w.reader(w.Login("admin")), &message.RepositoryQuery{Repo: "https://me@h/a"})
 	if diff := cmp.Diff(message.Repository{
 		Repo: "https://me@h/a", Proxy: "http://me@proxy", Type: "git",
 		ConnectionState: message.ConnectionState{Status: "Failed", Message: "Configuration error: depth must be a whole number"},
@@ -157,7 +157,7 @@ func TestBadRepositories(t *testing.T) {
 		wantError(t, w.send(nil, repositories, argocd.RegisterRepository, members).Err, refusal)
 	}
 
-	admin := w.reader(w.login("admin"))
+	admin := w.reader(w.Login("admin"))
 	wantError(t, repositories.CheckAccess(admin, &message.Repository{Repo: "git@h:a", SSHPrivateKey: "x"}), "not a private key")
 	wantError(t, repositories.CheckAccess(admin, &message.Repository{Repo: "https://h", TLSClientCertKey: "x"}), "certificate")
 }
@@ -228,10 +228,10 @@ func TestARoleManagesItsProjectsRepositoriesAlone(t *testing.T) {
 	}
 
 	// Such a role is not for everyone to give who may edit the project.
-	steward := w.login("steward")
+	steward := w.Login("steward")
 	w.Must(w.Create("clusterroles.rbac.authorization.k8s.io", "",
 		`{metadata: {name: steward}, rules: [{verbs: [get, patch], apiGroups: [argoproj.io], resources: [appprojects]}]}`))
-	w.bind(argocd.Namespace, "steward", "steward")
+	w.Grant(argocd.Namespace, "steward", "steward")
 	wantError(t, w.setSpec(steward, `"roles":[{"name":"a","policies":["p, proj:shop:a, clusters, *, shop/*, allow"]}]`).Err,
 		"such as create on clusters")
 }

@@ -56,7 +56,7 @@ func TestARoleTokenIsGoodForItsRoleAlone(t *testing.T) {
 	w := newRoleWorld(t, shopRole("ci", "devs", "sync, shop/*, allow"), shopRole("all", rbac.Authenticated, "get, shop/*, allow"))
 	token := w.issue(nil, "ci", "one")
 
-	w.bind("", "cluster-admin", w.reader(token).Subject().Name)
+	w.Grant("", "cluster-admin", w.reader(token).Subject().Name)
 	w.expect(token, map[string]bool{"sync shop argocd web": true, "get shop argocd web": false, "sync default argocd web": false})
 
 	if rules := rbac.Rules(w.reader(token), argocd.Namespace); len(rules) > 0 {
@@ -110,7 +110,7 @@ func TestARoleTokenStaysDead(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			restore.Credential = w.login("admin")
+			restore.Credential = w.Login("admin")
 			w.Must(w.Do(restore))
 
 			if w.Get(shop).Get("spec.roles.0.jwtTokens.0.id").Str != "one" || w.works(token) {
@@ -122,8 +122,8 @@ func TestARoleTokenStaysDead(t *testing.T) {
 
 func TestWhoMayIssueARoleToken(t *testing.T) {
 	w := newRoleWorld(t, shopRole("dev", "devs", "get, shop/web, allow"), shopRole("ops", "ops", "*, shop/*, allow"))
-	owner := w.login("owner")
-	w.bind(argocd.Namespace, "admin", "owner")
+	owner := w.Login("owner")
+	w.Grant(argocd.Namespace, "admin", "owner")
 
 	if own := w.issue(w.dana, "dev", "dana"); w.reader(own).Subject().Expires.After(w.reader(w.dana).Subject().Expires) {
 		t.Error("a member's token outlasts the one that asked for it")
@@ -143,14 +143,14 @@ func TestWhoMayIssueARoleToken(t *testing.T) {
 
 	refuses(w.dana, "ops", "x", "permission denied")
 	refuses(w.dana, "missing", "x", "permission denied")
-	refuses(w.login("dana", "'role:view:argocd'"), "dev", "x", "permission denied")
-	refuses(w.login("owner", "'role:admin:argocd'"), "dev", "x", "scopes")
+	refuses(w.Login("dana", "'role:view:argocd'"), "dev", "x", "permission denied")
+	refuses(w.Login("owner", "'role:admin:argocd'"), "dev", "x", "scopes")
 	refuses(owner, "ops", "x", `in the namespace "team-a"`)
 	refuses(owner, "missing", "x", "project 'shop' does not have role 'missing'")
 	refuses(owner, "dev", "dana", "Token id 'dana' has been used.")
 	refuses(owner, "dev", "\x1b[2J", "printable")
 
-	if _, err := w.onToken(w.login("sam"), argocd.RevokeToken, "dev", "dana"); !apierrors.IsForbidden(err) {
+	if _, err := w.onToken(w.Login("sam"), argocd.RevokeToken, "dev", "dana"); !apierrors.IsForbidden(err) {
 		t.Errorf("a stranger revokes: %v", err)
 	}
 

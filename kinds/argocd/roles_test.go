@@ -15,7 +15,6 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/catalog"
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -34,7 +33,7 @@ func newRoleWorld(tb testing.TB, roles ...string) *roleWorld {
 	tb.Helper()
 
 	w := &roleWorld{World: enginetest.New(tb, catalog.New()), t: tb}
-	w.dana = w.login("dana")
+	w.dana = w.Login("dana")
 
 	w.Must(w.Create("namespaces", "", "metadata: {name: team-a}"))
 	w.Must(w.Create("namespaces", "", "metadata: {name: other}"))
@@ -53,27 +52,6 @@ func shopRole(name, group string, policies ...string) string {
 	}
 
 	return fmt.Sprintf(`{"name":%q,"groups":[%q],"policies":[%s]}`, name, group, strings.Join(lines, ","))
-}
-
-func (w *roleWorld) login(name string, scopes ...string) *events.Credential {
-	w.Create(rbac.Users, "", "metadata: {name: "+name+"}")
-
-	token := oauth.ObjectName(w.Position.String())
-	w.Must(w.Create(rbac.AccessTokens, "", fmt.Sprintf(
-		`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
-		token, name, w.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
-
-	return &events.Credential{Token: token}
-}
-
-func (w *roleWorld) bind(namespace, role, user string) {
-	resource := rbac.RoleBindings
-	if namespace == "" {
-		resource = rbac.ClusterRoleBindings
-	}
-
-	w.Must(w.Create(resource, namespace, fmt.Sprintf(
-		`{metadata: {generateName: b-}, roleRef: {kind: ClusterRole, name: %s}, subjects: [{kind: User, name: %q}]}`, role, user)))
 }
 
 func (w *roleWorld) reader(as *events.Credential) kinds.Reader {
@@ -129,7 +107,7 @@ func TestRolesGrantWhatTheirPoliciesSay(t *testing.T) {
 		"delete shop argocd web-1": true, "delete shop argocd web-prod": false, "create shop other api": false,
 		"patch shop argocd db": true, "update shop team-a db": false,
 	})
-	w.expect(w.login("sam"), map[string]bool{"get shop argocd db": false})
+	w.expect(w.Login("sam"), map[string]bool{"get shop argocd db": false})
 
 	for verb, want := range map[string]bool{"get": true, "update": false, "delete": false} {
 		if err := argocd.AuthorizeProject(w.reader(w.dana), verb, shop); (err == nil) != want {
@@ -138,7 +116,7 @@ func TestRolesGrantWhatTheirPoliciesSay(t *testing.T) {
 	}
 
 	// A denial takes nothing from RBAC.
-	w.bind(argocd.Namespace, "edit", "dana")
+	w.Grant(argocd.Namespace, "edit", "dana")
 	w.expect(w.dana, map[string]bool{
 		"delete shop argocd web-prod": true, "sync default argocd db": true, "override default argocd db": false,
 	})
@@ -147,15 +125,15 @@ func TestRolesGrantWhatTheirPoliciesSay(t *testing.T) {
 func TestRolesStopAtScopesImpersonationAndOtherInstallations(t *testing.T) {
 	w := newRoleWorld(t, shopRole("dev", "devs", "*, shop/*, allow"))
 
-	w.expect(w.login("dana", "user:info"), map[string]bool{"get shop argocd web": false})
-	w.expect(w.login("dana", "'role:view:argocd'"),
+	w.expect(w.Login("dana", "user:info"), map[string]bool{"get shop argocd web": false})
+	w.expect(w.Login("dana", "'role:view:argocd'"),
 		map[string]bool{"get shop argocd web": true, "sync shop argocd web": false, "get shop team-a web": false})
 
-	w.login("sam")
-	w.bind("", "cluster-admin", "dana")
+	w.Login("sam")
+	w.Grant("", "cluster-admin", "dana")
 	w.expect(&events.Credential{Token: w.dana.Token, As: "sam"}, map[string]bool{"get shop argocd web": false})
 
-	asDana := &events.Credential{Token: w.login("admin").Token, As: "sam", AsGroups: []string{"devs"}}
+	asDana := &events.Credential{Token: w.Login("admin").Token, As: "sam", AsGroups: []string{"devs"}}
 	w.expect(asDana, map[string]bool{"get shop team-a web": true, "get default argocd web": false})
 
 	w.Must(w.Patch(events.Key{Resource: "namespaces", Name: "team-a"}, `{"metadata":{"labels":{"`+argocd.ControlLabel+`":"true"}}}`))
@@ -184,10 +162,10 @@ func TestWhatIsVisibleIsWhatMayBeRead(t *testing.T) {
 		w := &roleWorld{World: new(*base.World), t: base.t}
 		drawn := rapid.SliceOfNDistinct(rapid.SampledFrom(policies), 0, 4, rapid.ID).Draw(t, "policies")
 		w.Must(w.setSpec(nil, `"roles":[`+shopRole("dev", "devs", drawn...)+`]`))
-		w.bind(rapid.SampledFrom([]string{"argocd", "other"}).Draw(t, "namespace"),
+		w.Grant(rapid.SampledFrom([]string{"argocd", "other"}).Draw(t, "namespace"),
 			rapid.SampledFrom([]string{"one", "view", "basic-user"}).Draw(t, "role"), "dana")
 
-		as := w.login("dana", rapid.SampledFrom([]string{"user:full", "user:info", "'role:view:team-a'"}).Draw(t, "scope"))
+		as := w.Login("dana", rapid.SampledFrom([]string{"user:full", "user:info", "'role:view:team-a'"}).Draw(t, "scope"))
 		visible := argocd.Visible(w.reader(as))
 
 		for _, namespace := range []string{"argocd", "team-a", "other"} {
@@ -216,13 +194,13 @@ func TestWhatIsVisibleIsWhatMayBeRead(t *testing.T) {
 
 func TestNobodyGivesOutByAProjectWhatTheyDoNotHold(t *testing.T) {
 	w := newRoleWorld(t)
-	owner, steward := w.login("owner"), w.login("steward")
+	owner, steward := w.Login("owner"), w.Login("steward")
 
-	w.bind(argocd.Namespace, "admin", "owner")
+	w.Grant(argocd.Namespace, "admin", "owner")
 	w.Must(w.Create(rbac.ClusterRoles, "", `{metadata: {name: steward}, rules: [
 		{verbs: [get, patch], apiGroups: [argoproj.io], resources: [appprojects]},
 		{verbs: [get], apiGroups: [argoproj.io], resources: [applications]}]}`))
-	w.bind(argocd.Namespace, "steward", "steward")
+	w.Grant(argocd.Namespace, "steward", "steward")
 
 	roles := func(roles ...string) string { return `"roles":[` + strings.Join(roles, ",") + `]` }
 	everything, denial := shopRole("dev", "devs", "*, shop/*, allow"), shopRole("careful", "devs", "delete, shop/*, deny")
@@ -238,14 +216,14 @@ func TestNobodyGivesOutByAProjectWhatTheyDoNotHold(t *testing.T) {
 		{owner, `"sourceNamespaces":["other"]`, `in the namespace "other"`},
 		{owner, `"sourceNamespaces":["argo*"]`, "in every namespace"},
 		{owner, `"sourceNamespaces":["/./"]`, "in every namespace"},
-		{w.login("owner", "'role:admin:argocd'"), roles(everything), "scopes"},
+		{w.Login("owner", "'role:admin:argocd'"), roles(everything), "scopes"},
 		{steward, `"description":"no grant"`, ""},
 		{steward, roles(everything), "such as create"},
 		{steward, roles(shopRole("dev", "stewards", "*, shop/*, allow"), denial), "such as create"},
 		{steward, roles(shopRole("dev", "devs", "get, shop/*, allow")), ""},
 		{steward, `"roles":null,"sourceNamespaces":["other"]`, "such as create"},
 		{owner, `"roles":null,"sourceNamespaces":["other"]`, ""},
-		{w.login("admin"), roles(everything) + `,"sourceNamespaces":["*"]`, ""},
+		{w.Login("admin"), roles(everything) + `,"sourceNamespaces":["*"]`, ""},
 		{owner, `"sourceNamespaces":null`, ""},
 	} {
 		switch err := w.setSpec(step.as, step.spec).Err; {

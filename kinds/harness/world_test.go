@@ -14,7 +14,6 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/harness"
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -67,13 +66,10 @@ func at(scope harness.Scope, identifier string) harness.Address {
 
 // member returns the world as a new user sees it, who has a role in a namespace.
 func (w *world) member(name, role, namespace string) *world {
-	user := w.Must(w.Create(rbac.Users, "", "metadata: {name: "+name+"}"))
-	w.Must(w.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s}`,
-		oauth.ObjectName(name), name, user.GetUID())))
 	w.Must(w.Create(rbac.RoleBindings, namespace, fmt.Sprintf(
 		`{metadata: {name: %s}, roleRef: {kind: ClusterRole, name: %s}, subjects: [{kind: User, name: %[1]s}]}`, name, role)))
 
-	return &world{w.World, w.t, &events.Credential{Token: oauth.ObjectName(name)}}
+	return &world{w.World, w.t, w.LoginWith(name, name)}
 }
 
 func (w *world) reader() kinds.Reader {

@@ -45,7 +45,7 @@ func TestAGrantIsCoveredWhenKubernetesSaysSo(t *testing.T) {
 
 	for round := range 200 {
 		name := fmt.Sprint("user-", round)
-		author, held, granted := w.login(name), []rbacv1.PolicyRule{randomRule(), randomRule(), randomRule()}, randomRule()
+		author, held, granted := w.Login(name), []rbacv1.PolicyRule{randomRule(), randomRule(), randomRule()}, randomRule()
 
 		w.Must(w.Create(rbac.ClusterRoles, "", roleWith(t, name, held...)))
 		w.Must(w.Create(rbac.RoleBindings, "default", binding(name, name)))
@@ -66,7 +66,7 @@ func TestAGrantIsCoveredWhenKubernetesSaysSo(t *testing.T) {
 
 func TestCheckingAGrantTakesBoundedWork(t *testing.T) {
 	w := newWorld(t)
-	owner := w.login("owner")
+	owner := w.Login("owner")
 	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("admin", "owner")))
 
 	names := make([]string, 40_000)

@@ -3,7 +3,6 @@ package rbac_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,17 +25,6 @@ func newWorld(t *testing.T) world {
 	t.Helper()
 
 	return world{enginetest.New(t, catalog.New())}
-}
-
-// login creates a user if need be, and returns a credential of it.
-func (w world) login(name string, scopes ...string) *events.Credential {
-	w.Create(rbac.Users, "", "metadata: {name: "+name+"}")
-
-	token := oauth.ObjectName(w.Position.String())
-	w.Must(w.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
-		token, name, w.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
-
-	return &events.Credential{Token: token}
 }
 
 func binding(role, user string) string {
@@ -67,7 +55,7 @@ func (w world) allows(t *testing.T, as *events.Credential, access kinds.Access) 
 
 func TestNobodyGrantsWhatTheyDoNotHold(t *testing.T) {
 	w := newWorld(t)
-	owner, steward, root := w.login("owner"), w.login("steward"), w.login("admin", "'role:admin:default:!'")
+	owner, steward, root := w.Login("owner"), w.Login("steward"), w.Login("admin", "'role:admin:default:!'")
 
 	w.Must(w.Create(rbac.RoleBindings, "default", binding("admin", "owner")))
 	w.Must(w.Create(rbac.ClusterRoles, "", role("steward", "create, patch", "rbac.authorization.k8s.io", "clusterroles")))
@@ -138,7 +126,7 @@ func TestScopesOnlyNarrow(t *testing.T) {
 		{"admin", "role:missing:default", in("default", "get", "configmaps"), false},
 		{"outsider", "role:cluster-admin:*:!", in("default", "get", "configmaps"), false},
 	} {
-		if got := w.allows(t, w.login(test.user, "'"+test.scope+"'"), test.access); got != test.want {
+		if got := w.allows(t, w.Login(test.user, "'"+test.scope+"'"), test.access); got != test.want {
 			t.Errorf("%s with %s: %+v gave %t", test.user, test.scope, test.access, got)
 		}
 	}
@@ -146,7 +134,7 @@ func TestScopesOnlyNarrow(t *testing.T) {
 
 func TestRulesMatchAsKubernetesRulesDo(t *testing.T) {
 	w := newWorld(t)
-	member := w.login("member")
+	member := w.Login("member")
 
 	w.Must(w.Create(rbac.ClusterRoles, "", `
 metadata: {name: a, labels: {ring: a}}
@@ -206,7 +194,7 @@ func TestAFinalizerKeepsNoRightAlive(t *testing.T) {
 		{Resource: rbac.RoleBindings, Namespace: "default", Name: "crew"},
 	} {
 		w := newWorld(t)
-		member := w.login("member")
+		member := w.Login("member")
 
 		w.Must(w.Create(rbac.Groups, "", `{metadata: {name: crew}, users: [member]}`))
 		w.Must(w.Create(rbac.ClusterRoles, "", role("peek", "get", "", "secrets")))
@@ -229,7 +217,7 @@ func TestAFinalizerKeepsNoRightAlive(t *testing.T) {
 
 func TestADecisionDoesNotOutliveTheRightsThatItReliedOn(t *testing.T) {
 	w := newWorld(t)
-	member := w.login("member")
+	member := w.Login("member")
 	granted := w.Must(w.Create(rbac.RoleBindings, "default", binding("edit", "member")))
 
 	command := enginetest.Issue(create(member, "configmaps", "default", "metadata: {name: a}"))
@@ -248,12 +236,12 @@ func TestADecisionDoesNotOutliveTheRightsThatItReliedOn(t *testing.T) {
 
 func TestClientsCannotSendWhatOnlyDecklogMay(t *testing.T) {
 	w := newWorld(t)
-	patcher := w.login("patcher")
+	patcher := w.Login("patcher")
 	w.Must(w.Create(rbac.ClusterRoles, "", role("patcher", "patch", "", "configmaps")))
 	w.Must(w.Create(rbac.ClusterRoleBindings, "", binding("patcher", "patcher")))
 
 	for _, action := range []events.Action{events.Bootstrap, events.Collect, oauth.Enrol} {
-		command := events.Command{Credential: w.login("admin"), Action: action, Target: events.Key{Resource: rbac.AccessTokens}}
+		command := events.Command{Credential: w.Login("admin"), Action: action, Target: events.Key{Resource: rbac.AccessTokens}}
 		if err := w.Do(command).Err; !apierrors.IsMethodNotSupported(err) {
 			t.Errorf("%s gave %v", action, err)
 		}

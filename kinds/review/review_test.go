@@ -13,7 +13,6 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -39,7 +38,7 @@ func newWorld(t *testing.T) *world {
 	t.Helper()
 
 	w := &world{World: enginetest.New(t, catalog.New()), t: t}
-	w.root, w.owner = w.login("admin", "root-token"), w.login("owner", "owner-token")
+	w.root, w.owner = w.LoginWith("root-token", "admin"), w.LoginWith("owner-token", "owner")
 	w.Must(w.Create(rbac.Groups, "", `{metadata: {name: crew}, users: [sailor]}`))
 	w.bind("admin", "User", "owner")
 	w.bind("view", "Group", "crew")
@@ -50,17 +49,6 @@ func newWorld(t *testing.T) *world {
 func (w *world) bind(role, kind, name string) {
 	w.Must(w.Create(rbac.RoleBindings, "default", fmt.Sprintf(
 		`{metadata: {name: %s}, roleRef: {kind: ClusterRole, name: %s}, subjects: [{kind: %s, name: %s}]}`, name, role, kind, name)))
-}
-
-func (w *world) login(name, token string, scopes ...string) *events.Credential {
-	if w.Get(rbac.Account(name)) == nil {
-		w.Must(w.Create(rbac.Users, "", "metadata: {name: "+name+"}"))
-	}
-
-	w.Must(w.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
-		oauth.ObjectName(token), name, w.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
-
-	return &events.Credential{Token: oauth.ObjectName(token)}
 }
 
 // ask returns the value at a path of the answer, or the status code and the fields of a refusal.
@@ -96,8 +84,8 @@ func (w *world) ask(as *events.Credential, resource, body, path string) string {
 
 func TestIdentity(t *testing.T) {
 	w := newWorld(t)
-	w.Must(w.Delete(events.Key{Resource: rbac.AccessTokens, Name: w.login("owner", "revoked").Token}))
-	w.login("owner", "scoped", "user:info")
+	w.Must(w.Delete(events.Key{Resource: rbac.AccessTokens, Name: w.LoginWith("revoked", "owner").Token}))
+	w.LoginWith("scoped", "owner", "user:info")
 
 	const holder = "[status.authenticated,status.user.username,status.user.extra.*,status.error]"
 
@@ -124,7 +112,7 @@ func TestIdentity(t *testing.T) {
 func TestAccess(t *testing.T) {
 	w := newWorld(t)
 	w.bind("cluster-admin", "User", "local")
-	local, scoped := w.login("local", "local"), w.login("owner", "scoped", "user:check-access", "'role:view:default'")
+	local, scoped := w.LoginWith("local", "local"), w.LoginWith("scoped", "owner", "user:check-access", "'role:view:default'")
 
 	about := func(who, what string) string { return "spec: {" + who + "resourceAttributes: {" + what + "}}" }
 
@@ -176,7 +164,7 @@ func TestAccess(t *testing.T) {
 
 func TestRules(t *testing.T) {
 	w := newWorld(t)
-	scoped := w.login("owner", "scoped", "user:check-access", "'role:view:default'")
+	scoped := w.LoginWith("scoped", "owner", "user:check-access", "'role:view:default'")
 
 	verbs := func(as *events.Credential, namespace string) []string {
 		return kinds.Strings(gjson.Parse(w.ask(as, selfRules, "spec: {namespace: "+namespace+"}",

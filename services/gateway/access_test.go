@@ -38,7 +38,7 @@ func TestARevocationAtOneGatewayEndsAccessAtAnother(t *testing.T) {
 
 		member := far.holding(s.newUser(t, name).Token)
 		s.create(t, groupsPath, `{"metadata":{"name":"`+name+`"},"users":["`+name+`"]}`)
-		s.create(t, bindingsPath("shop"), binding("reader", "Group", name))
+		s.create(t, bindingsPath("shop"), servicetest.Binding("reader", "Group", name))
 
 		watch := member.watch(t, shopMaps+"?watch=true&resourceVersion="+member.get(t, shopMaps).Version())
 		s.create(t, shopMaps, servicetest.Named("before-"+name))
@@ -170,7 +170,7 @@ func TestProjectsAreListedAndWatchedByAccess(t *testing.T) {
 		t.Errorf("the owner and the guest see %q", got)
 	}
 
-	owner.create(t, bindingsPath("shop"), binding("view", "Group", "crew"))
+	owner.create(t, bindingsPath("shop"), servicetest.Binding("view", "Group", "crew"))
 	s.create(t, groupsPath, `{"metadata":{"name":"crew"},"users":["guest"]}`)
 	watch.expect(t, "ADDED shop")
 

@@ -76,7 +76,7 @@ func TestLedgerIsClosedToMembersAndShowsAWitnessOnlyHashes(t *testing.T) {
 	member, witness := s.newUser(t, "member"), s.newUser(t, "witness")
 	s.grant(t, "default", "admin", "member")
 	s.create(t, rbacPath+"/clusterroles", `{"metadata":{"name":"witness"},"rules":[{"verbs":["get"],"nonResourceURLs":["/history/*"]}]}`)
-	s.create(t, rbacPath+"/clusterrolebindings", binding("witness", "User", "witness"))
+	s.create(t, rbacPath+"/clusterrolebindings", servicetest.Binding("witness", "User", "witness"))
 	s.checkpoint(t)
 
 	for path, forWitness := range map[string]int{

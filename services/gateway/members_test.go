@@ -1,13 +1,9 @@
 package gateway_test
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
-	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/openshift/oauth"
-	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -26,43 +22,27 @@ func bindingsPath(project string) string {
 
 // holding returns a client of the same gateway that has another token.
 func (s *server) holding(token string) *server {
-	client := *s.Gateway
-	client.Token = token
-
-	return &server{&client, s.cluster}
+	return &server{s.Holding(token), s.cluster}
 }
 
 // newUser creates a user, and returns a client that is logged in as it.
 func (s *server) newUser(t *testing.T, name string) *server {
 	t.Helper()
-	s.create(t, usersPath, servicetest.Named(name))
 
-	return s.newToken(t, name, 3600)
+	return &server{s.NewUser(t, name, 3600), s.cluster}
 }
 
 func (s *server) newToken(t *testing.T, user string, seconds int, scopes ...string) *server {
 	t.Helper()
 
-	token := login.NewToken()
-	scopeList, err := document.Encode(scopes)
-	servicetest.Check(t, err)
-
-	s.create(t, tokensPath, fmt.Sprintf(`{"metadata":{"name":%q},"clientName":"test","userName":%q,"userUID":%q,"expiresIn":%d,"scopes":%s}`,
-		oauth.ObjectName(token), user, s.get(t, usersPath+"/"+user).Get("metadata.uid"), seconds, scopeList))
-
-	return s.holding(token)
-}
-
-func binding(role, subjectKind, subject string) string {
-	return fmt.Sprintf(`{"metadata":{"name":"%s-%s"},"roleRef":{"kind":"ClusterRole","name":%[1]q},"subjects":[{"kind":%[3]q,"name":%[2]q}]}`,
-		role, subject, subjectKind)
+	return &server{s.NewToken(t, user, seconds, scopes...), s.cluster}
 }
 
 // grant binds a user to a cluster role in a project.
 func (s *server) grant(t *testing.T, project, role, user string) {
 	t.Helper()
 
-	s.create(t, bindingsPath(project), binding(role, "User", user))
+	s.create(t, bindingsPath(project), servicetest.Binding(role, "User", user))
 }
 
 func (s *server) refused(t *testing.T, line, body string, headers ...string) {

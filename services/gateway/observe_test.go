@@ -86,7 +86,7 @@ func TestMetricsTakeTheirOwnPermission(t *testing.T) {
 	scraper.refused(t, "GET /metrics", "")
 
 	s.create(t, rbacPath+"/clusterroles", `{"metadata":{"name":"scrape"},"rules":[{"verbs":["get"],"nonResourceURLs":["/metrics"]}]}`)
-	s.create(t, rbacPath+"/clusterrolebindings", binding("scrape", "User", "scraper"))
+	s.create(t, rbacPath+"/clusterrolebindings", servicetest.Binding("scrape", "User", "scraper"))
 	scraper.get(t, "/metrics")
 }
 

@@ -206,7 +206,7 @@ func TestAClusterReaderLearnsNoNameOfAnEarlierProjectByRestoring(t *testing.T) {
 	s := serve(t)
 	s.cluster.Controller()
 	reader := s.newUser(t, "reader")
-	s.create(t, rbacPath+"/clusterrolebindings", binding("cluster-reader", "User", "reader"))
+	s.create(t, rbacPath+"/clusterrolebindings", servicetest.Binding("cluster-reader", "User", "reader"))
 	s.create(t, requestsPath, servicetest.Named("shop"))
 	at := "&force=true&at=" + s.create(t, shopMaps, servicetest.Named("plans")).Version()
 	s.tearDownShop(t)

@@ -152,7 +152,7 @@ func TestMakingAProjectGivesAReaderOfEverythingNoEarlierOne(t *testing.T) {
 	s := serve(t)
 	s.cluster.Controller()
 	reader := s.newUser(t, "reader")
-	s.create(t, rbacPath+"/clusterrolebindings", binding("cluster-reader", "User", "reader"))
+	s.create(t, rbacPath+"/clusterrolebindings", servicetest.Binding("cluster-reader", "User", "reader"))
 
 	s.create(t, projectsPath, servicetest.Named("shop"))
 	earlier := s.create(t, shopMaps, servicetest.Named("plans")).Version()
@@ -175,7 +175,7 @@ func TestAnAccountsTokenBringsNoPastWithIt(t *testing.T) {
 	late := s.newUser(t, "late")
 	s.create(t, projectsPath, servicetest.Named("shop"))
 	s.create(t, "/api/v1/namespaces/shop/serviceaccounts", servicetest.Named("ci"))
-	s.create(t, bindingsPath("shop"), binding("edit", "ServiceAccount", "ci"))
+	s.create(t, bindingsPath("shop"), servicetest.Binding("edit", "ServiceAccount", "ci"))
 
 	old := s.create(t, shopSecrets, `{"metadata":{"name":"a"},"stringData":{"pin":"old"}}`).Version()
 	s.patch(t, shopSecrets+"/a", `{"stringData":{"pin":"new"}}`)

@@ -51,7 +51,7 @@ func (e *Endpoint) listOne(tb testing.TB, object string) (list gjson.Result, que
 	tb.Helper()
 	query = path.Dir(object) + "?fieldSelector=metadata.name=" + path.Base(object)
 	body, err := e.Expect(tb.Context(), http.StatusOK, Request{Method: http.MethodGet, Path: query})
-	must(tb, err)
+	Must(tb, err)
 	return gjson.ParseBytes(body), query
 }
 
@@ -64,7 +64,7 @@ func (e *Endpoint) Await(tb testing.TB, object string, want Fields) gjson.Result
 	watch, err := e.Open(ctx, Request{
 		Method: http.MethodGet, Path: query + "&watch=true&resourceVersion=" + list.Get("metadata.resourceVersion").Str,
 	})
-	must(tb, err)
+	Must(tb, err)
 	defer watch.Body.Close()
 
 	current := list.Get("items.0")

@@ -51,24 +51,24 @@ func SourceBuilder() Image {
 func (r *Registry) Push(tb testing.TB, tag string, image Image) string {
 	tb.Helper()
 	base, err := busyboxLayer()
-	must(tb, err)
+	Must(tb, err)
 	layers := []v1.Layer{base}
 	if len(image.Files) > 0 {
 		own, err := layerOf(nil, image.Files)
-		must(tb, err)
+		Must(tb, err)
 		layers = append(layers, own)
 	}
 	made, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: image.Config,
 	})
-	must(tb, err)
+	Must(tb, err)
 	made, err = mutate.AppendLayers(made, layers...)
-	must(tb, err)
+	Must(tb, err)
 	target, err := name.NewTag(r.Host + "/" + tag)
-	must(tb, err)
-	must(tb, remote.Write(target, made, r.options(tb)...))
+	Must(tb, err)
+	Must(tb, remote.Write(target, made, r.options(tb)...))
 	digest, err := made.Digest()
-	must(tb, err)
+	Must(tb, err)
 	return target.Context().Digest(digest.String()).String()
 }
 
@@ -77,7 +77,7 @@ func (r *Registry) Pull(tb testing.TB, pullSpec string) Image {
 	tb.Helper()
 	found := r.Open(tb, pullSpec)
 	config, err := found.ConfigFile()
-	must(tb, err)
+	Must(tb, err)
 	image := Image{Files: map[string]string{}, Config: config.Config}
 	flat := mutate.Extract(found)
 	defer flat.Close()
@@ -86,10 +86,10 @@ func (r *Registry) Pull(tb testing.TB, pullSpec string) Image {
 		if errors.Is(err, io.EOF) {
 			return image
 		}
-		must(tb, err)
+		Must(tb, err)
 		if header.Typeflag == tar.TypeReg {
 			content, err := io.ReadAll(entries)
-			must(tb, err)
+			Must(tb, err)
 			image.Files[path.Join("/", header.Name)] = string(content)
 		}
 	}
@@ -99,9 +99,9 @@ func (r *Registry) Pull(tb testing.TB, pullSpec string) Image {
 func (r *Registry) Open(tb testing.TB, pullSpec string) v1.Image {
 	tb.Helper()
 	reference, err := name.ParseReference(pullSpec)
-	must(tb, err)
+	Must(tb, err)
 	image, err := remote.Image(reference, r.options(tb)...)
-	must(tb, err)
+	Must(tb, err)
 	return image
 }
 

@@ -58,16 +58,16 @@ type container struct {
 func WorkloadsFor(tb testing.TB) *Workloads {
 	tb.Helper()
 	peer, err := StartKubernetes(tb.Context())
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, peer.Stop()) })
-	must(tb, peer.StartControllers(tb.Context(), "replicationcontroller-controller", "serviceaccount-controller",
+	Must(tb, err)
+	tb.Cleanup(func() { Must(tb, peer.Stop()) })
+	Must(tb, peer.StartControllers(tb.Context(), "replicationcontroller-controller", "serviceaccount-controller",
 		"root-ca-certificate-publisher-controller"))
 
 	config, err := clientcmd.BuildConfigFromFlags("", peer.Kubeconfig)
-	must(tb, err)
+	Must(tb, err)
 	config.QPS = -1
 	client, err := kubernetes.NewForConfig(config)
-	must(tb, err)
+	Must(tb, err)
 
 	w := &Workloads{Peer: peer, Client: client, tb: tb, latest: map[types.NamespacedName]*container{}}
 	w.serveLogs()
@@ -96,7 +96,7 @@ func (w *Workloads) Started(namespace string) []corev1.Pod {
 // End has a running pod exit.
 func (w *Workloads) End(namespace, name string, code int32) {
 	w.tb.Helper()
-	must(w.tb, w.end(namespace, name, code))
+	Must(w.tb, w.end(namespace, name, code))
 }
 
 // tend takes a pod's next step. A conflict means that a later version of it is on its way here.
@@ -202,7 +202,7 @@ func (w *Workloads) serveLogs() {
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.IP.String()}}
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(address.Port) //nolint:gosec // It is a port.
 	_, err := w.Client.CoreV1().Nodes().Create(w.tb.Context(), node, metav1.CreateOptions{})
-	must(w.tb, err)
+	Must(w.tb, err)
 }
 
 func (w *Workloads) sendLog(response http.ResponseWriter, request *http.Request) {

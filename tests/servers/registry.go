@@ -35,23 +35,23 @@ func PrivateRegistryFor(tb testing.TB, username, password string) *Registry {
 	}
 	dir := tb.TempDir()
 	ports, err := freePorts(tb.Context(), 1)
-	must(tb, err)
+	Must(tb, err)
 	r := &Registry{Host: fmt.Sprint("127.0.0.1:", ports[0]), login: authn.AuthConfig{Username: username, Password: password}}
 
 	settings := fmt.Appendf(nil, "version: 0.1\nhttp: {addr: %q}\nstorage: {filesystem: {rootdirectory: %q}}\n", r.Host, dir)
 	if password != "" {
 		hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
-		must(tb, err)
+		Must(tb, err)
 		logins := filepath.Join(dir, "htpasswd")
-		must(tb, os.WriteFile(logins, fmt.Appendf(nil, "%s:%s\n", username, hash), 0o600))
+		Must(tb, os.WriteFile(logins, fmt.Appendf(nil, "%s:%s\n", username, hash), 0o600))
 		settings = fmt.Appendf(settings, "auth: {htpasswd: {realm: tests, path: %q}}\n", logins)
 	}
-	must(tb, os.WriteFile(filepath.Join(dir, "registry.yaml"), settings, 0o600))
+	Must(tb, os.WriteFile(filepath.Join(dir, "registry.yaml"), settings, 0o600))
 
 	process, err := startProcess(tb.Context(), dir, "docker-registry", "serve", filepath.Join(dir, "registry.yaml"))
-	must(tb, err)
+	Must(tb, err)
 	tb.Cleanup(process.Kill)
-	must(tb, process.Await(tb.Context(), func(ctx context.Context) error {
+	Must(tb, process.Await(tb.Context(), func(ctx context.Context) error {
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", r.Host)
 		if err != nil {
 			return err

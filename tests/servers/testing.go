@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 // RunWithSubject is the TestMain of a package whose tests share the server that [StartSubject] starts.
@@ -28,8 +29,8 @@ func RunWithSubject(m *testing.M, subject **Endpoint) {
 func DecklogFor(tb testing.TB, flags ...string) *Decklog {
 	tb.Helper()
 	decklog, err := StartDecklog(tb.Context(), flags...)
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, decklog.Stop()) })
+	Must(tb, err)
+	tb.Cleanup(func() { Must(tb, decklog.Stop()) })
 	return decklog
 }
 
@@ -37,8 +38,8 @@ func DecklogFor(tb testing.TB, flags ...string) *Decklog {
 func KubernetesFor(tb testing.TB) *Peer {
 	tb.Helper()
 	cluster, err := StartKubernetes(tb.Context())
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, cluster.Stop()) })
+	Must(tb, err)
+	tb.Cleanup(func() { Must(tb, cluster.Stop()) })
 	return cluster
 }
 
@@ -46,7 +47,7 @@ func KubernetesFor(tb testing.TB) *Peer {
 func AgentFor(tb testing.TB, gateway *Endpoint, flags ...string) *Agent {
 	tb.Helper()
 	agent, err := StartAgent(tb.Context(), gateway, flags...)
-	must(tb, err)
+	Must(tb, err)
 	tb.Cleanup(func() {
 		log := agent.LogTail()
 		if strings.Contains(log, "panic") {
@@ -68,7 +69,7 @@ func ReferenceFor(tb testing.TB, name, purpose string) string {
 	if errors.Is(err, ErrNoReference) {
 		tb.Skipf("not checking %s: %v", purpose, err)
 	}
-	must(tb, err)
+	Must(tb, err)
 	return path
 }
 
@@ -76,12 +77,23 @@ func ReferenceFor(tb testing.TB, name, purpose string) string {
 func DecodeReference[Content any](tb testing.TB, name, purpose string) (content Content) {
 	tb.Helper()
 	text, err := os.ReadFile(ReferenceFor(tb, name, purpose))
-	must(tb, err)
-	must(tb, json.Unmarshal(text, &content))
+	Must(tb, err)
+	Must(tb, json.Unmarshal(text, &content))
 	return content
 }
 
-func must(tb testing.TB, err error) {
+// Bounded returns a function whose contexts end with the test, or when a wait has lasted too long.
+func Bounded(patience time.Duration) func(testing.TB) context.Context {
+	return func(tb testing.TB) context.Context {
+		tb.Helper()
+		ctx, cancel := context.WithTimeout(tb.Context(), patience)
+		tb.Cleanup(cancel)
+		return ctx
+	}
+}
+
+// Must ends the test if there is an error.
+func Must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)

@@ -1,7 +1,6 @@
 package authorization_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -36,13 +34,7 @@ func newWorld(t *testing.T) client {
 }
 
 func (c client) login(name string, scopes ...string) client {
-	if c.Get(rbac.Account(name)) == nil {
-		c.Must(c.Create(rbac.Users, "", "metadata: {name: "+name+"}"))
-	}
-
-	c.credential = &events.Credential{Token: oauth.ObjectName(c.Position.String())}
-	c.Must(c.Create(rbac.AccessTokens, "", fmt.Sprintf(`{metadata: {name: %s}, clientName: test, userName: %s, userUID: %s, scopes: [%s]}`,
-		c.credential.Token, name, c.Get(rbac.Account(name)).UID, strings.Join(scopes, ", "))))
+	c.credential = c.Login(name, scopes...)
 
 	return c
 }

@@ -1,7 +1,6 @@
 package argocd_test
 
 import (
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -9,9 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
-	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -85,13 +82,7 @@ func (c client) patch(path, body string) {
 func (c client) newUser(name string) client {
 	c.t.Helper()
 
-	user, gateway := c.create("/apis/user.openshift.io/v1/users", servicetest.Named(name)), *c.Gateway
-	gateway.Token = login.NewToken()
-
-	c.create(tokensPath, fmt.Sprintf(`{"metadata":{"name":%q},"clientName":"test","userName":%q,"userUID":%q,"expiresIn":3600}`,
-		oauth.ObjectName(gateway.Token), name, user.Get("metadata.uid")))
-
-	return client{&gateway, c.t}
+	return client{c.NewUser(c.t, name, 3600), c.t}
 }
 
 // grant binds a user to a cluster role in a namespace, and returns the path of the binding.
@@ -99,8 +90,7 @@ func (c client) grant(namespace, role, user string) string {
 	c.t.Helper()
 
 	bindings := rbacPath + "/namespaces/" + namespace + "/rolebindings"
-	c.create(bindings, fmt.Sprintf(
-		`{"metadata":{"name":"%s-%s"},"roleRef":{"kind":"ClusterRole","name":%[1]q},"subjects":[{"kind":"User","name":%[2]q}]}`, role, user))
+	c.create(bindings, servicetest.Binding(role, "User", user))
 
 	return bindings + "/" + role + "-" + user
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/decklog/decklog/kinds/openshift/oauth"
-	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -48,17 +46,11 @@ func newAppClients(t *testing.T) (admin *servicetest.Gateway, shop, blog appClie
 	post(http.StatusOK, appAgent+"/repositories?accountIdentifier=acct&identifier=all", `{"repo":{"repo":"https://git.example/all"}}`)
 
 	member := func(project string) appClient {
-		c := appClient{new(*admin), t, project}
-		c.Token = login.NewToken()
+		c := appClient{admin.NewUser(t, project, 3600), t, project}
 
 		post(http.StatusOK, "/ng/api/projects?accountIdentifier=acct&orgIdentifier=web",
 			`{"project":{"orgIdentifier":"web","identifier":%q,"name":%[1]q}}`, project)
 		post(http.StatusOK, "/gitops/api/v2/agents/account.shared/appprojectsmapping", `{%s,"argoProjectName":%q}`, c.scope(), project)
-
-		user := post(http.StatusCreated, "/apis/user.openshift.io/v1/users", "%s", servicetest.Named(project))
-		post(http.StatusCreated, "/apis/oauth.openshift.io/v1/oauthaccesstokens",
-			`{"metadata":{"name":%q},"clientName":"test","userName":%q,"userUID":%q,"expiresIn":3600}`,
-			oauth.ObjectName(c.Token), project, user.Get("metadata.uid"))
 		post(http.StatusCreated, fmt.Sprintf(appBindings, project),
 			`{"metadata":{"name":"member"},"roleRef":{"kind":"ClusterRole","name":"edit"},"subjects":[{"kind":"User","name":%q}]}`, project)
 

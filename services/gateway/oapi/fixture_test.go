@@ -91,10 +91,7 @@ func (c client) post(path, body string, headers ...string) reply {
 }
 
 func (c client) holding(token string) client {
-	theirs := *c.Gateway
-	theirs.Token = token
-
-	return client{&theirs, c.t}
+	return client{c.Holding(token), c.t}
 }
 
 // member creates a user with a role in shop, and a token of the old shape.

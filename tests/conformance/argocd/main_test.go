@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 	"testing"
@@ -98,17 +97,4 @@ func same(t *testing.T, what string, got, want any) {
 	}
 }
 
-// bounded returns a context that ends with the test, or when a wait has lasted too long.
-func bounded(t *testing.T) context.Context {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, bounded = servers.Must, servers.Bounded(patience)

@@ -31,12 +31,7 @@ func TestMain(m *testing.M) {
 	servers.RunIsolated(m)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must
 
 // scene is a builder with two registries of its own, on the engine that all share.
 type scene struct {

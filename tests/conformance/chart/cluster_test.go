@@ -24,12 +24,7 @@ const (
 	required  = " --set=image=decklog.example/decklog:1,database.secret=postgres,nats.secret=nats "
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must
 
 // run returns all that a client printed. It inherits nothing, so a developer's own cluster stays out of reach.
 func run(t *testing.T, kubeconfig, line string) (string, error) {

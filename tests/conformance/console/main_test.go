@@ -66,12 +66,7 @@ func runAll(ctx context.Context, m *testing.M) (err error) {
 	return nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must
 
 // api sends a line such as "GET /api" as the administrator, and expects success. A patch is a merge patch.
 func api(t *testing.T, line, body string, arguments ...any) gjson.Result {

@@ -22,12 +22,7 @@ import (
 
 var tracker = manifest.Tracker{ControlNamespace: "argocd"}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must
 
 func TestKubernetesAsADestination(t *testing.T) {
 	peer, err := servers.StartKubernetes(t.Context())

@@ -142,9 +142,4 @@ func setting(t *testing.T, variable string, fallback uint64) uint64 {
 	return value
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must

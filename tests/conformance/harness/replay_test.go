@@ -177,9 +177,4 @@ func (r *replay) ok(method, path, query string, body object) object {
 	return reply
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must

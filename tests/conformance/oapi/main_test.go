@@ -1,7 +1,6 @@
 package oapi
 
 import (
-	"context"
 	"log"
 	"testing"
 	"time"
@@ -45,17 +44,4 @@ func TestReference(t *testing.T) {
 	t.Run("every field", proof.expectComplete)
 }
 
-// bounded returns a context that ends with the test, or when a wait has lasted too long.
-func bounded(t *testing.T) context.Context {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, bounded = servers.Must, servers.Bounded(patience)

@@ -105,9 +105,4 @@ func (c *client) expect(t *testing.T, code int, line, body string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must

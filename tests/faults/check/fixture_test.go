@@ -39,12 +39,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = servers.Must
 
 func databaseURL() string {
 	return "postgres://decklog@/postgres?host=" + url.QueryEscape(filepath.Join(decklog.DataDir, "postgres"))

@@ -11,9 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/services/decklog/local/localtest"
-	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/servicetest"
 )
 
@@ -75,22 +73,14 @@ func holding(name, value string) string {
 func (c client) user(name string, seconds int) client {
 	c.t.Helper()
 
-	uid := c.Expect(c.t, http.StatusCreated, "POST /apis/user.openshift.io/v1/users", servicetest.Named(name)).Get("metadata.uid")
-	theirs := *c.Gateway
-	theirs.Token = login.NewToken()
-	c.create("/apis/oauth.openshift.io/v1/oauthaccesstokens", fmt.Sprintf(
-		`{"metadata":{"name":%q},"clientName":"test","userName":%q,"userUID":%q,"expiresIn":%d}`,
-		oauth.ObjectName(theirs.Token), name, uid, seconds))
-
-	return client{&theirs, c.t}
+	return client{c.NewUser(c.t, name, seconds), c.t}
 }
 
 // grant binds a user to a cluster role in the project shop.
 func (c client) grant(role, user string) string {
 	c.t.Helper()
 
-	return c.create(shopPolicy+"/rolebindings", fmt.Sprintf(
-		`{"metadata":{"name":"%s-%s"},"roleRef":{"kind":"ClusterRole","name":%[1]q},"subjects":[{"kind":"User","name":%[2]q}]}`, role, user))
+	return c.create(shopPolicy+"/rolebindings", servicetest.Binding(role, "User", user))
 }
 
 func (c client) role(name, verbs, resource string) {
