@@ -8,7 +8,7 @@ ENV CGO_ENABLED=0 GOTOOLCHAIN=auto GOWORK=off
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN go build -trimpath -o /out/decklog ./services/decklog
+RUN go build -tags kustomize_disable_go_plugin_support -trimpath -o /out/decklog ./services/decklog
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out/decklog /usr/local/bin/decklog
