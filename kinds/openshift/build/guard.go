@@ -86,10 +86,11 @@ func authorizeSpec(reader kinds.Reader, namespace string, spec *buildv1.CommonSp
 	return cmp.Or(authorizeUses(reader, namespace, usesOf(spec)), authorizeStreams(reader, namespace, spec))
 }
 
-// authorizeRequest asks whoever brings code or variables to a build for the right to all that its steps can read.
+// authorizeRequest asks whoever brings code or variables to a build for the right to all that its steps can read. A commit
+// is code, since a server hands out those of forks too, and so is an image to build on.
 func authorizeRequest(reader kinds.Reader, build *buildv1.Build, request *buildv1.BuildRequest) error {
 	if options := request.DockerStrategyOptions; request.Binary == nil && len(request.Env) == 0 &&
-		(options == nil || len(options.BuildArgs) == 0) {
+		commitOf(request.Revision) == "" && request.TriggeredByImage == nil && (options == nil || len(options.BuildArgs) == 0) {
 		return nil
 	}
 

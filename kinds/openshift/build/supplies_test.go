@@ -84,6 +84,9 @@ func TestWhoeverCannotReadASecretCannotReachItThroughABuild(t *testing.T) {
 		posting(configKey("bare"), "instantiate", "{env: ["+keyVariable+"]}"),
 		posting(configKey("secretive"), "instantiate", "{env: [{name: BASH_ENV, value: x}]}"),
 		posting(configKey("secretive"), "instantiate", "{binary: {asFile: Dockerfile}}"),
+		posting(configKey("secretive"), "instantiate", "{revision: {git: {commit: 0123abc}}}"),
+		posting(configKey("secretive"), "instantiate",
+			"{from: {name: 'ruby:3'}, triggeredByImage: {kind: DockerImage, name: example.com/mine}}"),
 		posting(buildKey("secretive-1"), "clone", "{dockerStrategyOptions: {buildArgs: [{name: A, value: b}]}}"),
 		patching(configKey("private"), `{"spec":{"source":{"git":{"uri":"https://elsewhere.example.com/a"}}}}`),
 	}
