@@ -156,8 +156,7 @@ func (d *deployer) tagImages(hooks []appsv1.TagImageHook) (done bool, err error)
 			order = append(order, stream)
 		}
 
-		streams[stream] = append(streams[stream],
-			imagev1.TagReference{Name: tag, From: &corev1.ObjectReference{Kind: image.DockerImage, Name: container.Image}})
+		streams[stream] = append(streams[stream], imagev1.TagReference{Name: tag, From: d.originOf(container.Image)})
 	}
 
 	for _, stream := range order {
@@ -173,6 +172,33 @@ func (d *deployer) tagImages(hooks []appsv1.TagImageHook) (done bool, err error)
 	d.note(HookSucceeded)
 
 	return true, nil
+}
+
+// originOf names an image in a stream of the config's that has it, if one does. The tag then has its id and metadata at
+// once. A bare pull spec would wait for an import, which has no login for the installation's registry.
+func (d *deployer) originOf(pullSpec string) *corev1.ObjectReference {
+	var tags []corev1.ObjectReference
+
+	if pushedTo, isOurs := image.StreamAt(d.tx, pullSpec); isOurs {
+		tags = append(tags, pushedTo)
+	}
+
+	for _, trigger := range imageTriggers(d.config) {
+		tags = append(tags, trigger.From)
+	}
+
+	_, id, _ := strings.Cut(pullSpec, "@")
+
+	for _, tag := range tags {
+		stream, _ := image.StreamOf(d.config.Namespace, tag)
+		origin := corev1.ObjectReference{Kind: image.StreamImage, Namespace: stream.Namespace, Name: stream.Name + "@" + id}
+
+		if found, err := image.Follow(d.tx, &d.config.ObjectMeta, origin); err == nil && strings.HasSuffix(found, "@"+id) {
+			return &origin
+		}
+	}
+
+	return &corev1.ObjectReference{Kind: image.DockerImage, Name: pullSpec}
 }
 
 // mayTag answers the same whether or not another project has such a stream.

@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -144,6 +145,19 @@ func TestHooksTagImages(t *testing.T) {
 			"status.tags.#.tag", `["a","b","c"]`, "status.tags.#.items.0.dockerImageReference", fmt.Sprintf("[%[1]q,%[1]q,%[1]q]", pullSpec))
 		c.shows(web, progress+"reason", "NewReplicationControllerAvailable")
 	}
+}
+
+func TestAHooksTagHasTheIDOfAnImageFromAStream(t *testing.T) {
+	id := "sha256:" + strings.Repeat("a", 64)
+	c := attached(t, "")
+	c.Must(c.Create(image.Streams, "default", "metadata: {name: built}"))
+	c.Must(c.Create("imagestreammappings.image.openshift.io", "default", fmt.Sprintf(
+		`{metadata: {name: built}, tag: latest, image: {metadata: {name: %q}, dockerImageReference: "example.com/shop@%[1]s"}}`, id)))
+	c.Must(c.Patch(web, `{"spec":{"strategy":{"rollingParams":{"pre":`+tagHook("", "live")+`}},"triggers":[{"type":"ImageChange",
+		"imageChangeParams":{"automatic":true,"containerNames":["web"],"from":{"name":"built:latest"}}}]}}`))
+	c.run(time.Minute)
+	c.shows(events.Key{Resource: image.Streams, Namespace: "default", Name: "app"},
+		"status.tags.0.items.0.image", id, "status.tags.0.items.0.dockerImageReference", "example.com/shop@"+id)
 }
 
 func TestTaggingInAnotherProjectTakesItsPermission(t *testing.T) {
