@@ -15,7 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
 )
@@ -27,7 +29,9 @@ func deploymentKind() *kinds.Kind {
 		ShortNames:       []string{"deploy"},
 		Categories:       []string{"all"},
 		Namespaced:       true,
-		Schema:           typed.New(typed.Rules[appsv1.Deployment]{Default: defaultDeployment, Validate: validateDeployment}),
+		Schema: typed.New(typed.Rules[appsv1.Deployment]{
+			Default: defaultDeployment, Prepare: prepareDeployment, Validate: validateDeployment,
+		}),
 		// Annotations count because a Deployment's controller hands them on to its ReplicaSets.
 		Generational: func(object, old *kinds.Object) bool {
 			return kinds.ContentChanged(object, old) || !maps.Equal(object.Annotations, old.Annotations)
@@ -35,6 +39,11 @@ func deploymentKind() *kinds.Kind {
 		HasStatus:      true,
 		StatusMetadata: kinds.Bookkeeping,
 		Scale:          workload.Scale(scaleSelector),
+		Index:          followedStreams,
+		Reconciler: &kinds.Reconciler{
+			Actor: "system:image-trigger-controller", Step: followTags,
+			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{image.Streams: image.FollowersAmong(deployments)},
+		},
 		Columns: append([]kinds.Column{
 			kinds.NameColumn(),
 			kinds.StringColumn("Ready", "The pods that are ready, of those wanted.", func(record *kinds.Record) string {

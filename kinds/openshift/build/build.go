@@ -70,7 +70,7 @@ func configKind() *kinds.Kind {
 		Index:   configTerms,
 		Columns: configColumns(),
 		Reconciler: &kinds.Reconciler{Actor: controllerName, Step: stepConfig, Wakes: wakers{
-			image.Streams: usersOfStream(Configs), Builds: configOf,
+			image.Streams: image.FollowersAmong(Configs), Builds: configOf,
 		}},
 	}
 }
@@ -101,7 +101,7 @@ func buildKind() *kinds.Kind {
 		Index:     buildTerms,
 		Columns:   buildColumns(),
 		Reconciler: &kinds.Reconciler{Actor: controllerName, Step: stepBuild, Wakes: wakers{
-			image.Streams: usersOfStream(Builds), Builds: displacedBy, settings.Images: allNew,
+			image.Streams: image.FollowersAmong(Builds), Builds: displacedBy, settings.Images: allNew,
 		}},
 	}
 }

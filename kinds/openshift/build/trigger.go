@@ -69,10 +69,6 @@ func (w *watch) isOn(namespace string, reference *corev1.ObjectReference) bool {
 		cmp.Or(reference.Namespace, namespace) == w.from.Namespace && reference.Name == w.from.Name
 }
 
-func streamTerm(stream events.Key) kinds.Term {
-	return kinds.Term("uses-stream:" + stream.Namespace + "/" + stream.Name)
-}
-
 func streamTerms(namespace string, references []*corev1.ObjectReference) (terms []kinds.Term) {
 	for _, reference := range references {
 		if reference == nil {
@@ -80,7 +76,7 @@ func streamTerms(namespace string, references []*corev1.ObjectReference) (terms 
 		}
 
 		if stream, named := image.StreamOf(namespace, *reference); named {
-			terms = append(terms, streamTerm(stream))
+			terms = append(terms, image.FollowerTerm(stream))
 		}
 	}
 
@@ -101,13 +97,6 @@ func imagesOf(config *buildv1.BuildConfig) []*corev1.ObjectReference {
 	}
 
 	return references
-}
-
-func usersOfStream(resource string) func(kinds.View, *kinds.Record) []events.Key {
-	return func(view kinds.View, stream *kinds.Record) []events.Key {
-		return slices.Collect(kinds.KeysOf(
-			view.Scan(kinds.Query{Scope: events.Scope{Resource: resource}, Term: streamTerm(stream.Key)})))
-	}
 }
 
 // stepConfig starts the build that a config's triggers call for, or else deletes those beyond its history limits.

@@ -81,7 +81,8 @@ func configKind() *kinds.Kind {
 			Actor: "system:deployment-controller",
 			Step:  reconcile,
 			Wakes: map[string]func(kinds.View, *kinds.Record) []events.Key{
-				image.Streams: followersOf, controllers: configNamedBy, attachment.Attachments: newlyAttachedOrDetached,
+				image.Streams: image.FollowersAmong(Configs), controllers: configNamedBy,
+				attachment.Attachments: newlyAttachedOrDetached,
 			},
 		},
 		Columns: []kinds.Column{

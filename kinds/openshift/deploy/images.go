@@ -8,7 +8,6 @@ import (
 	appsv1 "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/image"
 )
@@ -91,25 +90,15 @@ func awaited(config *appsv1.DeploymentConfig) *imageTrigger {
 	return nil
 }
 
-func streamTerm(stream events.Key) kinds.Term {
-	return kinds.Term("stream:" + stream.Namespace + "/" + stream.Name)
-}
-
 // followedStreams indexes a config by the streams of its triggers.
 func followedStreams(record *kinds.Record) (terms []kinds.Term) {
 	for _, from := range record.Get("spec.triggers.#.imageChangeParams.from").Array() {
 		tag := corev1.ObjectReference{Kind: from.Get("kind").Str, Namespace: from.Get("namespace").Str, Name: from.Get("name").Str}
 
 		if stream, ok := image.StreamOf(record.Key.Namespace, tag); ok {
-			terms = append(terms, streamTerm(stream))
+			terms = append(terms, image.FollowerTerm(stream))
 		}
 	}
 
 	return terms
-}
-
-func followersOf(view kinds.View, stream *kinds.Record) []events.Key {
-	return slices.Collect(kinds.KeysOf(view.Scan(kinds.Query{
-		Scope: events.Scope{Resource: Configs}, Term: streamTerm(stream.Key),
-	})))
 }

@@ -73,6 +73,17 @@ func KeepSponsors(ctx kinds.Context, config, old *metav1.ObjectMeta, references 
 	}
 }
 
+// FollowerTerm is what an object that follows a stream is indexed by.
+func FollowerTerm(stream events.Key) kinds.Term { return kinds.Term("stream:" + pathOf(stream)) }
+
+// FollowersAmong returns what wakes the objects of a resource that have a changed stream's [FollowerTerm].
+func FollowersAmong(resource string) func(kinds.View, *kinds.Record) []events.Key {
+	return func(view kinds.View, stream *kinds.Record) []events.Key {
+		return slices.Collect(kinds.KeysOf(
+			view.Scan(kinds.Query{Scope: events.Scope{Resource: resource}, Term: FollowerTerm(stream.Key)})))
+	}
+}
+
 func sponsorsOf(config *metav1.ObjectMeta) (sponsors map[string]string) {
 	if config != nil {
 		_ = json.Unmarshal([]byte(config.Annotations[sponsorsAnnotation]), &sponsors) // without the annotation there are none
