@@ -86,6 +86,23 @@ func (f *Fetcher) remote(access Access, protocol protocol) (*remote, error) {
 	return r, r.blame(r.checkCredentials())
 }
 
+// WithLoginOf drops the credentials that were meant for another git repository, and do not suit this one. A password
+// stays on that one's server. An SSH key may go to any whose own key is known, since it is not given away.
+func (a Access) WithLoginOf(repository string) Access {
+	own, ownErr := parseAddress(strings.TrimSpace(repository), gitProtocol)
+	other, otherErr := parseAddress(a.Repository.Repo, gitProtocol)
+
+	if ownErr != nil || otherErr != nil || !mayFollow(own, other) {
+		a.Repository.Username, a.Repository.Password = "", ""
+	}
+
+	if otherErr != nil || other.Scheme != "ssh" {
+		a.Repository.SSHPrivateKey = ""
+	}
+
+	return a
+}
+
 func digestOf(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 

@@ -19,3 +19,21 @@ func TestARelativeSubmoduleStaysOnItsParentsServer(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginGoesOnlyWhereItGivesNothingAway(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://git.example/other.git":       "password",
+		"http://git.example/other.git":        "",
+		"https://git.example:8443/other.git":  "",
+		"https://elsewhere.example/other.git": "",
+		"git@elsewhere.example:other.git":     "key",
+	} {
+		var access Access
+
+		access.Repository.Repo, access.Repository.Password, access.Repository.SSHPrivateKey = url, "password", "key"
+
+		if kept := access.WithLoginOf("https://git.example/shop.git").Repository; kept.Password+kept.SSHPrivateKey != want {
+			t.Errorf("%s gets %q, want %q", url, kept.Password+kept.SSHPrivateKey, want)
+		}
+	}
+}

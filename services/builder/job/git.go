@@ -34,7 +34,7 @@ type commit struct {
 }
 
 func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
-	access, err := w.gitAccess()
+	access, err := w.gitAccess(w.Build.Spec.Source.Git.URI)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,18 @@ func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
 		w.Fetched(&buildv1.SourceRevision{Type: buildv1.BuildSourceGit, Git: new(w.commit.GitSourceRevision)})
 	}
 
-	files, err := w.Fetcher.Open(ctx, access, &message.Source{Path: w.Build.Spec.Source.ContextDir}, id)
+	wanted := &message.Source{Path: w.Build.Spec.Source.ContextDir}
+
+	files, err := w.Fetcher.OpenWithSubmodules(ctx, access, wanted, id, w.submoduleAccess)
 	if err != nil {
 		return err
 	}
 
 	w.closers = append(w.closers, files.Close)
+
+	for _, address := range files.Submodules {
+		w.log.say("With the submodule %s", shownURL(address))
+	}
 
 	return into.AddAll(os.DirFS(files.Dir))
 }
@@ -95,18 +101,25 @@ func (w *work) resolve(ctx context.Context, access source.Access) (string, error
 	return w.Fetcher.Resolve(ctx, access, &message.Source{}, ref, now)
 }
 
-func (w *work) gitAccess() (source.Access, error) {
+// submoduleAccess shows the source's password to no other server, since whoever can commit chooses a submodule's.
+func (w *work) submoduleAccess(uri string) (source.Access, error) {
+	access, err := w.gitAccess(uri)
+
+	return access.WithLoginOf(w.Build.Spec.Source.Git.URI), err
+}
+
+func (w *work) gitAccess(uri string) (source.Access, error) {
 	git := w.Build.Spec.Source.Git
-	access := source.Access{Repository: message.Repository{Repo: git.URI, NoProxy: ptr.Deref(git.NoProxy, "")}}
+	access := source.Access{Repository: message.Repository{Repo: uri, NoProxy: ptr.Deref(git.NoProxy, "")}}
 
 	var host string
 
-	if address, err := url.Parse(git.URI); err == nil {
+	if address, err := url.Parse(uri); err == nil {
 		proxies := map[string]*string{"http": git.HTTPProxy, "https": git.HTTPSProxy}
 		host, access.Repository.Proxy = address.Hostname(), ptr.Deref(proxies[address.Scheme], "")
 	}
 
-	access.Repository.Insecure = strings.HasPrefix(git.URI, "https://") && slices.ContainsFunc(envOf(w.Build),
+	access.Repository.Insecure = strings.HasPrefix(uri, "https://") && slices.ContainsFunc(envOf(w.Build),
 		func(variable corev1.EnvVar) bool {
 			return variable.Name == "GIT_SSL_NO_VERIFY" && variable.Value == "true"
 		})

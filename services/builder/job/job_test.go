@@ -160,7 +160,7 @@ func TestGitGoesThroughTheProxyForItsScheme(t *testing.T) {
 		build := buildOf(t, `source: {git: {httpProxy: "http://plain", httpsProxy: "http://secure", noProxy: near}}`)
 		build.Spec.Source.Git.URI = uri
 
-		access, err := (&work{Input: Input{Build: build}}).gitAccess()
+		access, err := (&work{Input: Input{Build: build}}).gitAccess(uri)
 		if got := access.Repository; err != nil || got.Proxy != want || got.NoProxy != "near" || got.Insecure {
 			t.Errorf("%s: got %+v, %v", uri, got, err)
 		}
