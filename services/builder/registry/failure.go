@@ -48,8 +48,10 @@ var (
 	errPullSpec  = invalid("a registry takes only [registry/]repository[:tag][@digest]")
 	errNoImage   = invalid("this is no container image in Docker's schema 2 or OCI's format")
 	errPlain     = invalid("the registry uses plain HTTP, which takes importPolicy.insecure (--insecure)")
+	errUnsigned  = invalid("the registry's certificate cannot be verified; importPolicy.insecure (--insecure) accepts any")
 	errRedirects = invalid(fmt.Sprintf("the registry redirects more than %d times", maxRedirects))
 	errFenced    = forbidden("this leads to another project's repository in the internal registry")
+	errLoopback  = forbidden("this leads to the builder's own machine, which a build may not reach")
 	errAlias     = forbidden("this leads to the internal registry, which must be called by its own name")
 )
 
@@ -59,6 +61,18 @@ func explain(subject string, err error) *Failure {
 	failure.Message = subject + ": " + failure.Message
 
 	return &failure
+}
+
+// explainToBuild is [explain] for a build, which has no policy of its own: only the operator can waive TLS.
+func explainToBuild(subject string, err error) *Failure {
+	switch classify(err) {
+	case errPlain:
+		err = invalid("the registry uses plain HTTP, which takes the builder's --insecure-registry")
+	case errUnsigned:
+		err = invalid("the registry's certificate cannot be verified: see the builder's --registry-ca-file and --insecure-registry")
+	}
+
+	return explain(subject, err)
 }
 
 // classify goes from the most telling cause to the least, since the tries with HTTPS and with HTTP each give one.
@@ -78,7 +92,7 @@ func classify(err error) *Failure {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return &Failure{http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "the registry did not answer in time"}
 	case has[*tls.CertificateVerificationError](err):
-		return invalid("the registry's certificate cannot be verified; importPolicy.insecure (--insecure) accepts any")
+		return errUnsigned
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return errPlain
 	case has[*net.DNSError](err):

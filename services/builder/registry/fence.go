@@ -38,13 +38,14 @@ func (f Fence) names(address string) bool {
 	return slices.ContainsFunc(f.addresses(), func(own *url.URL) bool { return strings.EqualFold(addressOf(own), address) })
 }
 
-// admits reports whether a request may be sent. A path that names no repository may: tokens come from such.
+// admits reports whether a request may be sent. A path that names no repository may, since tokens come from such,
+// but for the list of all repositories.
 func (f Fence) admits(target *url.URL) bool {
 	if !f.names(addressOf(target)) || target.Path == "/v2/" {
 		return true
 	}
 
-	if path.Clean(target.Path) != strings.TrimSuffix(target.Path, "/") {
+	if clean := path.Clean(target.Path); clean != strings.TrimSuffix(target.Path, "/") || clean == "/v2/_catalog" {
 		return false
 	}
 

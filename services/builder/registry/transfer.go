@@ -39,7 +39,7 @@ func (t *Transfer) Close() { t.visit.end() }
 func (t *Transfer) Describe(ctx context.Context, pullSpec string) (*imagev1.Image, error) {
 	image, err := t.visit.image(ctx, pullSpec, imagev1.TagImportPolicy{ImportMode: imagev1.ImportModePreserveOriginal})
 	if err != nil {
-		return nil, explain(pullSpec, err)
+		return nil, explainToBuild(pullSpec, err)
 	}
 
 	return image, nil
@@ -66,7 +66,7 @@ func (t *Transfer) Open(ctx context.Context, pullSpec string, platform v1.Platfo
 	}
 
 	if err != nil {
-		return nil, explain(pullSpec, err)
+		return nil, explainToBuild(pullSpec, err)
 	}
 
 	return found, nil
@@ -132,7 +132,7 @@ func (l listedLayer) MediaType() (types.MediaType, error) { return l.descriptor.
 func (r *Remote) Download(index int, w io.Writer, limit int64) (int64, error) {
 	content, err := r.Layers[index].Uncompressed()
 	if err != nil {
-		return 0, explain(r.PullSpec, err)
+		return 0, explainToBuild(r.PullSpec, err)
 	}
 	defer content.Close()
 
@@ -151,14 +151,14 @@ func (r *Remote) Download(index int, w io.Writer, limit int64) (int64, error) {
 		return size, nil
 	}
 
-	return size, explain(r.PullSpec, err)
+	return size, explainToBuild(r.PullSpec, err)
 }
 
 // Push writes an image under a tag, and returns its pull spec by digest.
 func (t *Transfer) Push(ctx context.Context, pullSpec string, image v1.Image) (string, error) {
 	at, err := t.visit.locate(pullSpec, imagev1.TagImportPolicy{})
 	if err != nil {
-		return "", explain(pullSpec, err)
+		return "", explainToBuild(pullSpec, err)
 	}
 
 	// Each try takes the first key that is left, and the last has none.
@@ -176,7 +176,7 @@ func (t *Transfer) Push(ctx context.Context, pullSpec string, image v1.Image) (s
 	case err != nil && classify(err).Code == http.StatusUnauthorized:
 		return "", forbidden(pullSpec + ": the registry denies access: no push secret of the build may write there")
 	case err != nil:
-		return "", explain(pullSpec, err)
+		return "", explainToBuild(pullSpec, err)
 	}
 
 	digest, err := image.Digest()
@@ -184,11 +184,11 @@ func (t *Transfer) Push(ctx context.Context, pullSpec string, image v1.Image) (s
 	return at.repository + "@" + digest.String(), err
 }
 
-// Download sends a request for a file to any server, under the guard and the fence: a layer has a URL too. Plain HTTP is
-// allowed, certificates are verified, and the caller bounds the reply.
+// Download sends a request for a file to any server but those on loopback, under the guard and the fence: a layer has a
+// URL too. Plain HTTP is allowed, certificates are verified, and the caller bounds the reply.
 func (c *Client) Download(request *http.Request, fence Fence) (*http.Response, error) {
 	transport := newGuarded(c.config, fence, false)
-	transport.insecure, transport.inner.DisableKeepAlives = true, true
+	transport.insecure, transport.outward, transport.inner.DisableKeepAlives = true, true, true
 	request = request.WithContext(context.WithValue(request.Context(), bulk{}, true))
 
 	response, err := (&http.Client{Transport: transport}).Do(request) //nolint:gosec // the transport is the guard

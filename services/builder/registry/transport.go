@@ -6,7 +6,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"slices"
 
 	"github.com/decklog/decklog/services/agent/dial"
 )
@@ -24,6 +26,8 @@ type guarded struct {
 	guard    dial.Guard
 	fence    Fence
 	insecure bool
+	// outward keeps away from loopback, where the builder's machine has what it shows to nobody else.
+	outward bool
 }
 
 func newGuarded(config Config, fence Fence, insecure bool) *guarded {
@@ -78,6 +82,10 @@ func (g *guarded) dial(ctx context.Context, network, address string) (net.Conn, 
 			return nil, errAlias
 		}
 
+		if target, _ := netip.ParseAddrPort(resolved); g.outward && target.Addr().IsLoopback() && !isProxy(address) {
+			return nil, errLoopback
+		}
+
 		return g.guard.Connect(ctx, network, resolved)
 	}
 
@@ -97,6 +105,10 @@ func (g *guarded) proxy(request *http.Request) (*url.URL, error) {
 		return nil, err
 	}
 
+	if g.outward && slices.ContainsFunc(found, netip.Addr.IsLoopback) {
+		return nil, errLoopback
+	}
+
 	for _, ip := range found {
 		if g.fence.isAlias(request.Context(), g.guard, addressOf(request.URL), net.JoinHostPort(ip.String(), portOf(request.URL))) {
 			return nil, errAlias
@@ -104,6 +116,15 @@ func (g *guarded) proxy(request *http.Request) (*url.URL, error) {
 	}
 
 	return proxy, nil
+}
+
+// isProxy reports whether an address is that of one of the operator's proxies.
+func isProxy(address string) bool {
+	return slices.ContainsFunc([]string{"http", "https"}, func(scheme string) bool {
+		proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: scheme, Host: "any.invalid"}})
+
+		return proxy != nil && addressOf(proxy) == address
+	})
 }
 
 func addressOf(target *url.URL) string { return net.JoinHostPort(target.Hostname(), portOf(target)) }
