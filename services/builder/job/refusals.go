@@ -105,7 +105,8 @@ func (r *Runner) boxFor(build *buildv1.Build, lease engine.Lease) engine.Box {
 	asked, most := &build.Spec.Resources, &r.config.Limits
 
 	return engine.Box{
-		Lease: lease, Network: r.config.Network, Processes: most.Processes, Weight: asked.Requests.Cpu().MilliValue(),
+		Lease: lease, Network: r.config.Network, Processes: most.Processes, Disk: most.Image,
+		Weight:   asked.Requests.Cpu().MilliValue(),
 		MilliCPU: cmp.Or(asked.Limits.Cpu().MilliValue(), most.MilliCPU),
 		Memory:   cmp.Or(asked.Limits.Memory().Value(), most.Memory),
 	}

@@ -24,9 +24,10 @@ type Recipe struct {
 	Log   io.Writer
 }
 
+var stepContainer = regexp.MustCompile(`^ ---> Running in ([\da-f]{12})\n$`)
+
 // bookkeeping is what the engine says of its own images and containers, which nobody else can use.
-var bookkeeping = regexp.MustCompile(
-	`^( ---> (Running in )?|( ---> )?Remov(ing|ed) intermediate container |Successfully built )[\da-f]*\n$`)
+var bookkeeping = regexp.MustCompile(`^( ---> |( ---> )?Remov(ing|ed) intermediate container |Successfully built )[\da-f]*\n$`)
 
 // Build returns the id of the image. The engine removes its containers itself, also when ctx ends or this process dies.
 // The image and its steps stay, as a cache, until the lease of their base is over.
@@ -39,14 +40,17 @@ func (e Engine) Build(ctx context.Context, box Box, recipe Recipe) (string, erro
 		options.BuildArgs[name] = &value
 	}
 
+	ctx, watched := startWatch(ctx, e.Client, box)
+	defer watched.end(nil)
+
 	reply, err := e.Client.ImageBuild(ctx, recipe.Context, options)
 	if err != nil {
 		return "", err
 	}
 
-	progress := &progress{Recipe: recipe}
+	progress := &progress{Recipe: recipe, made: func(id string) { watched.adopt(ctx, id) }}
 
-	switch err := follow(reply.Body, progress.note); {
+	switch err := causeOf(ctx, follow(reply.Body, progress.note)); {
 	case err != nil && progress.step > 0:
 		return "", fmt.Errorf("step %d, %s: %w", progress.step, recipe.Steps[progress.step-1], err)
 	case err == nil && (progress.step < len(recipe.Steps) || progress.built.ID == ""):
@@ -59,6 +63,7 @@ func (e Engine) Build(ctx context.Context, box Box, recipe Recipe) (string, erro
 type progress struct {
 	Recipe
 
+	made  func(container string)
 	step  int
 	built build.Result
 }
@@ -72,6 +77,8 @@ func (p *progress) note(message *jsonstream.Message) {
 	case p.step < len(p.Steps) && strings.HasPrefix(text, fmt.Sprintf("Step %d/%d : ", p.step+1, len(p.Steps))):
 		p.step++
 		fmt.Fprintf(p.Log, "STEP %d/%d: %s", p.step, len(p.Steps), p.Steps[p.step-1])
+	case stepContainer.MatchString(text):
+		p.made(stepContainer.FindStringSubmatch(text)[1])
 	case bookkeeping.MatchString(text):
 	default:
 		// The engine paints what a command has written to its standard error.

@@ -26,6 +26,8 @@ type Box struct {
 	Weight    int64
 	Memory    int64
 	Processes int64
+	// Disk bounds a container's files, with its image's.
+	Disk int64
 }
 
 // The kernel takes no less than a millisecond, and no fewer than two shares.
@@ -54,7 +56,7 @@ type Process struct {
 type Container struct {
 	client *client.Client
 	id     string
-	lease  Lease
+	box    Box
 	stdin  io.Reader
 }
 
@@ -84,7 +86,7 @@ func (e Engine) Create(ctx context.Context, box Box, process Process) (*Containe
 		Labels: map[string]string{LeaseLabel: string(box.Lease)},
 	}})
 
-	return &Container{e.Client, created.ID, box.Lease, process.Stdin}, err
+	return &Container{e.Client, created.ID, box, process.Stdin}, err
 }
 
 // Put unpacks a tar archive at the container's root, and closes it.
@@ -122,6 +124,15 @@ func (e *ExitError) Error() string {
 
 // Run runs the container to its end. If ctx ends first, the container runs on until its lease is released.
 func (c *Container) Run(ctx context.Context, stdout, stderr io.Writer) error {
+	ctx, watched := startWatch(ctx, c.client, c.box)
+	defer watched.end(nil)
+
+	watched.running.Store(&c.id)
+
+	return causeOf(ctx, c.run(ctx, stdout, stderr))
+}
+
+func (c *Container) run(ctx context.Context, stdout, stderr io.Writer) error {
 	streams, err := c.client.ContainerAttach(ctx, c.id, client.ContainerAttachOptions{
 		Stream: true, Stdin: c.stdin != nil, Stdout: true, Stderr: true,
 	})
@@ -169,7 +180,7 @@ func (c *Container) outcome(ctx context.Context) error {
 // Commit returns the id of an image of the container as it stands, with this user and these arguments.
 func (c *Container) Commit(ctx context.Context, user string, args []string) (string, error) {
 	committed, err := c.client.ContainerCommit(ctx, c.id, client.ContainerCommitOptions{
-		Reference: c.lease.Image(c.id), Config: &container.Config{User: user, Cmd: args},
+		Reference: c.box.Lease.Image(c.id), Config: &container.Config{User: user, Cmd: args},
 	})
 
 	return committed.ID, err
