@@ -150,8 +150,8 @@ func (a *assembly) script(ctx context.Context, name string) (string, error) {
 		}
 	}
 
-	if text, err := a.source.Read(".s2i/bin/" + name); err == nil {
-		return path.Join(a.destination, "scripts", name), a.upload.Add("scripts/"+name, 0o755, strings.NewReader(text))
+	if text, err := a.source.ReadText(".s2i/bin/" + name); err == nil {
+		return path.Join(a.destination, "scripts", name), a.upload.Add("scripts/"+name, 0o755, strings.NewReader(runnable(text)))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
@@ -172,6 +172,15 @@ func (a *assembly) script(ctx context.Context, name string) (string, error) {
 	return a.scriptAt(ctx, url, name)
 }
 
+// runnable gives Unix line ends to a script that could not even start without: the kernel would look for "sh\r".
+func runnable(script string) string {
+	if first, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r") {
+		return strings.ReplaceAll(script, "\r\n", "\n")
+	}
+
+	return script
+}
+
 func (a *assembly) scriptAt(ctx context.Context, url, name string) (string, error) {
 	switch scheme, rest, _ := strings.Cut(url, "://"); scheme {
 	case "image":
@@ -187,7 +196,7 @@ func (a *assembly) scriptAt(ctx context.Context, url, name string) (string, erro
 
 // readEnvironment puts the source's variables beneath the Build's.
 func (a *assembly) readEnvironment() error {
-	text, err := a.source.Read(".s2i/environment")
+	text, err := a.source.ReadText(".s2i/environment")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (w *work) buildDockerfile(ctx context.Context, from sources) (*product, err
 	archive := bundle.Archive(bundle.Placement{Folder: sent})
 	defer archive.Close()
 
-	id, err := w.engine.Build(ctx, w.box, engine.Recipe{Context: archive, Steps: plan.Steps, Args: options.Args, Log: w.log})
+	id, err := w.engine.Build(ctx, w.box, engine.Recipe{Context: archive, Steps: plan.Steps, Args: plan.Args, Log: w.log})
 
 	return &product{id: id}, failed(buildv1.StatusReasonDockerBuildFailed, "Building the Dockerfile", err)
 }
@@ -91,7 +91,9 @@ func (w *work) readDockerfile(from sources) (string, error) {
 		return *spec.Source.Dockerfile, nil
 	}
 
-	return from.all.Read(path.Join(spec.Source.ContextDir, cmp.Or(spec.Strategy.DockerStrategy.DockerfilePath, "Dockerfile")))
+	name := cmp.Or(spec.Strategy.DockerStrategy.DockerfilePath, "Dockerfile")
+
+	return from.all.ReadText(path.Join(spec.Source.ContextDir, name))
 }
 
 func (w *work) dockerInputs(ctx context.Context, sent bundle.Folder) dockerfile.Inputs {

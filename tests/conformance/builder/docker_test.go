@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -94,6 +95,26 @@ func TestACommitIsFetchedOverSSH(t *testing.T) {
 	s.hasFiles(image, map[string]string{"/version": "1", "/bin/busybox": absent})
 }
 
+func TestSubmodulesAreFetchedAndThePasswordStaysOnItsServer(t *testing.T) {
+	s := newScene(t)
+	git, public := sourcetest.NewGit(t, sourcetest.WithPassword("builder", "git-token")), sourcetest.NewGit(t)
+	guarded := sourcetest.NewGit(t, sourcetest.WithPassword("builder", "git-token"))
+	own := git.CommitOn("theme", map[string]string{"colour": "blue"})
+	withLibrary := func(library *sourcetest.Git) *attempt {
+		git.Commit(map[string]string{
+			"Dockerfile": "FROM scratch\nCOPY . /\n", "theme": sourcetest.Submodule + own,
+			"library": sourcetest.Submodule + library.Commit(map[string]string{"version": "1"}),
+			".gitmodules": fmt.Sprintf("[submodule \"a\"]\npath = theme\nurl = ../%s\n[submodule \"b\"]\npath = library\nurl = %s\n",
+				path.Base(git.URL), library.URL),
+		})
+		library.Commit(map[string]string{"version": "2"})
+		return s.build(fmt.Sprintf("source: {git: {uri: %q}, sourceSecret: {name: git}}", git.URL), secret("git", "token", "git-token"))
+	}
+
+	s.hasFiles(s.succeeds(withLibrary(public)), map[string]string{"/theme/colour": "blue", "/library/version": "1"})
+	s.fails(withLibrary(guarded), buildv1.StatusReasonFetchSourceFailed, `submodule "library": repository `+guarded.URL+": access denied")
+}
+
 func TestUploadsImagesAndURLsAreInputs(t *testing.T) {
 	s := newScene(t)
 	s.private.Push(t, "shop/assets:1", servers.Image{Files: map[string]string{"/assets/logo": "logo", "/tool": "tool"}})
@@ -112,7 +133,7 @@ func TestUploadsImagesAndURLsAreInputs(t *testing.T) {
 		s.private.Secret("pull"))
 	a.Binary = bytes.NewReader(sourcetest.Archive(t, map[string]string{
 		"page": "page", "Dockerfile": "FROM " + s.open.Host + "/base/onbuild:1\nCOPY . /in\nCOPY --from=assets /tool /\n" +
-			"ENV FROM=" + web.URL + "\nADD $FROM/file.txt page /added/\n",
+			"ENV FROM=" + fromAfar(web.URL) + "\nADD $FROM/file.txt page /added/\n",
 	}))
 	image := s.succeeds(a)
 	s.hasFiles(image, map[string]string{
@@ -152,6 +173,7 @@ func TestEachFailureHasItsReason(t *testing.T) {
 	s.fails(inGit("}"), buildv1.StatusReasonManageDockerfileFailed, `"Dockerfile": file does not exist`)
 	s.fails(s.inline("FROM BASE", "RUN --mount=type=cache true"), buildv1.StatusReasonManageDockerfileFailed, "line 2")
 	s.fails(s.inline("FROM BASE-not"), buildv1.StatusReasonPullBuilderImageFailed, "no such image")
+	s.fails(s.inline("FROM "+fromAfar(s.base)), buildv1.StatusReasonPullBuilderImageFailed, "the builder's --insecure-registry")
 	s.fails(s.inline("FROM BASE", "RUN exit 3"), buildv1.StatusReasonDockerBuildFailed, "step 2, RUN exit 3: exit status 3")
 	s.fails(s.inline("FROM BASE", "COPY lost /"), buildv1.StatusReasonDockerBuildFailed, "lost")
 	s.fails(s.build(`source: {images: [{from: {name: "BASE"}, paths: [{sourcePath: /lost, destinationDir: .}]}]}`),

@@ -3,6 +3,8 @@ package builder
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -131,9 +133,22 @@ func TestTheFenceHoldsInARegistryThatAsksForNothing(t *testing.T) {
 	s.succeeds(fenced("FROM BASE"))
 	s.fails(fenced("FROM "+s.open.Host+"/bank/app:1"), buildv1.StatusReasonPullBuilderImageFailed, "another project's")
 	s.fails(fenced("FROM BASE", "ADD http://"+s.open.Host+"/v2/bank/app/manifests/1 /"), buildv1.StatusReasonFetchSourceFailed, "another project's")
+	s.fails(fenced("FROM BASE", "ADD http://"+s.open.Host+"/v2/_catalog /"), buildv1.StatusReasonFetchSourceFailed, "another project's")
 	pushing := fenced("FROM BASE")
 	pushing.Build.Status.OutputDockerImageReference = s.open.Host + "/bank/app:1"
 	s.fails(pushing, buildv1.StatusReasonPushImageToRegistryFailed, "another project's")
+}
+
+func TestADownloadDoesNotReachTheBuildersOwnMachine(t *testing.T) {
+	s := newScene(t)
+	local := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a build has reached loopback") }))
+	defer local.Close()
+	leading := httptest.NewServer(http.RedirectHandler(local.URL, http.StatusFound))
+	defer leading.Close()
+
+	for _, url := range []string{local.URL, fromAfar(leading.URL)} {
+		s.fails(s.inline("FROM scratch", "ADD "+url+"/file /"), buildv1.StatusReasonFetchSourceFailed, "the builder's own machine")
+	}
 }
 
 func TestAStepHasNeitherTheHostsNetworkNorItsPrivileges(t *testing.T) {

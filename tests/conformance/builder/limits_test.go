@@ -49,6 +49,11 @@ func TestLimitsHold(t *testing.T) {
 	a = s.assembling("for i in $(seq 40); do sleep 60 >/dev/null 2>&1 & done")
 	s.fails(a, buildv1.StatusReasonGenericBuildFailed, "exit status")
 	s.logged(a, "can't fork")
+	a = s.inline("FROM BASE", "RUN cd /sys/fs/cgroup; until grep -qsx 20 pids/pids.max pids.max; do sleep 0.1; done; "+
+		"for i in $(seq 40); do sleep 60 >/dev/null 2>&1 & done")
+	s.config.Limits.Time = time.Minute
+	s.fails(a, buildv1.StatusReasonDockerBuildFailed, "exit status")
+	s.logged(a, "can't fork")
 
 	s.config.Limits = job.Limits{Log: 2000}
 	a = s.inline("FROM BASE", "RUN seq 100000")
@@ -65,7 +70,18 @@ func TestLimitsHold(t *testing.T) {
 	s.config.Limits = job.Limits{Image: 1 << 20}
 	s.fails(s.inline("FROM BASE"), buildv1.StatusReasonPullBuilderImageFailed, "larger than this builder allows")
 	s.config.Limits = job.Limits{Image: 4 << 20}
-	s.fails(s.inline("FROM BASE", "RUN head -c 5000000 /dev/zero > /big"), buildv1.StatusReasonPushImageToRegistryFailed, "exceeds the limit")
+	a = s.build(`source: {binary: {asFile: big}, dockerfile: "FROM scratch\nCOPY big /"}`)
+	a.Binary = strings.NewReader(strings.Repeat("#", 5_000_000))
+	s.fails(a, buildv1.StatusReasonPushImageToRegistryFailed, "exceeds the limit")
+}
+
+func TestAStepThatFillsTheDiskIsStopped(t *testing.T) {
+	s := newScene(t)
+	s.config.Limits = job.Limits{Image: 4 << 20, Time: 2 * time.Minute}
+	const fill = "head -c 5000000 /dev/zero > /tmp/big; " + forever
+
+	s.fails(s.inline("FROM BASE", "RUN "+fill), buildv1.StatusReasonDockerBuildFailed, "its files exceed the limit of 4194304 bytes")
+	s.fails(s.assembling(fill), buildv1.StatusReasonGenericBuildFailed, "its files exceed the limit of 4194304 bytes")
 }
 
 const forever = "echo begun; sleep 3600"

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -27,6 +28,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	_ = os.Setenv("NO_PROXY", "*")
 	dieDuringABuild()
 	servers.RunIsolated(m)
 }
@@ -52,16 +54,22 @@ func newScene(t *testing.T) *scene {
 	return newLoneScene(t)
 }
 
+// farAway stands for another machine, and leads to loopback.
+const farAway = "192.0.2.1"
+
+// fromAfar returns the URL of one of the test's servers as if it were on another machine.
+func fromAfar(url string) string { return strings.Replace(url, "127.0.0.1", farAway, 1) }
+
 // loopbackOnly resolves no name, so a short one such as an image's id leads to no public registry.
 func loopbackOnly() *dial.Guard {
-	guard := dial.System()
-	guard.Lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
-		if host != "127.0.0.1" {
+	return &dial.Guard{
+		Lookup: func(_ context.Context, _, host string) ([]netip.Addr, error) {
 			return nil, &net.DNSError{Name: host, IsNotFound: true}
-		}
-		return []netip.Addr{netip.MustParseAddr(host)}, nil
+		},
+		Connect: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, strings.Replace(address, farAway, "127.0.0.1", 1))
+		},
 	}
-	return &guard
 }
 
 // newLoneScene is for a test that counts what is on the engine.

@@ -2,12 +2,15 @@ package builder
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
+	"unicode/utf16"
 
 	buildv1 "github.com/openshift/api/build/v1"
 
@@ -81,14 +84,34 @@ func TestScriptsComeFromTheStrategyThenTheSourceThenTheImage(t *testing.T) {
 	}
 
 	s.hasFiles(s.succeeds(withScripts("")), map[string]string{"/tmp/by": "source\n"})
-	image := s.succeeds(withScripts(web.URL + "/s2i"))
+	image := s.succeeds(withScripts(fromAfar(web.URL) + "/s2i"))
 	s.hasFiles(image, map[string]string{"/tmp/by": "strategy\n", image.Config.Cmd[0]: "#!/bin/sh\n"})
+	s.fails(withScripts(web.URL+"/s2i"), buildv1.StatusReasonGenericBuildFailed, "the builder's own machine")
 	s.fails(withScripts("file:///etc"), buildv1.StatusReasonGenericBuildFailed, "must begin with image://")
 	s.fails(s.assembling("exit 4"), buildv1.StatusReasonGenericBuildFailed, "assemble: exit status 4")
 
 	asRoot := s.assembling("")
 	asRoot.Build.Spec.Strategy.SourceStrategy.From.Name = s.base
 	s.fails(asRoot, buildv1.StatusReasonGenericBuildFailed, `its user is "root"`)
+}
+
+func TestFilesThatWereSavedOnWindowsAreRead(t *testing.T) {
+	s := newScene(t)
+	a := s.assembling("")
+	a.Binary = bytes.NewReader(sourcetest.Archive(t, map[string]string{
+		".s2i/environment":  "\uFEFFCOLOUR=blue\r\nSIZE=small\r\n",
+		".s2i/bin/assemble": "\uFEFF#!/bin/sh\r\necho $COLOUR $SIZE > /tmp/said\r\n",
+	}))
+	s.hasFiles(s.succeeds(a), map[string]string{"/tmp/said": "blue small\n"})
+
+	text := "\uFEFFFROM " + s.base + "\r\nARG TARGETOS\r\nRUN echo $TARGETOS \\\r\n  > /said\r\n"
+	wide, err := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(text)))
+	must(t, err)
+	for _, saved := range []string{text, string(wide)} {
+		a = s.build("source: {binary: {asFile: Dockerfile}}")
+		a.Binary = strings.NewReader(saved)
+		s.hasFiles(s.succeeds(a), map[string]string{"/said": "linux\n"})
+	}
 }
 
 func TestAnIncrementalBuildGetsTheLastImagesArtifacts(t *testing.T) {

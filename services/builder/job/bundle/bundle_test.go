@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -234,4 +235,20 @@ func FuzzUnpack(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestACheckoutsModesDoNotDependOnTheUmask(t *testing.T) {
+	folder := newFolder(t, 100)
+	must(t, folder.AddAll(fstest.MapFS{"bin": {Mode: fs.ModeDir | 0o700}, "bin/run": {Mode: 0o700}, "page": {Mode: 0o600}}))
+
+	archive := bundle.Archive(bundle.Placement{Folder: folder})
+	defer archive.Close()
+
+	entries := tar.NewReader(archive)
+
+	for _, want := range []int64{0o755, 0o755, 0o644} {
+		if header, err := entries.Next(); err != nil || header.Mode != want {
+			t.Errorf("got %+v (%v), want the mode %o", header, err, want)
+		}
+	}
 }

@@ -14,6 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -184,6 +187,18 @@ func (f Folder) Sub(name string) (Folder, error) {
 
 // MaxText is the size of the largest file that [Folder.Read] reads.
 const MaxText = 1 << 20
+
+// ReadText is [Folder.Read] for text as editors save it: a byte order mark is dropped, and may say that it is UTF-16.
+func (f Folder) ReadText(name string) (string, error) {
+	content, err := f.Read(name)
+	if err != nil {
+		return "", err
+	}
+
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), content)
+
+	return text, err
+}
 
 // Read returns the content of a file. If there is none, the error is [fs.ErrNotExist].
 func (f Folder) Read(name string) (string, error) {

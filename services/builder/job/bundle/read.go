@@ -19,7 +19,8 @@ var (
 	zipMagic  = []byte("PK\x03\x04")
 )
 
-// AddAll adds the files of a checkout, which must not change while the folder is in use. They are not copied.
+// AddAll adds the files of a checkout, which must not change while the folder is in use. They are not copied. Git
+// knows only whether a file is executable, so the rest of a mode is this process's umask, and is not taken.
 func (f Folder) AddAll(files fs.FS) error {
 	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -33,6 +34,10 @@ func (f Folder) AddAll(files fs.FS) error {
 
 		added := nodeOf(info)
 		added.open = func() (io.ReadCloser, error) { return files.Open(name) }
+
+		if added.mode |= 0o644; added.mode&0o100 != 0 {
+			added.mode |= 0o111
+		}
 
 		if info.Mode()&fs.ModeSymlink != 0 {
 			if added.target, err = fs.ReadLink(files, name); err != nil {

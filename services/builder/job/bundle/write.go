@@ -19,7 +19,7 @@ const maxPatterns = 1000
 
 // Ignore removes what a file such as .dockerignore excludes, if there is such a file.
 func (f Folder) Ignore(list string) error {
-	text, err := f.Read(list)
+	text, err := f.ReadText(list)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

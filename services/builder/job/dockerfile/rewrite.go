@@ -63,6 +63,8 @@ type Plan struct {
 	Text string
 	// Steps has each of its instructions as the user would recognise it.
 	Steps []string
+	// Args are the Build's, and those about the platform that a stage declares, which only BuildKit would set.
+	Args map[string]string
 }
 
 type rewriter struct {
@@ -93,6 +95,8 @@ func Rewrite(text string, options Options, inputs Inputs) (*Plan, error) {
 	r := &rewriter{
 		Options: options, Inputs: inputs, expander: newExpander(parsed.EscapeToken), global: platformArgs(options.Platform),
 	}
+	r.Args = variables{}
+	maps.Copy(r.Args, options.Args)
 	fmt.Fprintf(&r.text, "# escape=%c\n", parsed.EscapeToken)
 
 	for _, node := range parsed.AST.Children {
@@ -111,7 +115,7 @@ func Rewrite(text string, options Options, inputs Inputs) (*Plan, error) {
 		}
 	}
 
-	return &Plan{r.text.String(), r.steps}, nil
+	return &Plan{r.text.String(), r.steps, r.Args}, nil
 }
 
 func (r *rewriter) rewrite(node *parser.Node) error {

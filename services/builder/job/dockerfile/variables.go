@@ -104,7 +104,9 @@ func (r *rewriter) declare(words []string) error {
 		} else if hasFallback {
 			into[name] = value
 		} else if inherited, found := r.global[name]; found {
-			into[name] = inherited
+			if into[name] = inherited; inherited != "" && platformArgs(r.Platform)[name] == inherited {
+				r.Args[name] = inherited
+			}
 		}
 	}
 
