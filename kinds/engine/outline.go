@@ -33,7 +33,7 @@ func (t *transaction) outlineOf(model *mergeModel, object, old *kinds.Object) ([
 
 	o := &outline{schema: model.Schema, text: make([]byte, 0, 2<<10)}
 	o.words(model.kind.APIVersion(), model.kind.Kind, t.command.Options.FieldManager, t.command.Subresource,
-		strconv.FormatBool(old.UID == ""), strconv.FormatBool(object.ManagedFields == nil), strconv.Itoa(len(old.ManagedFields)))
+		strconv.FormatBool(old.UID == ""), strconv.FormatBool(clearsOwners(object)), strconv.Itoa(len(old.ManagedFields)))
 
 	for _, entry := range old.ManagedFields {
 		o.words(entry.Manager, string(entry.Operation), entry.APIVersion, entry.Subresource, entry.FieldsType,
@@ -43,6 +43,11 @@ func (t *transaction) outlineOf(model *mergeModel, object, old *kinds.Object) ([
 	o.change(model.TypeRef, before, after)
 
 	return o.text, o.err
+}
+
+// clearsOwners tells an empty list of them from none, which leaves them as they are.
+func clearsOwners(object *kinds.Object) bool {
+	return object.ManagedFields != nil && len(object.ManagedFields) == 0
 }
 
 func (o *outline) words(words ...string) {

@@ -150,7 +150,9 @@ func (t *transaction) fieldManager(
 
 // isTouched reports whether the field manager has just stamped an entry. It goes by the wall clock, and stored times are
 // whole seconds.
-func isTouched(entry metav1.ManagedFieldsEntry) bool { return entry.Time != nil && entry.Time.Nanosecond() != 0 }
+func isTouched(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Time != nil && entry.Time.Nanosecond() != 0
+}
 
 // retimed puts the command's time on the entries that the field manager has just touched.
 func (t *transaction) retimed(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -38,6 +39,25 @@ func TestApplyTracksWhoOwnsWhat(t *testing.T) {
 		MediaType: string(types.ApplyYAMLPatchType), Payload: []byte(configuration("{count: 1}")),
 	}))
 	expect(t, forced, "spec", `{"count":1,"hold":"aft","lots":[{"name":"rum"}]}`)
+}
+
+// The two updates change the same field. One sends back the owners that it read, and the other an empty list.
+func TestClearingTheOwnersIsNotMistakenForAnotherWrite(t *testing.T) {
+	world := newWorld(t)
+
+	for i, clears := range []bool{false, true, false} {
+		key := crate(fmt.Sprint("crate-", i))
+		read := world.Must(world.Create(crates, key.Namespace, "{metadata: {name: "+key.Name+"}, spec: {count: 1}}"))
+
+		if read.Object["spec"].(document.Tree)["count"] = int64(2); clears {
+			read.Object["metadata"].(document.Tree)["managedFields"] = []document.Value{}
+		}
+
+		sent, _ := document.Encode(read.Object)
+		if left := owners(world.Must(world.Replace(key, string(sent)))); (len(left) == 0) != clears {
+			t.Errorf("update %d leaves the owners %v", i, left)
+		}
+	}
 }
 
 // plainModel gives apimachinery's field manager whole objects, as kube-apiserver does.
