@@ -3,8 +3,8 @@
 // Nothing here is a record. Whoever sends a command sends it again until it is answered, and the log sees to it
 // that it takes effect once, so losing everything in NATS costs retries and nothing else.
 //
-//	decklog.commands      a work queue in memory; each message is one sealed command and its sender's name
-//	decklog.resends       the same again, to every handler, if the queue has not got it answered
+//	decklog.commands      a work queue in memory; each message is some commands with their sender's name, sealed
+//	decklog.resends       one of them again, to every handler, if the queue has not got it answered
 //	decklog.outcomes.NAME the sealed outcomes of one batch, for one sender
 //	decklog.head          the log's new head, as a decimal; only a hint that there is something to read
 //	decklog.handlers      nothing; a roll call, which each handler that could take a command answers

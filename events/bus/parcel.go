@@ -11,7 +11,7 @@ import (
 	"github.com/decklog/decklog/events/seal"
 )
 
-// A parcel takes no more letters once it has this many, or their payloads this size.
+// A parcel takes no more letters once it has this many, or they have this size.
 const (
 	parcelLetters = 32
 	parcelBytes   = 256 << 10
@@ -28,6 +28,13 @@ type parcel struct {
 	unsent, refusal error
 }
 
+// size leaves out what came in a request's headers. Their limit keeps a full parcel well below [MaxPayload].
+func (l letter) size() int { return len(l.Command.Payload) + len(l.Command.Options.Particular) }
+
+func (p *parcel) takes(next letter) bool {
+	return p != nil && len(p.letters) < parcelLetters && p.bytes+next.size() <= parcelBytes
+}
+
 // outbox holds the parcel that is about to leave.
 type outbox struct {
 	mutex sync.Mutex
@@ -39,15 +46,15 @@ func (b *Bus) post(sent letter) *parcel {
 	b.outbox.mutex.Lock()
 	defer b.outbox.mutex.Unlock()
 
-	open, size := b.outbox.open, len(sent.Command.Payload)
-	if open == nil || len(open.letters) == parcelLetters || open.bytes+size > parcelBytes {
+	open := b.outbox.open
+	if !open.takes(sent) {
 		open = &parcel{failed: make(chan struct{})}
 		b.outbox.open = open
 
 		go b.publish(open)
 	}
 
-	open.letters, open.bytes = append(open.letters, sent), open.bytes+size
+	open.letters, open.bytes = append(open.letters, sent), open.bytes+sent.size()
 
 	return open
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -57,5 +58,19 @@ func TestAParcelStaysQueuedUntilItsLastCommandIsAnswered(t *testing.T) {
 
 	if handler.Reply(answers[2:]); message.times != 1 {
 		t.Fatalf("with all answered, it was acknowledged %d times", message.times)
+	}
+}
+
+// A sync has a small payload, and the application that it was worked out from in its options.
+func TestLargeOptionsCountTowardsAParcel(t *testing.T) {
+	others := &parcel{letters: []letter{{Command: &events.Command{}}}}
+	large := letter{Command: &events.Command{Options: events.Options{Particular: strings.Repeat("x", MaxPayload/4)}}}
+
+	if others.takes(large) {
+		t.Error("a parcel takes a letter of which four would be more than NATS accepts")
+	}
+
+	if !others.takes(letter{Command: &events.Command{Payload: []byte("{}")}}) {
+		t.Error("it takes no small one either")
 	}
 }
