@@ -75,6 +75,9 @@ func (s *Store) closeGaps(ctx context.Context, draft *Draft) error {
 			return draft.unclosedGap()
 		}
 
+		// Memory keeps no change from before a gap closes, and a Lease holds one open for as long as the lag is.
+		draft.changes, draft.forgotten = nil, draft.Position
+
 		if err := s.foldCommands(ctx, draft, head.Position); err != nil {
 			return err
 		}

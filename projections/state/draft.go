@@ -38,6 +38,8 @@ type Draft struct {
 
 	registry *kinds.Registry
 	changes  []Change
+	// forgotten is the position up to which changes have been dropped, if any have.
+	forgotten events.Position
 	// inherited is the revoked channel of the snapshot that the draft began from.
 	inherited chan struct{}
 }

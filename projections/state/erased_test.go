@@ -110,6 +110,48 @@ func TestAFollowerExposesNoStateThatLacksABody(t *testing.T) {
 	}
 }
 
+// A Lease that is renewed all the time leaves a gap from one end of a long lag to the other.
+func TestAFollowerHoldsNoPastWhileAGapIsOpenAndItsWatchesMissNothing(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+	follower, key := db.load(t), events.Key{Resource: "a", Name: "x"}
+
+	cursor := follower.Watch(follower.Current(), events.Scope{Resource: "b"}, follower.Current().Position)
+	defer cursor.Close()
+
+	<-cursor.Ready()
+
+	if changes, err := cursor.Next(t.Context()); err != nil || len(changes) > 0 {
+		t.Fatalf("an idle watch got %v, %v", changes, err)
+	}
+
+	db.commit(t, []write{{Key: key}}, numbered("b", 3, 0))
+
+	for range 4 {
+		db.commit(t, numbered("c", 700, 0), numbered("d", 700, 0))
+	}
+
+	db.commit(t, []write{{Key: key}})
+	db.erase(t, key)
+
+	if held, err := follower.ChangesHeldToCatchUp(t.Context()); err != nil || held > 2500 {
+		t.Errorf("it held %d changes at once: %v", held, err)
+	}
+
+	db.latest(t, follower)
+
+	select {
+	case <-cursor.Ready():
+	default:
+		t.Fatal("the watch was not woken")
+	}
+
+	if changes, err := cursor.Next(t.Context()); err != nil || len(changes) != 3 {
+		t.Errorf("the watch got %d changes of 3: %v", len(changes), err)
+	}
+}
+
 func TestALiveBodyThatIsGoneStopsAProcessFromStarting(t *testing.T) {
 	t.Parallel()
 

@@ -42,15 +42,20 @@ func (c Change) supersededBytes() (size int) {
 
 // restart forgets all changes, and returns the new era.
 func (r *recent) restart(head events.Position) int {
+	r.forget(head)
+	r.era++
+
+	return r.era
+}
+
+// forget leaves cursors to read from the log whatever they lack up to a position.
+func (r *recent) forget(head events.Position) {
 	for scope := range r.idle {
 		r.wake(scope)
 	}
 
-	r.era++
 	r.changes, r.floor, r.head, r.bytes = nil, head, head, 0
 	r.idle = map[events.Scope]map[*Cursor]struct{}{}
-
-	return r.era
 }
 
 func (r *recent) add(changes []Change) {

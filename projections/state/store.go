@@ -77,6 +77,10 @@ func (s *Store) publish(draft *Draft) {
 	s.recent.mutex.Lock()
 	defer s.recent.mutex.Unlock()
 
+	if draft.forgotten != 0 {
+		s.recent.forget(draft.forgotten)
+	}
+
 	if draft.recovered == s.Current().recovered {
 		s.recent.add(draft.changes)
 	} else {
