@@ -65,40 +65,6 @@ func Delete(ctx context.Context, job *Job, finalizer string) (finished bool, err
 	return s.runDeleteHooks(ctx, hooks)
 }
 
-// adoptRenamed gives back to hooks the names under which they have run, since a chart that draws a name at random draws
-// another for the next agent. A deletion has no results, so the objects themselves tell: each is taken for the hook of its
-// kind and wave whose name begins most like its own.
-func (s *step) adoptRenamed(hooks []*task) {
-	for _, resource := range s.Resources {
-		stray, key := resource.Live, resource.Key
-		if s.markedPhase(stray) == "" || slices.ContainsFunc(hooks, func(t *task) bool { return t.key == key }) {
-			continue
-		}
-
-		candidates, _ := split(hooks, func(t *task) bool {
-			return t.key.GroupKind == key.GroupKind && t.key.Namespace == key.Namespace && t.wave == manifest.Wave(stray) &&
-				s.isMarked(stray, t.hookType()) && !s.isMarked(t.live, t.hookType())
-		})
-		if len(candidates) == 0 {
-			continue
-		}
-
-		t := slices.MaxFunc(candidates, func(a, b *task) int {
-			return sharedStart(a.key.Name, key.Name) - sharedStart(b.key.Name, key.Name)
-		})
-		t.key, t.live = key, stray
-		t.desired.SetName(key.Name)
-	}
-}
-
-func sharedStart(a, b string) (length int) {
-	for length < min(len(a), len(b)) && a[length] == b[length] {
-		length++
-	}
-
-	return length
-}
-
 // cascade deletes the highest wave that is left. It is finished only when it is shown nothing more.
 func (s *step) cascade(ctx context.Context, policy string) (finished bool, err error) {
 	doomed := s.doomed()

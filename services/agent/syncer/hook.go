@@ -58,33 +58,6 @@ func (s *step) hookTasks(phases ...manifest.Hook) (tasks []*task, err error) {
 	return tasks, nil
 }
 
-// recogniseRenamed finds the hooks that have run under other names, since a chart that draws a name at random draws another
-// for the next agent. A wave is reported whole, so they are the first of their kind and phase that have no result.
-func (s *step) recogniseRenamed(sorted []*task) {
-	strays := map[resultID][]string{}
-	familyOf := func(key manifest.Key, hookType string) resultID {
-		key.Name = ""
-
-		return resultID{key, hookType}
-	}
-
-	hooks, _ := split(sorted, func(t *task) bool { return t.hook })
-	known := resultsFrom(s.of(hooks))
-
-	for _, result := range s.list {
-		if _, isKnown := known.places[resultID{keyOf(&result), result.HookType}]; isHook(result) && !isKnown {
-			family := familyOf(keyOf(&result), result.HookType)
-			strays[family] = append(strays[family], result.Name)
-		}
-	}
-
-	for _, t := range hooks {
-		if family := familyOf(t.key, t.hookType()); s.find(t) == nil && len(strays[family]) > 0 {
-			t.key.Name, strays[family] = strays[family][0], strays[family][1:]
-		}
-	}
-}
-
 // generatedName is the same whenever one attempt asks. It fits in a label, as the name of a Job must.
 func (s *step) generatedName(prefix string, phase manifest.Hook, ordinal int) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %d", s.Tracker.Installation, s.instance, s.Attempt, prefix, ordinal))

@@ -54,6 +54,29 @@ func TestAHookThatIsRenderedUnderAnotherNameDoesNotRunAgain(t *testing.T) {
 	w.wrote("POST migrate-x", "POST after-y")
 }
 
+func TestAHookOfAWaveThatWasNotReportedDoesNotRunAgainUnderAnotherName(t *testing.T) {
+	w := newWorld(t)
+	w.start(options(), workflow("x1-notify", "hook=PreSync"), workflow("migrate-x1", "hook=PreSync"))
+	w.lostStep()
+	w.writes = nil
+
+	// The agent died before it had made the third hook, and the next one draws other names.
+	w.objects = []*manifest.Object{
+		workflow("y2-backup", "hook=PreSync"), workflow("y2-notify", "hook=PreSync"), workflow("migrate-y2", "hook=PreSync"),
+		configMap("web"),
+	}
+	w.staysAt("waiting for completion of hook")
+	w.wrote("POST y2-backup")
+
+	for _, name := range []string{"migrate-x1", "x1-notify", "y2-backup"} {
+		w.end(name, "Succeeded")
+	}
+
+	w.until(allTasksRun)
+	w.wrote("POST y2-backup", "POST web")
+	w.shows("migrate-x1 Synced Succeeded", "y2-backup Synced Succeeded", "x1-notify Synced Succeeded", "web Synced")
+}
+
 func TestAnOldHookIsGoneBeforeTheNewOneIsMade(t *testing.T) {
 	w := newWorld(t)
 	w.sync(options(), configMap("hook", "hook=Sync"))

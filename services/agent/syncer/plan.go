@@ -95,6 +95,7 @@ func (s *step) plan() (tasks []*task, skipped []message.ResourceResult, err erro
 	s.orderPrunes(tasks)
 	hoistPrerequisites(tasks)
 	sortTasks(tasks)
+	s.adoptRenamed(tasks)
 	s.recogniseRenamed(tasks)
 
 	return tasks, skipped, nil
