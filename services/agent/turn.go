@@ -168,6 +168,11 @@ func isUndisturbed(before, after *kinds.Record) bool {
 		return gjson.GetBytes(before.JSON, path).Raw != gjson.GetBytes(after.JSON, path).Raw
 	}
 
+	// A report takes this away, so one that is there has been asked for since, even if it was there before too.
+	if _, asked := after.Get("metadata.annotations").Map()[argocd.RefreshAnnotation]; asked {
+		return false
+	}
+
 	return before.UID == after.UID && !after.Deleting && !gjson.GetBytes(after.JSON, "operation").Exists() &&
 		gjson.GetBytes(after.JSON, "status.sync.status").Str == synced &&
 		!slices.ContainsFunc([]string{"spec", "metadata.annotations", "metadata.finalizers"}, differs)
