@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
@@ -53,6 +54,14 @@ func (f Fence) admits(target *url.URL) bool {
 
 	return parts == nil ||
 		slices.ContainsFunc(f.Open, func(open string) bool { return strings.HasPrefix(parts[1]+"/", open+"/") })
+}
+
+// isLuredWrite reports whether another server has redirected a write to the registry. What is open may be so only to pulls.
+func (f Fence) isLuredWrite(request *http.Request) bool {
+	isRead := request.Method == http.MethodGet || request.Method == http.MethodHead
+
+	return !isRead && request.Response != nil && f.names(addressOf(request.URL)) &&
+		!f.names(addressOf(request.Response.Request.URL))
 }
 
 // isAlias reports whether an address that is none of the registry's names has resolved to where the registry is.

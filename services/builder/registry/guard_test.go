@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+
 	"github.com/decklog/decklog/services/builder/registry"
 	"github.com/decklog/decklog/services/builder/registry/registrytest"
 )
@@ -162,4 +164,22 @@ func TestWhatAServerSaysIsCheckedAndNotRepeated(t *testing.T) {
 
 		attempt{policy: insecure}.fails(t, host+"/team/app"+c.image, c.why)
 	}
+}
+
+func TestAPushIsNotRedirectedIntoTheInternalRegistry(t *testing.T) {
+	t.Parallel()
+
+	internal := registrytest.New(t)
+	digest, host := internal.Push("openshift/ruby:3", "1"), named("registry.test", internal.Host)
+	lure := redirecting(t, host)
+
+	transfer := registry.New(registry.Config{Insecure: []string{lure}, Guard: mockNetwork(t)}).
+		Transfer(nil, registry.Fence{Hosts: []string{host}, Open: []string{"openshift"}})
+	defer transfer.Close()
+
+	if _, err := transfer.Push(t.Context(), lure+"/openshift/ruby:3", empty.Image); err == nil {
+		t.Error("the push was accepted")
+	}
+
+	attempt{policy: insecure}.finds(t, internal.Host+"/openshift/ruby:3", digest)
 }

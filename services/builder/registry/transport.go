@@ -51,7 +51,7 @@ func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errPlain
 	case redirects(request) > maxRedirects:
 		return nil, errRedirects
-	case !g.fence.admits(request.URL):
+	case !g.fence.admits(request.URL), g.fence.isLuredWrite(request):
 		return nil, errFenced
 	}
 
