@@ -29,9 +29,10 @@ func deploymentKind() *kinds.Kind {
 		ShortNames:       []string{"deploy"},
 		Categories:       []string{"all"},
 		Namespaced:       true,
-		Schema: typed.New(typed.Rules[appsv1.Deployment]{
-			Default: defaultDeployment, Prepare: prepareDeployment, Validate: validateDeployment,
-		}),
+		Schema: deploymentSchema{
+			Schema:    typed.New(typed.Rules[appsv1.Deployment]{Default: defaultDeployment, Validate: validateDeployment}),
+			following: typed.New(typed.Rules[appsv1.Deployment]{Prepare: prepareDeployment, Validate: validateDeployment}),
+		},
 		// Annotations count because a Deployment's controller hands them on to its ReplicaSets.
 		Generational: func(object, old *kinds.Object) bool {
 			return kinds.ContentChanged(object, old) || !maps.Equal(object.Annotations, old.Annotations)

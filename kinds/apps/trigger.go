@@ -133,6 +133,24 @@ func takeImages(view kinds.View, deployment *appsv1.Deployment, triggers []trigg
 	return warnings
 }
 
+// deploymentSchema spares the many Deployments that follow nothing the encoding that comes after a Prepare.
+type deploymentSchema struct {
+	kinds.Schema
+
+	following kinds.Schema
+}
+
+// Admit looks for decklog's own annotations too, so that nobody can name a sponsor first and add the trigger later.
+func (s deploymentSchema) Admit(ctx kinds.Context, object, old *kinds.Object) field.ErrorList {
+	for name := range object.Annotations {
+		if name == triggersAnnotation || strings.HasPrefix(name, "decklog/") {
+			return s.following.Admit(ctx, object, old)
+		}
+	}
+
+	return s.Schema.Admit(ctx, object, old)
+}
+
 // prepareDeployment fills the images in with the write itself, so that applying a placeholder again changes nothing.
 func prepareDeployment(ctx kinds.Context, deployment, old *appsv1.Deployment) field.ErrorList {
 	triggers, err := triggersIn(deployment.Annotations[triggersAnnotation])

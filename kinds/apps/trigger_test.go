@@ -84,7 +84,8 @@ func TestContainersFollowTheirTags(t *testing.T) {
 	w.push("default", "shop:1")
 	w.runs(`[2,"shop:1","own","shop:1"]`)
 
-	if woken := w.Registry.Woken(w, nil, w.Get(events.Key{Resource: image.Streams, Namespace: "default", Name: "app"})); len(woken) != 2 || woken[1] != web {
+	stream := w.Get(events.Key{Resource: image.Streams, Namespace: "default", Name: "app"})
+	if woken := w.Registry.Woken(w, nil, stream); len(woken) != 2 || woken[1] != web {
 		t.Errorf("the stream wakes %v", woken)
 	}
 
@@ -137,6 +138,12 @@ func TestAnotherProjectsTagTakesTheRightToPull(t *testing.T) {
 	w.warns(w.Do(create), "may not pull")
 	w.Settle()
 	w.runs(`[1," ","own"," "]`)
+
+	forged := w.Must(w.Patch(web, `{"metadata":{"annotations":{"image.openshift.io/triggers":null,"decklog/stream-sponsors":"{}"}}}`))
+	if kept := forged.GetAnnotations(); len(kept) > 0 {
+		t.Errorf("a client has written %v", kept)
+	}
+
 	w.Must(w.Delete(web))
 
 	grant("base", "system:image-puller")
