@@ -69,7 +69,7 @@ func explainToBuild(subject string, err error) *Failure {
 	case errPlain:
 		err = invalid("the registry uses plain HTTP, which takes the builder's --insecure-registry")
 	case errUnsigned:
-		err = invalid("the registry's certificate cannot be verified: see the builder's --registry-ca-file and --insecure-registry")
+		err = invalid("the registry's certificate cannot be verified: see the builder's --registry-ca-file")
 	}
 
 	return explain(subject, err)

@@ -110,7 +110,8 @@ func (g *guarded) proxy(request *http.Request) (*url.URL, error) {
 	}
 
 	for _, ip := range found {
-		if g.fence.isAlias(request.Context(), g.guard, addressOf(request.URL), net.JoinHostPort(ip.String(), portOf(request.URL))) {
+		resolved := net.JoinHostPort(ip.String(), portOf(request.URL))
+		if g.fence.isAlias(request.Context(), g.guard, addressOf(request.URL), resolved) {
 			return nil, errAlias
 		}
 	}

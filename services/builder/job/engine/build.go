@@ -27,7 +27,8 @@ type Recipe struct {
 var stepContainer = regexp.MustCompile(`^ ---> Running in ([\da-f]{12})\n$`)
 
 // bookkeeping is what the engine says of its own images and containers, which nobody else can use.
-var bookkeeping = regexp.MustCompile(`^( ---> |( ---> )?Remov(ing|ed) intermediate container |Successfully built )[\da-f]*\n$`)
+var bookkeeping = regexp.MustCompile(
+	`^( ---> |( ---> )?Remov(ing|ed) intermediate container |Successfully built )[\da-f]*\n$`)
 
 // Build returns the id of the image. The engine removes its containers itself, also when ctx ends or this process dies.
 // The image and its steps stay, as a cache, until the lease of their base is over.
