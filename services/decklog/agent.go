@@ -52,6 +52,7 @@ func agentCommand() *cobra.Command {
 			if err := observed.start(ctx, "agent"); err != nil {
 				return err
 			}
+			keepHeadroom(agentHeadroom)
 			return unlessInterrupted(ctx, o.runAlone(ctx, &observed.probes))
 		},
 	}

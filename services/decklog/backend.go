@@ -59,7 +59,7 @@ func connect(ctx context.Context, o *options, key *seal.Key, natsOptions ...nats
 
 // loadState reads the current state, and returns the service that keeps it current.
 func (b *backend) loadState(ctx context.Context) (service, error) {
-	keepHeadroom()
+	keepHeadroom(serverHeadroom)
 	err := awaitPostgres(ctx, func() (err error) {
 		b.store, err = state.Load(ctx, b.log)
 		return err

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -120,7 +120,7 @@ func (r *rollout) follow(ctx context.Context, gateway *servers.Endpoint, agent *
 	})
 	group.Go(func() error { return r.sampleMemory(ctx, agent) })
 	group.Go(func() error {
-		err := awaitSynced(json.NewDecoder(watch.Body), applications.count)
+		err := awaitSynced(bufio.NewReader(watch.Body), applications.count)
 		if last = time.Now(); err == nil {
 			cancel()
 		}
@@ -131,10 +131,10 @@ func (r *rollout) follow(ctx context.Context, gateway *servers.Endpoint, agent *
 	return err
 }
 
-func awaitSynced(events *json.Decoder, count int) error {
+func awaitSynced(events *bufio.Reader, count int) error {
 	for synced := map[string]bool{}; len(synced) < count; {
-		var event json.RawMessage
-		if err := events.Decode(&event); err != nil {
+		event, err := events.ReadBytes('\n')
+		if err != nil {
 			return fmt.Errorf("watch the applications, of which %d are Synced: %w", len(synced), err)
 		}
 		name, status := gjson.GetBytes(event, "object.metadata.name").Str, gjson.GetBytes(event, "object.status")

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/services/agent/redact"
 )
@@ -81,7 +83,13 @@ func (f *Fetcher) remote(access Access, protocol protocol) (*remote, error) {
 
 	address.User = nil
 	settings.Repo, settings.Name, settings.ConnectionState = address.String(), "", message.ConnectionState{}
-	r := &remote{f, access, protocol, address, digestOf(string(protocol), fmt.Sprintf("%#v", access))}
+
+	spelled, err := exactly.Marshal(&access)
+	if err != nil {
+		return nil, fmt.Errorf("encode a repository's settings: %w", err)
+	}
+
+	r := &remote{f, access, protocol, address, digestOf(string(protocol), string(spelled))}
 
 	return r, r.blame(r.checkCredentials())
 }
@@ -102,6 +110,9 @@ func (a Access) WithLoginOf(repository string) Access {
 
 	return a
 }
+
+// exactly gives equal values equal bytes and, unlike JSON, keeps apart passwords that are not UTF-8.
+var exactly, _ = cbor.CoreDetEncOptions().EncMode() // it fails only for an unknown option
 
 func digestOf(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
