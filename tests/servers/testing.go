@@ -46,15 +46,26 @@ func KubernetesFor(tb testing.TB) *Peer {
 // AgentFor returns an agent that is killed when the test ends, if it still runs. It must not have panicked.
 func AgentFor(tb testing.TB, gateway *Endpoint, flags ...string) *Agent {
 	tb.Helper()
-	agent, err := StartAgent(tb.Context(), gateway, flags...)
+	return clientFor(tb, "agent", gateway, flags)
+}
+
+// BuilderFor is [AgentFor] for a builder on the engine of [EngineFor].
+func BuilderFor(tb testing.TB, gateway *Endpoint, flags ...string) *Agent {
+	tb.Helper()
+	return clientFor(tb, "builder", gateway, append([]string{"--engine", EngineFor(tb).Host}, flags...))
+}
+
+func clientFor(tb testing.TB, command string, gateway *Endpoint, flags []string) *Agent {
+	tb.Helper()
+	agent, err := startClient(tb.Context(), command, gateway, flags)
 	Must(tb, err)
 	tb.Cleanup(func() {
 		log := agent.LogTail()
 		if strings.Contains(log, "panic") {
-			tb.Error("an agent has panicked")
+			tb.Errorf("the %s has panicked", command)
 		}
 		if tb.Failed() {
-			tb.Logf("the log of the agent with %q ends:\n%s", flags, log)
+			tb.Logf("the log of the %s with %q ends:\n%s", command, flags, log)
 		}
 		agent.Kill()
 		_ = agent.Stop() // which complains of the kill, and deletes the files
