@@ -17,6 +17,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/image"
 	"github.com/decklog/decklog/kinds/typed"
 	"github.com/decklog/decklog/kinds/workload"
@@ -90,6 +91,14 @@ func defaultDeployment(deployment *appsv1.Deployment) {
 	}
 
 	workload.DefaultTemplate(&spec.Template)
+}
+
+// warnIfAttached speaks up where pods are expected, since oc and today's templates make Deployments unless told otherwise.
+func warnIfAttached(ctx kinds.Context, project string) {
+	if _, attached := attachment.Of(ctx, project); attached {
+		ctx.Warn("Deployments are not carried to the project's cluster, so this one starts no pods: " +
+			"use a DeploymentConfig, as `oc new-app --as-deployment-config` does")
+	}
 }
 
 func validateDeployment(deployment, old *appsv1.Deployment) field.ErrorList {

@@ -166,6 +166,10 @@ func prepareDeployment(ctx kinds.Context, deployment, old *appsv1.Deployment) fi
 		return nil
 	}
 
+	if old == nil {
+		warnIfAttached(ctx, deployment.Namespace)
+	}
+
 	if err != nil {
 		ctx.Warn(fmt.Sprintf("%s has no effect: %v", triggersAnnotation, err))
 	}

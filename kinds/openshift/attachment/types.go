@@ -2,6 +2,7 @@ package attachment
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,7 +28,8 @@ type Spec struct {
 	Allow            Allow    `json:"allow,omitzero"`
 }
 
-// OnDetach is what becomes of the carried objects when an attachment is deleted and its project stays.
+// OnDetach is what becomes of the carried objects when an attachment is deleted. If its project is deleted too, [Keep]
+// saves only the claims.
 type OnDetach string
 
 // The choices for [Spec.OnDetach].
@@ -44,6 +46,15 @@ type Allow struct {
 	ServiceAccounts  []string `json:"serviceAccounts,omitempty"`
 	Secrets          []string `json:"secrets,omitempty"`
 	Annotations      []string `json:"annotations,omitempty"`
+}
+
+// HasAnnotation reports whether an annotation is among those that are carried.
+func (a *Allow) HasAnnotation(name string) bool {
+	return slices.ContainsFunc(a.Annotations, func(pattern string) bool {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+
+		return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
+	})
 }
 
 // Status is what the agent last reported.

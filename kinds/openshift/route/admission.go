@@ -18,7 +18,7 @@ import (
 
 // Why a route is not admitted. The first two are the words of OpenShift's router.
 const (
-	hostTaken   = "HostAlreadyClaimed"
+	HostTaken   = "HostAlreadyClaimed"
 	notAllowed  = "RouteNotAdmitted"
 	unsupported = "NotSupportedByIngress"
 )
@@ -54,8 +54,8 @@ func admit(tx kinds.Transaction, record *kinds.Record) error {
 
 	if attached {
 		verdict := judge(tx, claimOf(record), route, found)
-		if isFor(before, route) && before.Conditions[0].Reason == verdict.Reason &&
-			before.Conditions[0].Message == verdict.Message {
+		if isFor(before, route) && before.Conditions[0].Status == verdict.Status &&
+			before.Conditions[0].Reason == verdict.Reason && before.Conditions[0].Message == verdict.Message {
 			return nil
 		}
 
@@ -92,14 +92,14 @@ func judge(ctx kinds.Context, own *claim, route *routev1.Route, to *attachment.A
 		Type: routev1.RouteAdmitted, Status: corev1.ConditionFalse, LastTransitionTime: new(metav1.NewTime(ctx.Now())),
 	}
 
-	if verdict.Reason, verdict.Message = objection(&route.Spec, to); verdict.Reason != "" {
+	if verdict.Reason, verdict.Message = objection(route, to); verdict.Reason != "" {
 		return verdict
 	}
 
 	if verdict.Message = own.conflict(ctx); verdict.Message != "" {
-		verdict.Reason = hostTaken
+		verdict.Reason = HostTaken
 	} else {
-		verdict.Status = corev1.ConditionTrue
+		verdict.Status, verdict.Message = corev1.ConditionTrue, ignored(route, to)
 	}
 
 	return verdict
@@ -127,7 +127,9 @@ func (c *claim) conflict(view kinds.View) string {
 }
 
 // objection says why a route cannot become an Ingress, whatever other routes there are.
-func objection(spec *routev1.RouteSpec, to *attachment.Attachment) (reason, message string) {
+func objection(route *routev1.Route, to *attachment.Attachment) (reason, message string) {
+	spec := &route.Spec
+
 	switch backends := Backends(spec); {
 	case spec.WildcardPolicy == routev1.WildcardPolicySubdomain && !to.Spec.Allow.WildcardRoutes:
 		return notAllowed, "the project's attachment does not allow wildcard routes"
@@ -141,6 +143,8 @@ func objection(spec *routev1.RouteSpec, to *attachment.Attachment) (reason, mess
 		return unsupported, "an Ingress cannot share requests between Services: give all but one the weight 0"
 	case spec.HTTPHeaders != nil && len(spec.HTTPHeaders.Actions.Request)+len(spec.HTTPHeaders.Actions.Response) > 0:
 		return unsupported, "an Ingress cannot set or delete headers"
+	case losesFilter(route, to):
+		return unsupported, "an Ingress has no list of allowed addresses, and would be open to all: remove that annotation"
 	case !plainPath.MatchString(spec.Path):
 		return unsupported, "the path may hold only letters, digits and /._~%@:=,-"
 	default:
@@ -166,7 +170,7 @@ func Verdict(route *routev1.Route, to *attachment.Attachment) *routev1.RouteIngr
 		return nil
 	}
 
-	if reason, _ := objection(&route.Spec, to); reason != "" && entry.Conditions[0].Status == corev1.ConditionTrue {
+	if reason, _ := objection(route, to); reason != "" && entry.Conditions[0].Status == corev1.ConditionTrue {
 		return nil
 	}
 

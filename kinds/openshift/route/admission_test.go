@@ -183,3 +183,39 @@ func TestWhatAnIngressCannotDoIsNotAdmitted(t *testing.T) {
 		w.shows(map[string]string{"red/" + name: test.want})
 	}
 }
+
+func TestWhatAnIngressIgnoresIsSaid(t *testing.T) {
+	t.Parallel()
+
+	const timeout, filter = "haproxy.router.openshift.io/timeout", "haproxy.router.openshift.io/ip_whitelist"
+
+	w := newTown(t)
+	w.Must(w.Patch(attachment.Key("blue"), `{"spec":{"allow":{"annotations":["haproxy.router.openshift.io/*"]}}}`))
+
+	for name, test := range map[string]struct{ annotation, spec, verdict, remark string }{
+		"red/plain":    {"note", "", admitted, ""},
+		"red/redirect": {"note", "tls: {insecureEdgeTerminationPolicy: Redirect}", admitted, "insecureEdgeTerminationPolicy"},
+		"red/slow":     {timeout, "", admitted, timeout},
+		"red/private":  {filter, "", "NotSupportedByIngress", "open to all"},
+		"blue/private": {filter, "", admitted, ""},
+		"grey/private": {filter, "tls: {}", "", ""},
+	} {
+		var created enginetest.Result
+
+		w.do(func() enginetest.Result {
+			created = w.Create(route.Routes, keyOf(name).Namespace, fmt.Sprintf(
+				"{metadata: {name: %s, annotations: {%s: x}}, spec: {to: {name: web}, %s}}", keyOf(name).Name, test.annotation, test.spec))
+
+			return created
+		})
+		w.shows(map[string]string{name: test.verdict})
+
+		for _, said := range []string{
+			strings.Join(created.Warnings, ""), w.Get(keyOf(name)).Get("status.ingress.0.conditions.0.message").Str,
+		} {
+			if !strings.Contains(said, test.remark) || (said == "") != (test.remark == "") {
+				t.Errorf("of %s it is said %q, want %q", name, said, test.remark)
+			}
+		}
+	}
+}

@@ -78,6 +78,7 @@ func prepare(ctx kinds.Context, route, old *routev1.Route) field.ErrorList {
 
 	settleHost(ctx, route, old)
 	dateClaim(ctx, route, old)
+	advise(ctx, route)
 
 	// Parsing a key is the dearest part of a write, and a report of status changes none.
 	if route.Spec.TLS == nil || old != nil && equality.Semantic.DeepEqual(route.Spec, old.Spec) {
