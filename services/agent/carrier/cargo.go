@@ -135,13 +135,7 @@ func (c *cargo) relocate(meta *metav1.ObjectMeta) {
 	annotations := map[string]string{sourceAnnotation: string(meta.UID)}
 
 	for name, value := range meta.Annotations {
-		covers := func(pattern string) bool {
-			prefix, isPrefix := strings.CutSuffix(pattern, "*")
-
-			return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
-		}
-
-		if slices.ContainsFunc(c.to.Spec.Allow.Annotations, covers) &&
+		if c.to.Spec.Allow.HasAnnotation(name) &&
 			!slices.ContainsFunc(ownAnnotations, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			annotations[name] = value
 		}
@@ -245,11 +239,16 @@ func (i *item) wishes() (objects []*manifest.Object) {
 	}
 
 	for _, need := range needs {
-		objects = append(objects, objectOf("v1", need.key.Kind,
-			&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: need.key.Namespace, Name: need.key.Name}}))
+		objects = append(objects, wishFor(need.key))
 	}
 
 	return objects
+}
+
+// wishFor stands for an object that is only to be looked at.
+func wishFor(key manifest.Key) *manifest.Object {
+	return objectOf(key.WithVersion("v1").GroupVersion().String(), key.Kind,
+		&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
 }
 
 func objectOf(apiVersion, kind string, value runtime.Object) *manifest.Object {

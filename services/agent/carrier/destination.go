@@ -144,7 +144,8 @@ func (t *turn) hold(ctx context.Context) error {
 	return nil
 }
 
-// leave tidies up after a deleted attachment, and then lets it go. Only a deleted project takes its claims' data with it.
+// leave tidies up after a deleted attachment, and then lets it go. Only a deleted project takes its claims' data with it, and
+// not if the administrator has asked to keep things.
 func (t *turn) leave(ctx context.Context, clusters *cluster.Pool) (err error) {
 	t.stopFollowing(func(string) bool { return true })
 
@@ -157,16 +158,17 @@ func (t *turn) leave(ctx context.Context, clusters *cluster.Pool) (err error) {
 	}
 
 	isDeleted, name := !t.to.HasProject(t.view), t.to.Spec.Namespace
+	isKept := t.to.Spec.OnDetach == attachment.Keep
 	isEmptied := len(t.cluster.Orphans(name)) == 0 && !t.cluster.IsShared(name, t.instance)
 
 	for _, key := range slices.SortedFunc(maps.Keys(t.live), manifest.Key.Compare) {
 		switch {
 		case key.GroupKind == manifest.Namespace:
-			if isDeleted && isEmptied && key.Name == name {
+			if isDeleted && !isKept && isEmptied && key.Name == name {
 				err = t.remove(ctx, key)
 			}
 		case key.Namespace != name:
-		case isDeleted, key.Kind != claimKind && t.to.Spec.OnDetach == attachment.Remove:
+		case isDeleted && !isKept, key.Kind != claimKind && (isDeleted || !isKept):
 			err = t.remove(ctx, key)
 		default:
 			err = t.cluster.Release(ctx, t.live[key], taskFinalizer, "")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -44,7 +45,7 @@ func (t *turn) observe(ctx context.Context, i *item, missing string) error {
 // true for the generation that the turn began with.
 func (t *turn) observePods(ctx context.Context, i *item, live *manifest.Object, missing string) error {
 	controller := valueOf[corev1.ReplicationController](live)
-	pods, trouble := t.podsOf(i.key, live)
+	pods, trouble := t.podsOf(i, live)
 
 	if missing != "" && i.record.Get("spec.replicas").Int() > 0 {
 		i.seen.Hindrance = i.problem(reasonMissing, missing)
@@ -78,19 +79,26 @@ func (t *turn) observePods(ctx context.Context, i *item, live *manifest.Object, 
 	return nil
 }
 
-// podsOf counts a controller's pods, in whatever state, and says what is wrong with the first that fails.
-func (t *turn) podsOf(key manifest.Key, live *manifest.Object) (count int, trouble string) {
+// podsOf counts a controller's pods, in whatever state, and says what is wrong with the first that fails. It keeps
+// to what has been said of that pod: a kubelet words each attempt and each back-off anew, which would be events without end.
+func (t *turn) podsOf(controller *item, live *manifest.Object) (count int, trouble string) {
 	if live == nil {
 		return 0, ""
 	}
 
-	for _, node := range t.cluster.Tree([]manifest.Key{key}) {
+	said := controller.record.Get(`status.conditions.#(type=="` + attachment.PodsCanRun + `").message`).Str
+
+	for _, node := range t.cluster.Tree([]manifest.Key{controller.key}) {
 		if node.Key.Kind != podKind {
 			continue
 		}
 
 		if count++; trouble == "" && node.Health != nil && node.Health.Status == health.Degraded && node.Health.Message != "" {
-			trouble = fmt.Sprintf("pod %s: %s", node.Key.Name, node.Health.Message)
+			if subject := "pod " + node.Key.Name + ": "; strings.HasPrefix(said, subject) {
+				trouble = said
+			} else {
+				trouble = subject + node.Health.Message
+			}
 		}
 	}
 

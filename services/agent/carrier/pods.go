@@ -45,7 +45,7 @@ func (c *cargo) account() *item {
 func (c *cargo) controller(record *kinds.Record) *item {
 	controller := typed.Read[corev1.ReplicationController](record)
 	chores, template := c.choresOf(controller), controller.Spec.Template
-	objection := c.vetPod(&template.ObjectMeta, &template.Spec)
+	objection, grants := c.vetPod(&template.ObjectMeta, &template.Spec), c.grantsUsedBy(template)
 	needs := append(c.seat(&template.Spec), c.needsOf(&template.Spec)...)
 
 	c.relocate(&controller.ObjectMeta)
@@ -54,12 +54,9 @@ func (c *cargo) controller(record *kinds.Record) *item {
 	made := newItem(record, objectOf("v1", controllerKind, controller))
 	made.needs, made.chores = needs, chores
 	made.spares = func(live *manifest.Object) bool {
-		running := valueOf[corev1.ReplicationController](live).Spec.Template
-
-		return ptr.Deref(controller.Spec.Replicas, 1) > 0 && running != nil &&
-			c.vetPod(&running.ObjectMeta, &running.Spec) == "" &&
-			(running.Spec.ServiceAccountName == ownAccount || c.allowsAccount(&running.Spec))
+		return ptr.Deref(controller.Spec.Replicas, 1) > 0 && !c.isRevoked(live)
 	}
+	addGrants(made.object, grants)
 
 	return made.refuse(attachment.Refused, objection)
 }
@@ -79,22 +76,27 @@ func (c *cargo) vetPod(meta *metav1.ObjectMeta, spec *corev1.PodSpec) string {
 			accountOf(spec))
 	}
 
-	if c.to.Spec.Allow.HostAccess {
-		return ""
+	if use := hostAccessOf(meta, spec); use != "" && !c.to.Spec.Allow.HostAccess {
+		return withoutHostAccess + use
 	}
 
+	return ""
+}
+
+// hostAccessOf says what a pod needs host access for, if it does.
+func hostAccessOf(meta *metav1.ObjectMeta, spec *corev1.PodSpec) string {
 	baseline := security.LevelVersion{Level: security.LevelBaseline, Version: security.LatestVersion()}
 	if verdict := policy.AggregateCheckResults(podSecurity().EvaluatePod(baseline, meta, spec)); !verdict.Allowed {
-		return withoutHostAccess + verdict.ForbiddenDetail()
+		return verdict.ForbiddenDetail()
 	}
 
 	switch i := slices.IndexFunc(spec.Volumes, reachesOut); {
 	case i >= 0:
-		return withoutHostAccess + fmt.Sprintf("volume %q names its storage itself, rather than by a claim", spec.Volumes[i].Name)
+		return fmt.Sprintf("volume %q names its storage itself, rather than by a claim", spec.Volumes[i].Name)
 	case spec.NodeName != "":
-		return withoutHostAccess + "nodeName"
+		return "nodeName"
 	case strings.HasPrefix(spec.PriorityClassName, "system-"):
-		return withoutHostAccess + "the priority class " + spec.PriorityClassName
+		return "the priority class " + spec.PriorityClassName
 	default:
 		return ""
 	}

@@ -15,11 +15,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/attachment"
 	"github.com/decklog/decklog/kinds/openshift/deploy/task"
+	"github.com/decklog/decklog/kinds/openshift/route"
 	"github.com/decklog/decklog/services/agent/cluster"
 	"github.com/decklog/decklog/services/agent/manifest"
 )
@@ -28,6 +30,15 @@ import (
 type applied struct {
 	digest  [sha256.Size]byte
 	version string
+}
+
+// versionOf passes over a controller's status, which changes with every pod.
+func versionOf(live *manifest.Object) string {
+	if live.GetKind() == controllerKind {
+		return fmt.Sprint(live.GetUID(), live.GetGeneration())
+	}
+
+	return live.GetResourceVersion()
 }
 
 // settle brings one object to the cluster, and notes what there is to report of it.
@@ -42,6 +53,8 @@ func (t *turn) settle(ctx context.Context, i *item, before applied) (failure err
 		i.refuse(attachment.Refused, foreign).spares = nil
 	case i.key.Kind == ingressKind && (missing != "" || t.leadsOut(i)):
 		i.refuse(reasonMissing, cmp.Or(missing, "its Service is an ExternalName there"))
+	case i.key.Kind == ingressKind && t.isHostTaken(ctx, i):
+		i.refuse(route.HostTaken, "an Ingress in another namespace of the cluster has its host")
 	case t.isSuperseded(i, live):
 		// Its going wakes the project.
 		i.isUnsettled, failure = true, t.remove(ctx, i.key)
@@ -89,6 +102,27 @@ func (t *turn) leadsOut(ingress *item) bool {
 	return valueOf[corev1.Service](t.live[ingress.needs[0].key]).Spec.Type == corev1.ServiceTypeExternalName
 }
 
+// isHostTaken guards the hosts that no route of decklog's stands for, such as those of the cluster's own services. An
+// Ingress that has its host already keeps it.
+func (t *turn) isHostTaken(ctx context.Context, ingress *item) bool {
+	host := cluster.HostsOf(ingress.object)[0]
+	if live := t.live[ingress.key]; live != nil && slices.Contains(cluster.HostsOf(live), host) {
+		return false
+	}
+
+	holder, found := t.cluster.IngressFor(host, ingress.key.Namespace)
+	if !found {
+		return false
+	}
+
+	// Having asked, the project is woken when the holder changes. It may have done so since the first look.
+	if _, err := t.cluster.Live(ctx, t.instance+"/"+host, []*manifest.Object{wishFor(holder)}); err == nil {
+		_, found = t.cluster.IngressFor(host, ingress.key.Namespace)
+	}
+
+	return found
+}
+
 // check says which of the objects that are needed belongs to someone else, and which are not there.
 func (t *turn) check(needs []need) (foreign, missing string) {
 	var absent []string
@@ -112,19 +146,42 @@ func (t *turn) check(needs []need) (foreign, missing string) {
 	return "", "the namespace has no " + strings.Join(absent, ", and no ")
 }
 
-// isSuperseded reports whether a live object is on its way out, or holds the pods or the data of an earlier one of its name.
+// isSuperseded reports whether a live object must go before another can take its place.
 func (t *turn) isSuperseded(i *item, live *manifest.Object) bool {
-	return live != nil && (live.GetDeletionTimestamp() != nil ||
-		(i.key.Kind == controllerKind || i.key.Kind == claimKind) && manifest.Annotation(live, sourceAnnotation) != i.record.UID &&
-			manifest.Annotation(live, sourceAnnotation) != "")
+	if live == nil || live.GetDeletionTimestamp() != nil {
+		return live != nil
+	}
+
+	source := manifest.Annotation(live, sourceAnnotation)
+
+	switch i.key.Kind {
+	case claimKind:
+		return source != "" && source != i.record.UID
+	case controllerKind:
+		// Another selector would leave its pods running with no owner, where no member could see or stop them.
+		return source != "" && source != i.record.UID || t.isRevoked(live) ||
+			!maps.Equal(selectorOf(live), selectorOf(i.object))
+	default:
+		return false
+	}
+}
+
+func selectorOf(controller *manifest.Object) map[string]string {
+	selector, _, _ := unstructured.NestedStringMap(controller.Object, "spec", "selector")
+
+	return selector
 }
 
 func (t *turn) put(ctx context.Context, i *item, before applied) error {
 	live := t.live[i.key]
 
-	// To apply it would undo the scaling that a deployer pod does there.
-	if live != nil && i.key.Kind == controllerKind && task.IsLent(kinds.Parsed[corev1.ReplicationController](i.record)) {
-		return nil
+	if live != nil && i.key.Kind == controllerKind {
+		if task.IsLent(kinds.Parsed[corev1.ReplicationController](i.record)) {
+			return nil // a write would undo the scaling that a deployer pod does there
+		}
+
+		addGrants(i.object, grantsOf(live))
+		i.object.SetFinalizers(live.GetFinalizers())
 	}
 
 	if err := t.tracker.Track(i.object, t.instance, t.to.Spec.Namespace); err != nil {
@@ -139,15 +196,17 @@ func (t *turn) put(ctx context.Context, i *item, before applied) error {
 	switch digest := sha256.Sum256(encoded); {
 	case live == nil:
 		live, err = t.cluster.Create(ctx, i.object)
-	case before != applied{digest, live.GetResourceVersion()}:
+	case before != applied{digest, versionOf(live)}:
 		// What cannot be changed is made anew, unless that would cost pods or data. An older cluster may lack a field.
+		// A controller is replaced, since a template may set a variable twice, which no apply can express.
 		live, _, err = t.cluster.Apply(ctx, i.object, live, cluster.ApplyOptions{
-			ServerSide: true, SkipValidation: true, Force: i.key.Kind != controllerKind && i.key.Kind != claimKind,
+			ServerSide: true, SkipValidation: true, Replace: i.key.Kind == controllerKind,
+			Force: i.key.Kind != controllerKind && i.key.Kind != claimKind,
 		})
 	}
 
 	if err == nil {
-		t.live[i.key], t.applied[i.key] = live, applied{sha256.Sum256(encoded), live.GetResourceVersion()}
+		t.live[i.key], t.applied[i.key] = live, applied{sha256.Sum256(encoded), versionOf(live)}
 	}
 
 	return err

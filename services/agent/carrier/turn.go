@@ -166,6 +166,11 @@ func (t *turn) explain(ctx context.Context, failure error) error {
 		return errors.Join(failure, t.send(ctx, attachment.Report{Summary: summary}, nil))
 	}
 
+	// Pods that were carried may still run, and a rollout must not take them for stopped.
+	if blocked.reason != reasonNoNamespace && slices.Contains(t.to.Finalizers, attachment.Finalizer) {
+		return t.send(ctx, attachment.Report{Summary: summary}, nil)
+	}
+
 	// Members cannot read the attachment, and are not told of the cluster's names.
 	var news []attachment.Observation
 

@@ -24,6 +24,7 @@ type cache struct {
 	byKind      index[schema.GroupKind, manifest.Key]
 	byNamespace index[string, manifest.Key]
 	byOwner     index[string, manifest.Key]
+	byHost      index[string, manifest.Key]
 	byParent    index[types.UID, manifest.Key]
 	coverage    map[region]*coverage
 	wishes      map[string]wish
@@ -38,6 +39,8 @@ type entry struct {
 	owner string
 	// claimed means that it is tracked by an application of this installation, or of any other.
 	claimed bool
+	// hosts are those of an Ingress.
+	hosts []string
 	// body is the whole object, if some application has or wants it.
 	body []byte
 	// doomed is when a delete of it returned, which the body may not show yet.
@@ -75,7 +78,8 @@ func newCache(tracker manifest.Tracker, changed func(string)) *cache {
 	return &cache{
 		tracker: tracker, changed: changed, entries: map[manifest.Key]*entry{},
 		byKind: index[schema.GroupKind, manifest.Key]{}, byNamespace: index[string, manifest.Key]{},
-		byOwner: index[string, manifest.Key]{}, byParent: index[types.UID, manifest.Key]{},
+		byOwner: index[string, manifest.Key]{}, byHost: index[string, manifest.Key]{},
+		byParent: index[types.UID, manifest.Key]{},
 		coverage: map[region]*coverage{}, wishes: map[string]wish{}, wishers: index[manifest.Key, string]{},
 	}
 }
@@ -89,6 +93,7 @@ func isLater(version, than string) bool {
 
 func (c *cache) entryOf(object *manifest.Object) *entry {
 	made := &entry{Node: nodeOf(object), owner: c.tracker.Owner(object), claimed: c.tracker.Claimant(object) != ""}
+	made.hosts = HostsOf(object)
 
 	c.mutex.RLock()
 	wanted := len(c.wishers[made.Key]) > 0
@@ -129,6 +134,10 @@ func (c *cache) file(e *entry, present bool) {
 
 	if e.owner != "" {
 		c.byOwner.set(e.owner, e.Key, present)
+	}
+
+	for _, host := range e.hosts {
+		c.byHost.set(host, e.Key, present)
 	}
 
 	for _, parent := range e.Parents {

@@ -1,14 +1,10 @@
 package rollout
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"sigs.k8s.io/yaml"
@@ -16,8 +12,6 @@ import (
 	"github.com/decklog/decklog/services/servicetest"
 	"github.com/decklog/decklog/tests/servers"
 )
-
-const commandTimeout = 2 * time.Minute
 
 var must = servicetest.Check
 
@@ -44,6 +38,8 @@ func TestAttachedProjectsRollOut(t *testing.T) {
 			"timeout": returnsToTheLastGoodVersion, "cancel": cancels,
 			"objects": carriesAndHeals, "routes": makesIngresses, "guards": refusesWhatIsNotAllowed,
 			"foreign": leavesOthersAlone, "leaving": tidiesUp, "itself": isNoDestinationItself,
+			"withdrawn": stopsPodsThatLoseTheirLeave, "selector": orphansNoPod, "kept": keepsDataIfAsked, "hosts": leavesAClustersHosts,
+			"retrying": saysOnceWhyAPodFails, "shut-out": keepsItsCounts,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -58,16 +54,7 @@ func TestAttachedProjectsRollOut(t *testing.T) {
 
 func (s *stage) startAgent(t *testing.T) *servers.Agent {
 	t.Helper()
-	agent, err := servers.StartAgent(t.Context(), s.decklog.Endpoint, "--cluster-kubeconfig", s.cluster.Kubeconfig)
-	must(t, err)
-	t.Cleanup(func() {
-		if log := agent.LogTail(); t.Failed() || strings.Contains(log, "panic") {
-			t.Errorf("the log of an agent ends:\n%s", log)
-		}
-		agent.Kill()
-		_ = agent.Stop() // which complains of the kill, and deletes the files
-	})
-	return agent
+	return servers.AgentFor(t, s.decklog.Endpoint, "--cluster-kubeconfig", s.cluster.Kubeconfig)
 }
 
 // scene has a project of its own, with a member. Its namespace in the cluster has another name.
@@ -77,6 +64,7 @@ type scene struct {
 
 	project, namespace string
 	member             *servers.Endpoint
+	terminal           *servers.OC
 }
 
 func (s *stage) scene(t *testing.T, name string) *scene {
@@ -87,6 +75,7 @@ func (s *stage) scene(t *testing.T, name string) *scene {
 	var err error
 	made.member, err = s.decklog.Member(t.Context(), t.TempDir(), "admin", name)
 	must(t, err)
+	made.terminal = servers.OCFor(t, made.member, name)
 	return made
 }
 
@@ -158,39 +147,12 @@ func (s *scene) isThere(object string, want fields) {
 	want.Check(s, s.cluster.Look(s, pathOf(s.namespace, object)))
 }
 
-// command runs in a home directory of its own, and inherits nothing that could lead it to another cluster.
-func (s *scene) command(as *servers.Endpoint, program, line string) (string, error) {
-	ctx, cancel := context.WithTimeout(s.Context(), commandTimeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, program, strings.Fields(line)...)
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.TempDir(), "KUBECONFIG=" + as.Kubeconfig}
-	output, err := command.CombinedOutput()
-	return string(output), err
-}
-
-func (s *scene) tryOC(line string) (string, error) {
-	s.Helper()
-	program, err := servers.Tool("oc")
-	must(s, err)
-	return s.command(s.member, program, "--namespace="+s.project+" "+line)
-}
-
-// oc runs a command that must succeed, and print some texts in that order.
 func (s *scene) oc(line string, texts ...string) {
 	s.Helper()
-	output, err := s.tryOC(line)
-	if err != nil {
-		s.Fatalf("oc %s: %v\n%s", line, err, output)
-	}
-	s.says(output, texts...)
+	s.terminal.Run(line, texts...)
 }
 
 func (s *scene) says(output string, texts ...string) {
 	s.Helper()
-	for rest, i := output, 0; i < len(texts); i++ {
-		var found bool
-		if _, rest, found = strings.Cut(rest, texts[i]); !found {
-			s.Fatalf("want %q in that order, and %q is missing from:\n%s", texts, texts[i], output)
-		}
-	}
+	servers.Says(s, output, texts...)
 }

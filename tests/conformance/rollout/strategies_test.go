@@ -16,7 +16,8 @@ const phase = `metadata.annotations.openshift\.io/deployment\.phase`
 func (s *scene) deploy(strategy string) {
 	s.Helper()
 	s.here("POST", "deploymentconfigs", fmt.Sprintf(`{metadata: {name: web}, spec: {replicas: 2, strategy: {%s},
-		template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: "shop:1"}]}}}}`, strategy))
+		template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: "shop:1",
+			env: [{name: TWICE, value: a}, {name: TWICE, value: "$(TWICE)b"}]}]}}}}`, strategy))
 }
 
 func hook(when, policy, command string) string {
@@ -53,7 +54,7 @@ func (s *scene) started(want string) {
 }
 
 func rollsOutAndBack(s *scene) {
-	output, err := s.command(s.decklog.Endpoint, s.decklog.Binary, "attach rolling --to-namespace="+s.namespace)
+	output, err := s.decklog.Run(s.Context(), "", "attach", s.project, "--to-namespace", s.namespace)
 	must(s, err)
 	s.says(output, "rolling is attached to the namespace rolling-live of in-cluster")
 
@@ -124,9 +125,7 @@ func returnsToTheLastGoodVersion(s *scene) {
 	s.here("PATCH", "deploymentconfigs/web", `spec: {strategy: {rollingParams: {timeoutSeconds: 3}},
 		template: {spec: {containers: [{name: main, image: "shop:unready"}]}}}`)
 	s.reaches(2, "Failed")
-	if output, err := s.tryOC("rollout status dc/web"); err == nil {
-		s.Errorf("oc rollout status succeeded: %s", output)
-	}
+	s.terminal.Fails("rollout status dc/web", "no progress for 3 seconds")
 	s.runs(1, 2)
 }
 
