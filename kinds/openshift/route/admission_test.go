@@ -204,7 +204,8 @@ func TestWhatAnIngressIgnoresIsSaid(t *testing.T) {
 
 		w.do(func() enginetest.Result {
 			created = w.Create(route.Routes, keyOf(name).Namespace, fmt.Sprintf(
-				"{metadata: {name: %s, annotations: {%s: x}}, spec: {to: {name: web}, %s}}", keyOf(name).Name, test.annotation, test.spec))
+				"{metadata: {name: %s, annotations: {%s: x}}, spec: {to: {name: web}, %s}}",
+				keyOf(name).Name, test.annotation, test.spec))
 
 			return created
 		})

@@ -170,9 +170,12 @@ func TestAControllerListsWhatItWasAllowed(t *testing.T) {
 	p := newProject(t, "hostAccess: true, serviceAccounts: [operator], secrets: [lent]")
 
 	for name, test := range map[string]struct{ spec, want string }{
-		"plain":   {"volumes: [{name: v, secret: {secretName: own}}]", ""},
-		"host":    {"hostPID: true", `"hostAccess"`},
-		"trusted": {"serviceAccountName: operator, volumes: [{name: v, secret: {secretName: lent}}]", `"secrets/lent serviceAccounts/operator"`},
+		"plain": {"volumes: [{name: v, secret: {secretName: own}}]", ""},
+		"host":  {"hostPID: true", `"hostAccess"`},
+		"trusted": {
+			"serviceAccountName: operator, volumes: [{name: v, secret: {secretName: lent}}]",
+			`"secrets/lent serviceAccounts/operator"`,
+		},
 	} {
 		if got := p.addPod(name, "", test.spec).shows(`metadata.annotations.decklog\.io/allowed`); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)

@@ -144,8 +144,8 @@ func (t *turn) hold(ctx context.Context) error {
 	return nil
 }
 
-// leave tidies up after a deleted attachment, and then lets it go. Only a deleted project takes its claims' data with it, and
-// not if the administrator has asked to keep things.
+// leave tidies up after a deleted attachment, and then lets it go. Only a deleted project takes its claims' data with it,
+// and not if the administrator has asked to keep things.
 func (t *turn) leave(ctx context.Context, clusters *cluster.Pool) (err error) {
 	t.stopFollowing(func(string) bool { return true })
 

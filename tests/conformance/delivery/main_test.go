@@ -68,11 +68,21 @@ func (s *stage) setUpBuilds(t *testing.T) *servers.Agent {
 	s.cacheDir = t.TempDir()
 	builder := s.startBuilder(t)
 
-	image := s.registry.Push(t, "openshift/ruby:2.0", servers.SourceBuilder())
-	admin.Run("tag --source=docker " + s.registry.Host + "/openshift/ruby:2.0 ruby:2.0")
-	s.decklog.Await(t, "/apis/image.openshift.io/v1/namespaces/openshift/imagestreams/ruby",
-		fields{"status.tags.0.items.0.dockerImageReference": image})
+	s.offer(t, "ruby:2.0", servers.SourceBuilder())
 	return builder
+}
+
+// offer imports an image into a tag of the project openshift, and returns its pull spec.
+func (s *stage) offer(t *testing.T, tag string, image servers.Image) string {
+	t.Helper()
+	pullSpec := s.registry.Push(t, "openshift/"+tag, image)
+	admin := servers.OCFor(t, s.decklog.Endpoint, "openshift")
+	admin.Run("tag --source=docker " + s.registry.Host + "/openshift/" + tag + " " + tag)
+
+	stream, _, _ := strings.Cut(tag, ":")
+	s.decklog.Await(t, "/apis/image.openshift.io/v1/namespaces/openshift/imagestreams/"+stream,
+		fields{"status.tags.0.items.0.dockerImageReference": pullSpec})
+	return pullSpec
 }
 
 func (s *stage) startBuilder(t *testing.T) *servers.Agent {

@@ -123,23 +123,30 @@ func buildsAnUpload(s *scene) {
 	}
 }
 
-// runsAQuickstart takes a template of 2015 as it is. It has a database, a hook, and a variable that is set twice.
-func runsAQuickstart(s *scene) {
-	const name = "rails-postgresql-example"
-
-	template, err := os.ReadFile(servers.ReferenceFor(s,
-		"corpus/legacy/openshift-ansible--quickstart-templates-rails-postgresql.json", "a quickstart with a database"))
+// newApp takes a template of 2015 as it is, which oc can do only once the server has it.
+func (s *scene) newApp(file, arguments string) {
+	s.Helper()
+	template, err := os.ReadFile(servers.ReferenceFor(s, "corpus/legacy/openshift-ansible--"+file, "real templates"))
 	must(s, err)
 	_, err = s.member.Expect(s.Context(), http.StatusCreated,
 		servers.Request{Method: http.MethodPost, Path: "/oapi/v1/namespaces/" + s.project + "/templates", Body: template})
 	must(s, err)
+	s.oc.Run("new-app "+arguments, "Success")
+}
 
-	s.git.Commit(map[string]string{"index.html": "rails"})
-	s.oc.Run("new-app --template="+name+" -p SOURCE_REPOSITORY_URL="+s.git.URL, "Success")
+// runsAQuickstart has two databases, a claim, a hook, and a variable that is set twice.
+func runsAQuickstart(s *scene) {
+	const rails = "rails-postgresql-example"
+
 	s.attach()
+	s.git.Commit(map[string]string{"index.html": "rails"})
+	s.newApp("quickstart-templates-rails-postgresql.json", "--template="+rails+" -p SOURCE_REPOSITORY_URL="+s.git.URL)
+	s.newApp("db-templates-mysql-persistent-template.json", "--template=mysql-persistent")
 
-	s.rollsOut(name, 1, 1, s.built(name, 1))
-	s.oc.Run("logs dc/"+name, "ran ./migrate-database.sh\nexit 0\n", "--> Success")
+	s.rollsOut("mysql", 1, 1, s.offer(s.T, "mysql:latest", servers.Image{}))
+	s.rollsOut(rails, 1, 1, s.built(rails, 1))
+	s.oc.Run("logs dc/"+rails, "ran ./migrate-database.sh\nexit 0\n", "--> Success")
 	s.cluster.Await(s, s.pathOf("replicationcontrollers/postgresql-1"), fields{"status.readyReplicas": "1"})
-	s.decklog.Await(s, "/apis/decklog/v1/attachments/"+s.project, fields{"status.conditions.0.reason": "Carried", "status.carried": "5"})
+	s.decklog.Await(s, "/apis/decklog/v1/attachments/"+s.project,
+		fields{"status.conditions.0.reason": "Carried", "status.carried": "8"})
 }

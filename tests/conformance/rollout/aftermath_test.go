@@ -52,7 +52,8 @@ func keepsItsCounts(s *scene) {
 	s.controller("web", "")
 	s.podOf("web")
 
-	s.send(s.cluster.Endpoint, "PATCH /api/v1/namespaces/"+s.namespace, "metadata: {annotations: {decklog.io/project-uid: null}}")
+	s.send(s.cluster.Endpoint, "PATCH /api/v1/namespaces/"+s.namespace,
+		"metadata: {annotations: {decklog.io/project-uid: null}}")
 	s.decklog.Await(s, s.attachment(), fields{ready: "NamespaceNotOurs"})
 	fields{"status.readyReplicas": "1"}.Check(s, s.here("GET", "replicationcontrollers/web", ""))
 }

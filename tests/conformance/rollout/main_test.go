@@ -38,8 +38,8 @@ func TestAttachedProjectsRollOut(t *testing.T) {
 			"timeout": returnsToTheLastGoodVersion, "cancel": cancels,
 			"objects": carriesAndHeals, "routes": makesIngresses, "guards": refusesWhatIsNotAllowed,
 			"foreign": leavesOthersAlone, "leaving": tidiesUp, "itself": isNoDestinationItself,
-			"withdrawn": stopsPodsThatLoseTheirLeave, "selector": orphansNoPod, "kept": keepsDataIfAsked, "hosts": leavesAClustersHosts,
-			"retrying": saysOnceWhyAPodFails, "shut-out": keepsItsCounts,
+			"withdrawn": stopsPodsThatLoseTheirLeave, "selector": orphansNoPod, "kept": keepsDataIfAsked,
+			"hosts": leavesAClustersHosts, "retrying": saysOnceWhyAPodFails, "shut-out": keepsItsCounts,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
