@@ -94,9 +94,6 @@ func (p *Pool) newCluster(registered *message.Cluster, settings map[string]strin
 	return c, err
 }
 
-// REST returns how the cluster is reached.
-func (c *Cluster) REST() *rest.Config { return rest.CopyConfig(c.config) }
-
 // run keeps the catalog current. Its surveys also decide whether the cluster is down.
 func (c *Cluster) run() {
 	defer utilnet.CloseIdleConnectionsFor(c.transport)
