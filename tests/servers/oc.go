@@ -66,9 +66,9 @@ func (c *OC) Follow(line, cue string) (end func()) {
 	c.tb.Helper()
 	command := c.command(line)
 	output, err := command.StdoutPipe()
-	must(c.tb, err)
+	Must(c.tb, err)
 	command.Stderr = command.Stdout
-	must(c.tb, command.Start())
+	Must(c.tb, command.Start())
 
 	var seen strings.Builder
 	for lines := bufio.NewScanner(io.TeeReader(output, &seen)); lines.Text() != cue; {
