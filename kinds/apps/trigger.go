@@ -142,6 +142,10 @@ type deploymentSchema struct {
 
 // Admit looks for decklog's own annotations too, so that nobody can name a sponsor first and add the trigger later.
 func (s deploymentSchema) Admit(ctx kinds.Context, object, old *kinds.Object) field.ErrorList {
+	if old == nil {
+		warnIfAttached(ctx, object.Namespace)
+	}
+
 	for name := range object.Annotations {
 		if name == triggersAnnotation || strings.HasPrefix(name, "decklog/") {
 			return s.following.Admit(ctx, object, old)
@@ -164,10 +168,6 @@ func prepareDeployment(ctx kinds.Context, deployment, old *appsv1.Deployment) fi
 
 	if ctx.Command().Subresource != "" {
 		return nil
-	}
-
-	if old == nil {
-		warnIfAttached(ctx, deployment.Namespace)
 	}
 
 	if err != nil {
