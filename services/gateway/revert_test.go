@@ -78,7 +78,7 @@ func TestARevertTakesAllOfACommandOrNone(t *testing.T) {
 	s.create(t, shopMaps, servicetest.Named("a"))
 	s.cannotUndo(t, http.StatusConflict, reverting+requested, "hold or own")
 	s.delete(t, shopMaps+"/a")
-	expectFields(t, s.revert(t, requested), fields{"objects.#": "5"})
+	expectFields(t, s.revert(t, requested), fields{"objects.#": "8"})
 }
 
 func TestARevertMendsWhatKubectlLastApplied(t *testing.T) {
