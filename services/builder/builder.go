@@ -22,7 +22,7 @@ import (
 
 // Runner does the work of a build. [job.Runner] is one.
 type Runner interface {
-	Refuses(build *buildv1.Build) *job.Failure
+	Refuses(build *buildv1.Build) *job.Error
 	Run(ctx context.Context, input job.Input) (job.Result, error)
 	Sweep(ctx context.Context) error
 }
@@ -85,7 +85,7 @@ func (s *shift) work(ctx context.Context) {
 	for {
 		select {
 		case question := <-s.link.Questions():
-			working.Go(func() { s.answer(question) })
+			working.Go(func() { s.answer(question) }) //nolint:contextcheck // a question brings its own
 		case <-ctx.Done():
 			return
 		}

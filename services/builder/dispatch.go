@@ -188,7 +188,7 @@ func (d *dispatcher) isEngineUp(ctx context.Context) bool {
 }
 
 // begin runs a build, or fails it at once if there is a refusal.
-func (d *dispatcher) begin(tenure context.Context, record *kinds.Record, refusal *job.Failure) {
+func (d *dispatcher) begin(tenure context.Context, record *kinds.Record, refusal *job.Error) {
 	ctx, stop := context.WithCancelCause(tenure)
 	begun := &attempt{key: record.Key, refused: refusal != nil, stop: stop}
 	d.attempts[record.UID] = begun

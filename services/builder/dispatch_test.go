@@ -30,7 +30,7 @@ func TestEachBuildIsRunOnceAmongSeveralBuilders(t *testing.T) {
 	}
 
 	for seen := map[string]bool{}; len(seen) < total; {
-		var wave []*run
+		wave := make([]*run, 0, builders*each)
 
 		for range builders * each {
 			wave = append(wave, s.next())
@@ -67,7 +67,7 @@ func TestProjectsTakeTurnsAndARefusalWaitsForNobody(t *testing.T) {
 	s.startIn("late", "b1", plain)
 	s.builder()
 
-	var order []string
+	order := make([]string, 0, 6)
 
 	for i := range 6 {
 		running := s.next()
@@ -122,7 +122,7 @@ func TestABuildOutlastsItsGateway(t *testing.T) {
 	working.moveTo(s.URL)
 	s.ends(path, "Complete")
 
-	if log := string(s.Do(t, "GET "+path+"/log", "").Body); log != "before\nmeanwhile\n" {
+	if log := s.Do(t, "GET "+path+"/log", "").Body; log != "before\nmeanwhile\n" {
 		t.Errorf("the log is %q", log)
 	}
 }

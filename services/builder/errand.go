@@ -22,11 +22,11 @@ const farewell = 10 * time.Second
 
 var (
 	errWithdrawn = errors.New("the build is no longer this builder's")
-	errStopped   = &job.Failure{Reason: build.ReasonBuilderStopped, Message: "The builder was stopped."}
-	errCutOff    = &job.Failure{Reason: build.ReasonBuilderLost, Message: "The builder could not keep its lease."}
+	errStopped   = &job.Error{Reason: build.ReasonBuilderStopped, Message: "The builder was stopped."}
+	errCutOff    = &job.Error{Reason: build.ReasonBuilderLost, Message: "The builder could not keep its lease."}
 	// errUnattended ends a build that is held, with no attempt under way: a claim took effect late, or no end was accepted.
-	errUnattended = &job.Failure{Reason: build.ReasonBuilderLost, Message: "The builder has lost track of the build."}
-	errPanicked   = &job.Failure{Reason: buildv1.StatusReasonGenericBuildFailed, Message: "The builder failed; see its log."}
+	errUnattended = &job.Error{Reason: build.ReasonBuilderLost, Message: "The builder has lost track of the build."}
+	errPanicked   = &job.Error{Reason: buildv1.StatusReasonGenericBuildFailed, Message: "The builder failed; see its log."}
 )
 
 // errand takes one build from its claim to its end.
@@ -38,7 +38,7 @@ type errand struct {
 	log    *buildLog
 }
 
-func (e *errand) carryOut(ctx context.Context, refusal *job.Failure) {
+func (e *errand) carryOut(ctx context.Context, refusal *job.Error) {
 	// What is sent must be seen through even when the work is stopped, or else a claim could land with nobody behind it.
 	reporting, done := outlasting(ctx, farewell)
 	defer done()
@@ -94,7 +94,7 @@ func (e *errand) runInTime(ctx context.Context) (result job.Result, err error) {
 		allowed = time.Duration(min(seconds, math.MaxInt32)) * time.Second
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, allowed, &job.Failure{
+	ctx, cancel := context.WithTimeoutCause(ctx, allowed, &job.Error{
 		Reason:  build.ReasonDeadlineExceeded,
 		Message: fmt.Sprintf("The build did not end within %s. Its completionDeadlineSeconds sets that time.", allowed),
 	})
@@ -115,7 +115,7 @@ func (e *errand) runInTime(ctx context.Context) (result job.Result, err error) {
 
 	cause := context.Cause(ctx)
 
-	switch _, isFailure := errors.AsType[*job.Failure](cause); {
+	switch _, isFailure := errors.AsType[*job.Error](cause); {
 	case isFailure, errors.Is(cause, errWithdrawn):
 		return result, cause
 	case errors.Is(cause, context.Canceled):
@@ -164,7 +164,7 @@ func (e *errand) finish(ctx context.Context, result job.Result, failure error) s
 			return "complete"
 		}
 
-		failure = &job.Failure{
+		failure = &job.Error{
 			Reason:  buildv1.StatusReasonInvalidOutputReference,
 			Message: "The image was pushed, but cannot be recorded: " + err.Error(),
 		}

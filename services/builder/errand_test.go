@@ -46,7 +46,7 @@ func TestABuildIsFollowedAndItsImageFiresTheTriggers(t *testing.T) {
 
 	path, running := s.start("base", plain+`,"output":{"to":{"name":"base"}}`), s.next()
 
-	var lent []string
+	lent := make([]string, 0, len(running.Keys))
 	for _, key := range running.Keys {
 		lent = append(lent, key.Registry+"/"+key.Path)
 	}
@@ -103,7 +103,7 @@ func TestAFailureHasItsReasonAndAPlainSnippet(t *testing.T) {
 
 	path, running := s.start("shop", secretive), s.next()
 	fmt.Fprintf(running.Log, "%s\x1b[31m\xff %s\n", strings.Repeat("noise\n", 5000), running.Secrets["key"].Data["k"])
-	running.finish(job.Result{}, &job.Failure{Reason: "DockerBuildFailed", Message: "the step was refused"})
+	running.finish(job.Result{}, &job.Error{Reason: "DockerBuildFailed", Message: "the step was refused"})
 
 	build := s.ends(path, "Failed DockerBuildFailed")
 	if said := build.Get("status.logSnippet") + build.Get("status.message"); strings.Count(said, "noise") != 3 ||
@@ -111,7 +111,7 @@ func TestAFailureHasItsReasonAndAPlainSnippet(t *testing.T) {
 		t.Errorf("the status says %q", said)
 	}
 
-	if log := string(s.Do(t, "GET "+path+"/log", "").Body); !strings.HasSuffix(log, " was refused\n") {
+	if log := s.Do(t, "GET "+path+"/log", "").Body; !strings.HasSuffix(log, " was refused\n") {
 		t.Errorf("the log ends with %q", log[max(0, len(log)-100):])
 	}
 

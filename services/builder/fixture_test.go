@@ -117,9 +117,9 @@ type runner chan *run
 
 func (runner) Sweep(context.Context) error { return nil }
 
-func (runner) Refuses(build *buildv1.Build) *job.Failure {
+func (runner) Refuses(build *buildv1.Build) *job.Error {
 	if build.Spec.Strategy.CustomStrategy != nil {
-		return &job.Failure{Reason: "NotAllowed", Message: "Custom builds are not allowed."}
+		return &job.Error{Reason: "NotAllowed", Message: "Custom builds are not allowed."}
 	}
 
 	return nil

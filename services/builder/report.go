@@ -64,7 +64,7 @@ func (e *errand) appendLog(ctx context.Context, offset int64, text []byte) error
 // account words a failure for the status. The runner has masked the values of Secrets, in it and in the log.
 func (e *errand) account(err error) build.Report {
 	report := build.Report{Phase: buildv1.BuildPhaseFailed, Reason: buildv1.StatusReasonGenericBuildFailed}
-	if failure, ok := errors.AsType[*job.Failure](err); ok {
+	if failure, ok := errors.AsType[*job.Error](err); ok {
 		report.Reason = failure.Reason
 	}
 

@@ -25,10 +25,10 @@ import (
 const uploadPatience, uploadPoll = 30 * time.Second, 100 * time.Millisecond
 
 var (
-	errNoUpload = &job.Failure{
+	errNoUpload = &job.Error{
 		Reason: buildv1.StatusReasonFetchSourceFailed, Message: "The build is binary, and no source was uploaded for it.",
 	}
-	errNoLogins = &job.Failure{
+	errNoLogins = &job.Error{
 		Reason:  buildv1.StatusReasonGenericBuildFailed,
 		Message: "The builder cannot read its own registry login; its log says why.",
 	}
@@ -53,7 +53,7 @@ func (e *errand) gather(ctx context.Context) (job.Input, error) {
 	case json.Unmarshal(body, &supplies) != nil: // the parser's error might quote a Secret
 		return job.Input{}, errors.New("the builder cannot read what the gateway has supplied")
 	case supplies.Lack != nil:
-		return job.Input{}, &job.Failure{Reason: supplies.Lack.Reason, Message: supplies.Lack.Message}
+		return job.Input{}, &job.Error{Reason: supplies.Lack.Reason, Message: supplies.Lack.Message}
 	}
 
 	keys, err := e.keysFor(ctx, &supplies)

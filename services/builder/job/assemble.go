@@ -90,7 +90,7 @@ func (a *assembly) run(ctx context.Context) (string, error) {
 
 	if ptr.Deref(a.Build.Spec.Strategy.SourceStrategy.Incremental, false) {
 		if err := a.restoreArtifacts(ctx); err != nil {
-			a.log.say("Building without the artifacts of an earlier image: %v", err)
+			a.log.sayf("Building without the artifacts of an earlier image: %v", err)
 		}
 	}
 
@@ -108,7 +108,7 @@ func (a *assembly) run(ctx context.Context) (string, error) {
 		return "", err
 	}
 
-	a.log.say("Running %s as user %s", assemble, a.user)
+	a.log.sayf("Running %s as user %s", assemble, a.user)
 
 	if err := container.Run(ctx, a.log, a.log); err != nil {
 		return "", fmt.Errorf("%s: %w", assemble, err)
@@ -286,7 +286,7 @@ func (a *assembly) restoreArtifacts(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", script, err)
 	}
 
-	a.log.say("Restoring the artifacts of %s", earlier.PullSpec)
+	a.log.sayf("Restoring the artifacts of %s", earlier.PullSpec)
 
 	return a.upload.Graft("artifacts", artifacts)
 }

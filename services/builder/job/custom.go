@@ -19,7 +19,7 @@ import (
 
 // Where a custom builder looks for what it is given.
 const (
-	secretsDir    = "/var/run/secrets/openshift.io"
+	secretsDir    = "/var/run/secrets/openshift.io" //nolint:gosec // a path, and no secret
 	configMapsDir = "/var/run/configs/openshift.io"
 )
 
@@ -152,7 +152,7 @@ func (w *work) findOutput(ctx context.Context) (Result, error) {
 	}
 
 	found, err := transfer.Describe(ctx, output)
-	if failure, ok := errors.AsType[*registry.Failure](err); ok && failure.Code == http.StatusNotFound {
+	if failure, ok := errors.AsType[*registry.Error](err); ok && failure.Code == http.StatusNotFound {
 		err = errors.New("it has pushed nothing to " + output)
 	}
 

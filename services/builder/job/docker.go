@@ -44,7 +44,7 @@ func (w *work) buildDockerfile(ctx context.Context, from sources) (*product, err
 
 	policy := w.Build.Spec.Strategy.DockerStrategy.ImageOptimizationPolicy
 	if ptr.Deref(policy, "") == buildv1.ImageOptimizationSkipLayersAndWarn {
-		w.log.say("Warning: this builder does not skip layers")
+		w.log.sayf("Warning: this builder does not skip layers")
 	}
 
 	archive := bundle.Archive(bundle.Placement{Folder: sent})

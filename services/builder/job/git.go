@@ -39,7 +39,7 @@ func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
 		return err
 	}
 
-	w.log.say("Cloning %s", shownURL(access.Repository.Repo))
+	w.log.sayf("Cloning %s", shownURL(access.Repository.Repo))
 
 	id, err := w.resolve(ctx, access)
 	if err != nil {
@@ -55,7 +55,7 @@ func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
 	w.commit = &commit{date: described.Date, GitSourceRevision: buildv1.GitSourceRevision{
 		Commit: id, Author: userOf(described.Author), Committer: userOf(described.Committer), Message: brief(subject),
 	}}
-	w.log.say("Commit %s by %q: %q", id, w.commit.Author.Name, w.commit.Message)
+	w.log.sayf("Commit %s by %q: %q", id, w.commit.Author.Name, w.commit.Message)
 
 	if w.Fetched != nil {
 		w.Fetched(&buildv1.SourceRevision{Type: buildv1.BuildSourceGit, Git: new(w.commit.GitSourceRevision)})
@@ -71,7 +71,7 @@ func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
 	w.closers = append(w.closers, files.Close)
 
 	for _, address := range files.Submodules {
-		w.log.say("With the submodule %s", shownURL(address))
+		w.log.sayf("With the submodule %s", shownURL(address))
 	}
 
 	return into.AddAll(os.DirFS(files.Dir))

@@ -80,13 +80,13 @@ type Result struct {
 	Image *imagev1.Image
 }
 
-// Failure is why a build has failed, fit for its status.
-type Failure struct {
+// Error is why a build has failed, fit for its status.
+type Error struct {
 	Reason  buildv1.StatusReason
 	Message string
 }
 
-func (f *Failure) Error() string { return f.Message }
+func (e *Error) Error() string { return e.Message }
 
 // failed gives an error a reason, unless it has one.
 func failed(reason buildv1.StatusReason, doing string, err error) error {
@@ -94,7 +94,7 @@ func failed(reason buildv1.StatusReason, doing string, err error) error {
 		return nil
 	}
 
-	if inner, found := errors.AsType[*Failure](err); found {
+	if inner, found := errors.AsType[*Error](err); found {
 		return inner
 	}
 
@@ -102,5 +102,5 @@ func failed(reason buildv1.StatusReason, doing string, err error) error {
 		reason = buildv1.StatusReasonOutOfMemoryKilled
 	}
 
-	return &Failure{reason, fmt.Sprintf("%s: %v", doing, err)}
+	return &Error{reason, fmt.Sprintf("%s: %v", doing, err)}
 }

@@ -92,7 +92,7 @@ func TestAnEngineThatIsDownFailsTheBuildAndLeavesASweepToDo(t *testing.T) {
 	must(t, err)
 
 	_, err = runner.Run(t.Context(), Input{Build: buildOf(t, docker)})
-	if failure, ok := errors.AsType[*Failure](err); !ok || !strings.Contains(failure.Message, "engine does not answer") {
+	if failure, ok := errors.AsType[*Error](err); !ok || !strings.Contains(failure.Message, "engine does not answer") {
 		t.Errorf("got %v", err)
 	}
 
@@ -147,7 +147,7 @@ func TestVariablesResolveAsAPodsDo(t *testing.T) {
 		"{name: A, value: a}" + strings.Repeat(`, {name: A, value: "$(A)$(A)"}`, 60),
 	} {
 		_, err := resolve(list)
-		if failure, ok := errors.AsType[*Failure](err); !ok || failure.Reason != buildv1.StatusReasonUnresolvableEnvironmentVariable {
+		if failure, ok := errors.AsType[*Error](err); !ok || failure.Reason != buildv1.StatusReasonUnresolvableEnvironmentVariable {
 			t.Errorf("%.80s: got %v", list, err)
 		}
 	}
@@ -204,7 +204,7 @@ func TestTheLogHidesSecretsHoweverItIsCut(t *testing.T) {
 			rest = rest[size:]
 		}
 
-		failure := log.conclude(&Failure{Message: "with pull-password"})
+		failure := log.conclude(&Error{Message: "with pull-password"})
 		if got.String() != want.String()+"\n" || failure.Error() != "with ***" {
 			t.Fatalf("got %q and %q", strings.ReplaceAll(got.String(), "x", ""), failure)
 		}

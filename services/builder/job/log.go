@@ -46,7 +46,7 @@ func newLog(input *Input, limit int64) *buildLog {
 	// At any place the replacer takes the first that fits, and a value may begin with another.
 	slices.SortFunc(hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 
-	var pairs []string
+	pairs := make([]string, 0, 2*len(hidden))
 	for _, value := range hidden {
 		pairs = append(pairs, value, "***")
 	}
@@ -129,8 +129,8 @@ func (l *buildLog) pass(lines []byte) {
 	_, _ = io.WriteString(l.out, text)
 }
 
-// say writes a line of the builder's own, even to a log that is full.
-func (l *buildLog) say(format string, args ...any) {
+// sayf writes a line of the builder's own, even to a log that is full.
+func (l *buildLog) sayf(format string, args ...any) {
 	l.endLine()
 
 	l.mutex.Lock()
@@ -153,12 +153,12 @@ func (l *buildLog) endLine() {
 func (l *buildLog) conclude(err error) error {
 	l.endLine()
 
-	failure, found := errors.AsType[*Failure](err)
+	failure, found := errors.AsType[*Error](err)
 	if !found {
 		return err
 	}
 
 	message := strings.ToValidUTF8(redact.Shorten(redact.Users(l.hider.Replace(failure.Message)), maxMessage), "")
 
-	return &Failure{failure.Reason, message}
+	return &Error{failure.Reason, message}
 }

@@ -40,7 +40,7 @@ func (w *work) runHook(ctx context.Context, made *product) error {
 		process.Command, process.Args = []string{"/bin/sh", "-ic"}, slices.Concat([]string{hook.Script, "/bin/sh"}, hook.Args)
 	}
 
-	w.log.say("Running the postCommit hook")
+	w.log.sayf("Running the postCommit hook")
 
 	container, err := w.engine.Create(ctx, w.box, process)
 	if err != nil {
@@ -113,7 +113,7 @@ func (w *work) labels(made *product, inherited map[string]string) map[string]str
 func (w *work) push(ctx context.Context, made *product) (Result, error) {
 	output := w.Build.Status.OutputDockerImageReference
 	if output == "" {
-		w.log.say("The build has no output, so nothing is pushed")
+		w.log.sayf("The build has no output, so nothing is pushed")
 
 		return Result{}, nil
 	}
@@ -123,7 +123,7 @@ func (w *work) push(ctx context.Context, made *product) (Result, error) {
 		return Result{}, failed(buildv1.StatusReasonMissingPushSecret, "The push secret", err)
 	}
 
-	w.log.say("Pushing %s", output)
+	w.log.sayf("Pushing %s", output)
 
 	saved, err := w.engine.Save(ctx, made.id, filepath.Join(w.dir, "image.tar"), w.Limits.Image)
 	if err != nil {
@@ -140,7 +140,7 @@ func (w *work) push(ctx context.Context, made *product) (Result, error) {
 		return Result{}, err
 	}
 
-	w.log.say("Pushed %s", pullSpec)
+	w.log.sayf("Pushed %s", pullSpec)
 
 	pushed, err := transfer.Describe(ctx, pullSpec)
 

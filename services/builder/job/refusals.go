@@ -18,7 +18,7 @@ import (
 const minMemory = 6 << 20
 
 // Refuses returns why a Build cannot run here, whatever its source holds, or nil.
-func (r *Runner) Refuses(build *buildv1.Build) *Failure {
+func (r *Runner) Refuses(build *buildv1.Build) *Error {
 	spec := &build.Spec.CommonSpec
 
 	objection := cmp.Or(r.strategyObjection(spec), fieldObjection(spec), r.resourceObjection(&spec.Resources))
@@ -26,7 +26,7 @@ func (r *Runner) Refuses(build *buildv1.Build) *Failure {
 		return nil
 	}
 
-	return &Failure{buildv1.StatusReasonCannotCreateBuildPodSpec, objection}
+	return &Error{buildv1.StatusReasonCannotCreateBuildPodSpec, objection}
 }
 
 func (r *Runner) strategyObjection(spec *buildv1.CommonSpec) string {

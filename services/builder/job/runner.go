@@ -58,13 +58,13 @@ func New(config Config) (*Runner, error) {
 	return &Runner{config, engine.Engine{Client: config.Engine}}, os.MkdirAll(config.WorkDir, 0o700)
 }
 
-// Run builds. The error is a [*Failure], or the cause of ctx, whose end stops the work and removes its containers.
+// Run builds. The error is a [*Error], or the cause of ctx, whose end stops the work and removes its containers.
 func (r *Runner) Run(ctx context.Context, input Input) (Result, error) {
 	if refusal := r.Refuses(input.Build); refusal != nil {
 		return Result{}, refusal
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Limits.Time, &Failure{
+	ctx, cancel := context.WithTimeoutCause(ctx, r.config.Limits.Time, &Error{
 		builds.ReasonDeadlineExceeded, fmt.Sprintf("The build did not end within %s, which is the most that this builder allows.",
 			r.config.Limits.Time),
 	})

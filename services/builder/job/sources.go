@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 
 	buildv1 "github.com/openshift/api/build/v1"
@@ -54,11 +55,11 @@ func (w *work) readUpload(into bundle.Folder) error {
 	case w.Binary == nil:
 		return errors.New("there is none")
 	case name != "":
-		w.log.say("Receiving the file %q", name)
+		w.log.sayf("Receiving the file %q", name)
 
 		return into.Add(name, 0o644, w.Binary)
 	default:
-		w.log.say("Receiving an archive")
+		w.log.sayf("Receiving an archive")
 
 		return into.Unpack(".", w.Binary)
 	}
@@ -78,7 +79,7 @@ func (w *work) copyFromImage(ctx context.Context, input *buildv1.ImageSource, in
 	}
 
 	for _, copied := range input.Paths {
-		w.log.say("Copying %q from %s", copied.SourcePath, input.From.Name)
+		w.log.sayf("Copying %q from %s", copied.SourcePath, input.From.Name)
 
 		archive, err := holder.Get(ctx, copied.SourcePath)
 		if err == nil {
@@ -112,9 +113,7 @@ func (w *work) injections() (all []injection, err error) {
 			files[name] = []byte(text)
 		}
 
-		for name, content := range found.BinaryData {
-			files[name] = content
-		}
+		maps.Copy(files, found.BinaryData)
 
 		all = append(all, injection{wanted.ConfigMap.Name, wanted.DestinationDir, files, false})
 	}

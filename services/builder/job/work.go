@@ -118,7 +118,7 @@ func (w *work) transfer(login *corev1.LocalObjectReference) (*registry.Transfer,
 		}
 	}
 
-	transfer := w.Registries.Transfer(append(keys, w.Keys...), w.Fence)
+	transfer := w.Registries.Transfer(slices.Concat(keys, w.Keys), w.Fence)
 	w.closers = append(w.closers, transfer.Close)
 
 	return transfer, nil
@@ -178,7 +178,7 @@ func (w *work) open(ctx context.Context, pullSpec string, login *corev1.LocalObj
 
 func (w *work) load(ctx context.Context, remote *registry.Remote) error {
 	if len(remote.Layers) > 0 {
-		w.log.say("Pulling %s", remote.PullSpec)
+		w.log.sayf("Pulling %s", remote.PullSpec)
 	}
 
 	room := w.Limits.Image

@@ -48,7 +48,7 @@ func (c *Client) IsInsecure(registry string) bool {
 }
 
 // Describe returns the image that a pull spec stands for, named by its digest. A manifest list keeps its own digest,
-// and has the metadata of the image in it that suits this machine. An error is a [*Failure].
+// and has the metadata of the image in it that suits this machine. An error is a [*Error].
 func (c *Client) Describe(ctx context.Context, keys Keychain, pullSpec string) (*imagev1.Image, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()

@@ -14,34 +14,34 @@ import (
 	"github.com/decklog/decklog/services/agent/dial"
 )
 
-// Failure is why an image could not be read. Its words are all our own, so it can be shown to whoever named the
+// Error is why an image could not be read. Its words are all our own, so it can be shown to whoever named the
 // registry without giving them a way to read other servers on the builder's network.
-type Failure struct {
+type Error struct {
 	Code    int32
 	Reason  metav1.StatusReason
 	Message string
 }
 
-func (f *Failure) Error() string { return f.Message }
+func (e *Error) Error() string { return e.Message }
 
-func (f *Failure) status() metav1.Status {
-	return metav1.Status{Status: metav1.StatusFailure, Code: f.Code, Reason: f.Reason, Message: f.Message}
+func (e *Error) status() metav1.Status {
+	return metav1.Status{Status: metav1.StatusFailure, Code: e.Code, Reason: e.Reason, Message: e.Message}
 }
 
-func invalid(message string) *Failure {
-	return &Failure{http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, message}
+func invalid(message string) *Error {
+	return &Error{http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, message}
 }
 
-func forbidden(message string) *Failure {
-	return &Failure{http.StatusForbidden, metav1.StatusReasonForbidden, message}
+func forbidden(message string) *Error {
+	return &Error{http.StatusForbidden, metav1.StatusReasonForbidden, message}
 }
 
-func tooLarge(message string) *Failure {
-	return &Failure{http.StatusRequestEntityTooLarge, metav1.StatusReasonRequestEntityTooLarge, message}
+func tooLarge(message string) *Error {
+	return &Error{http.StatusRequestEntityTooLarge, metav1.StatusReasonRequestEntityTooLarge, message}
 }
 
-func unavailable(message string) *Failure {
-	return &Failure{http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, message}
+func unavailable(message string) *Error {
+	return &Error{http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, message}
 }
 
 var (
@@ -56,7 +56,7 @@ var (
 )
 
 // explain puts an error in our own words.
-func explain(subject string, err error) *Failure {
+func explain(subject string, err error) *Error {
 	failure := *classify(err)
 	failure.Message = subject + ": " + failure.Message
 
@@ -64,7 +64,7 @@ func explain(subject string, err error) *Failure {
 }
 
 // explainToBuild is [explain] for a build, which has no policy of its own: only the operator can waive TLS.
-func explainToBuild(subject string, err error) *Failure {
+func explainToBuild(subject string, err error) *Error {
 	switch classify(err) {
 	case errPlain:
 		err = invalid("the registry uses plain HTTP, which takes the builder's --insecure-registry")
@@ -76,8 +76,8 @@ func explainToBuild(subject string, err error) *Failure {
 }
 
 // classify goes from the most telling cause to the least, since the tries with HTTPS and with HTTP each give one.
-func classify(err error) *Failure {
-	own, isOwn := errors.AsType[*Failure](err)
+func classify(err error) *Error {
+	own, isOwn := errors.AsType[*Error](err)
 	refusal, isRefusal := errors.AsType[*transport.Error](err)
 
 	switch {
@@ -90,7 +90,7 @@ func classify(err error) *Failure {
 	case has[*http.MaxBytesError](err):
 		return tooLarge(fmt.Sprintf("a reply of the registry is larger than %d MiB", maxReply>>20))
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return &Failure{http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "the registry did not answer in time"}
+		return &Error{http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "the registry did not answer in time"}
 	case has[*tls.CertificateVerificationError](err):
 		return errUnsigned
 	case errors.Is(err, http.ErrSchemeMismatch):
@@ -106,17 +106,17 @@ func classify(err error) *Failure {
 	}
 }
 
-func classifyStatus(code int) *Failure {
+func classifyStatus(code int) *Error {
 	switch code {
 	case http.StatusNotFound:
-		return &Failure{http.StatusNotFound, metav1.StatusReasonNotFound, "the registry has no such image"}
+		return &Error{http.StatusNotFound, metav1.StatusReasonNotFound, "the registry has no such image"}
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return &Failure{
+		return &Error{
 			http.StatusUnauthorized, metav1.StatusReasonUnauthorized,
 			"the registry denies access: there is no such image, or no pull secret of the project opens it",
 		}
 	case http.StatusTooManyRequests:
-		return &Failure{http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, "the registry's rate limit is reached"}
+		return &Error{http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, "the registry's rate limit is reached"}
 	default:
 		return unavailable(fmt.Sprintf("the registry answered with HTTP status %d", code))
 	}

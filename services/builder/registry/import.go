@@ -79,7 +79,9 @@ func (c *Client) Import(
 	return status
 }
 
-func (job *importer) start(ctx context.Context, from string, policy imagev1.TagImportPolicy, into *imagev1.ImageImportStatus) {
+func (job *importer) start(
+	ctx context.Context, from string, policy imagev1.TagImportPolicy, into *imagev1.ImageImportStatus,
+) {
 	job.reads.Go(func() error {
 		image, err := job.image(ctx, from, policy)
 		if err == nil && job.size.Add(int64(sizeOf(image))) > maxImport {

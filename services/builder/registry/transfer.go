@@ -24,7 +24,7 @@ type bulk struct{}
 
 var errFalseLayer = invalid("a layer is not the one that the image's configuration names")
 
-// Transfer moves whole images for one build. An error is a [*Failure].
+// Transfer moves whole images for one build. An error is a [*Error].
 type Transfer struct{ visit *visit }
 
 // Transfer returns one that shows these keys. The caller closes it.
@@ -192,7 +192,7 @@ func (c *Client) Download(request *http.Request, fence Fence) (*http.Response, e
 	request = request.WithContext(context.WithValue(request.Context(), bulk{}, true))
 
 	response, err := (&http.Client{Transport: transport}).Do(request) //nolint:gosec // the transport is the guard
-	if errors.Is(err, dial.ErrForbiddenAddress) || has[*Failure](err) {
+	if errors.Is(err, dial.ErrForbiddenAddress) || has[*Error](err) {
 		return nil, classify(err)
 	} else if err != nil {
 		return nil, unavailable("the server cannot be reached, or its certificate cannot be verified")

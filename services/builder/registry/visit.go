@@ -116,7 +116,9 @@ func (v *visit) puller(way approach) (puller *remote.Puller, err error) {
 }
 
 // image reads the image that a pull spec stands for.
-func (v *visit) image(ctx context.Context, pullSpec string, policy imagev1.TagImportPolicy) (image *imagev1.Image, err error) {
+func (v *visit) image(
+	ctx context.Context, pullSpec string, policy imagev1.TagImportPolicy,
+) (image *imagev1.Image, err error) {
 	at, err := v.locate(pullSpec, policy)
 	if err != nil {
 		return nil, err

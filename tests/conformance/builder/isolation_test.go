@@ -157,7 +157,7 @@ func TestAStepHasNeitherTheHostsNetworkNorItsPrivileges(t *testing.T) {
 	must(t, err)
 	look := func() map[string]string {
 		return s.succeeds(s.inline("FROM BASE", "RUN readlink /proc/self/ns/net > /net; ls /sys/class/net > /links; "+
-			"mkdir /mnt; mount -t tmpfs tmpfs /mnt; echo $? > /mounted; ls /var/run/docker.sock > /socket; true")).Files
+			"mkdir /mnt; mount -t tmpfs none /mnt; echo $? > /mounted; ls /var/run/docker.sock > /socket; true")).Files
 	}
 	if files := look(); files["/net"] == own+"\n" || files["/mounted"] == "0\n" || files["/socket"] != "" || !strings.Contains(files["/links"], "eth0") {
 		t.Errorf("a step saw the network %q of %q, mounted with %q, and found %q", files["/net"], files["/links"], files["/mounted"], files["/socket"])

@@ -116,8 +116,10 @@ func TestABuildLeavesNothingHoweverItEnds(t *testing.T) {
 
 // doomed is what the process that dies is told.
 type doomed struct {
-	Engine, Registry, WorkDir string
-	Build                     *buildv1.Build
+	Engine   string         `json:"engine"`
+	Registry string         `json:"registry"`
+	WorkDir  string         `json:"workDir"`
+	Build    *buildv1.Build `json:"build"`
 }
 
 const doomedVariable = "BUILDER_TEST_DOOMED"

@@ -162,7 +162,7 @@ func (s *scene) succeeds(a *attempt) servers.Image {
 func (s *scene) fails(a *attempt, reason buildv1.StatusReason, message string) {
 	s.Helper()
 	err := s.run(s.Context(), a)
-	if failure, ok := errors.AsType[*job.Failure](err); !ok || failure.Reason != reason || !strings.Contains(failure.Message, message) {
+	if failure, ok := errors.AsType[*job.Error](err); !ok || failure.Reason != reason || !strings.Contains(failure.Message, message) {
 		s.Errorf("got %#v, want %s with %q\n%s", err, reason, message, &a.log)
 	}
 }

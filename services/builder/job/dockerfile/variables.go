@@ -3,6 +3,7 @@ package dockerfile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -126,9 +127,7 @@ func (r *rewriter) assign(words []string) error {
 		assigned[words[0]] = value
 	}
 
-	for name, value := range assigned {
-		at.env[name] = value
-	}
+	maps.Copy(at.env, assigned)
 
 	return nil
 }
