@@ -160,8 +160,10 @@ func (b *Bus) consumer(ctx context.Context) (jetstream.Consumer, error) {
 
 // unpack passes on the commands of a message, and reports whether it holds any under this key.
 func (b *Bus) unpack(message []byte, queued *queuedParcel, handle func(*Delivery)) bool {
+	isBlank := func(opened letter) bool { return opened.Command == nil }
+
 	letters, err := seal.Unmarshal[[]letter](b.key, message, commandContext)
-	if err == nil && (len(letters) == 0 || slices.ContainsFunc(letters, func(opened letter) bool { return opened.Command == nil })) {
+	if err == nil && (len(letters) == 0 || slices.ContainsFunc(letters, isBlank)) {
 		err = errors.New("the message holds no command")
 	}
 

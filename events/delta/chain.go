@@ -25,6 +25,8 @@ const (
 //	4        b to k    1 + a…k
 //	5        a         4 + a            nor is a large change written again with each small one
 //	6        l to z    1 + a…z          or whole, if that is over a quarter of the body
+//
+//nolint:dupword // The table repeats a field from row to row.
 type Chain struct {
 	Delta Delta
 	// Base is the position of the version that Delta applies to, and BaseSize the size of its body.

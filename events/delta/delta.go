@@ -37,14 +37,14 @@ func (d Delta) pieces() (found []piece, size int) {
 	found = make([]piece, 0, 8)
 
 	for len(d) > 0 {
-		head := d.number()
+		head := takeNumber(&d)
 		next := piece{size: head >> 1}
 
 		switch {
 		case head < 0:
 			return nil, -1
 		case head&1 == 1:
-			if next.from = d.number(); next.from < 0 {
+			if next.from = takeNumber(&d); next.from < 0 {
 				return nil, -1
 			}
 		case next.size > len(d):
@@ -61,8 +61,8 @@ func (d Delta) pieces() (found []piece, size int) {
 	return found, size
 }
 
-// number takes one off the front, or returns -1.
-func (d *Delta) number() int {
+// takeNumber takes one off the front of a delta, or returns -1.
+func takeNumber(d *Delta) int {
 	value, width := binary.Uvarint(*d)
 	if width <= 0 || value > math.MaxInt32 {
 		return -1

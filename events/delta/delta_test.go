@@ -112,8 +112,11 @@ func TestAChangeToOneFieldOf20KBCostsLittle(t *testing.T) {
 		alike               bool
 		fields, most, depth int
 	}{
-		{false, 1, 100, 1}, {true, 1, 100, 1},
-		{false, 200, 420, MaxDepth}, {false, 550, 420, MaxDepth}, {true, 200, 420, MaxDepth},
+		{false, 1, 100, 1},
+		{true, 1, 100, 1},
+		{false, 200, 420, MaxDepth},
+		{false, 550, 420, MaxDepth},
+		{true, 200, 420, MaxDepth},
 	} {
 		var past history
 

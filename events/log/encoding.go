@@ -71,7 +71,7 @@ func (r *remnants) add(event *events.Event, encoding string, digest [DigestSize]
 	}
 
 	r.position, r.encoding = append(r.position, event.Position), append(r.encoding, encoding)
-	r.body = append(r.body, binary.BigEndian.AppendUint64(digest[:], uint64(by))) //nolint:gosec // two's complement loses nothing
+	r.body = append(r.body, binary.BigEndian.AppendUint64(digest[:], uint64(by))) //nolint:gosec // no bit is lost
 }
 
 func decodeRemnant(event *events.Event, body []byte) error {

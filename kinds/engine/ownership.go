@@ -177,7 +177,8 @@ func isSameEntry(a, b metav1.ManagedFieldsEntry) bool {
 }
 
 func isSameOwner(a, b metav1.ManagedFieldsEntry) bool {
-	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
+	return a.Manager == b.Manager && a.Operation == b.Operation &&
+		a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
 }
 
 // differences returns two trees less the fields in which they agree. The field manager finds the same changes

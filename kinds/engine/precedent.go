@@ -79,9 +79,12 @@ func (p precedent) after(old []metav1.ManagedFieldsEntry, now time.Time) []metav
 	entries := slices.Clone(p)
 
 	for i := range entries {
-		if entry := &entries[i]; entry.Time != nil {
+		entry := &entries[i]
+		isItsOwn := func(was metav1.ManagedFieldsEntry) bool { return isSameOwner(was, *entry) }
+
+		if entry.Time != nil {
 			entry.Time = new(metav1.NewTime(now))
-		} else if j := slices.IndexFunc(old, func(was metav1.ManagedFieldsEntry) bool { return isSameOwner(was, *entry) }); j >= 0 {
+		} else if j := slices.IndexFunc(old, isItsOwn); j >= 0 {
 			entry.Time = old[j].Time
 		}
 	}

@@ -54,7 +54,7 @@ func TestOutdatedLeasesAndEventsExpireAndChangeNoLeaf(t *testing.T) {
 
 	servicetest.Concurrently(t, 3, func(int) { servicetest.Check(t, s.tree.Expire(t.Context())) })
 
-	if got, want := s.text(t, expiredBodies), "lease gone gone gone"; got != want {
+	if got, want := s.text(t, expiredBodies), "lease"+strings.Repeat(" gone", 3); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 

@@ -125,7 +125,8 @@ func (a *agenda) request(key events.Key, delay time.Duration, add func(*requests
 	return a.pending[key].done
 }
 
-// work hands out turns until the agenda is closed. A turn returns how soon it wants another, or zero for no sooner than usual.
+// work hands out turns until the agenda is closed. A turn returns how soon it wants another, or zero for no sooner
+// than usual.
 func (a *agenda) work(hand func(key events.Key, turn func()), take func(events.Key, *notes) time.Duration) {
 	for key, closed := a.queue.Get(); !closed; key, closed = a.queue.Get() {
 		hand(key, func() { a.attend(key, take) })

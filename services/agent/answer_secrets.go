@@ -11,8 +11,8 @@ import (
 	"github.com/decklog/decklog/services/agent/manifest"
 )
 
-// A client compares another revision's manifests with the states of the managed resources, which it gets in a separate reply.
-// So in both a Secret is masked after its desired and its live version, and masks are equal just where values are.
+// A client compares another revision's manifests with the states of the managed resources, which it gets in a separate
+// reply. So in both a Secret is masked after its desired and its live version, and masks are equal just where values are.
 
 // shownBeside is [shown] for each object of some revision of the application.
 func (p *placement) shownBeside(ctx context.Context, objects []*manifest.Object) (texts []string) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -79,7 +80,7 @@ func (c *client) awaitCarrier(ctx context.Context, project string) (string, erro
 		ready = meta.FindStatusCondition(found.Status.Conditions, attachment.Ready)
 		return ready != nil, err
 	})
-	stays := fmt.Sprintf("The attachment stays. To take it back: kubectl delete attachment %s", project)
+	stays := "The attachment stays. To take it back: kubectl delete attachment " + project
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "", fmt.Errorf("no agent of %s has answered in %s; is one running?\n%s",
@@ -89,10 +90,11 @@ func (c *client) awaitCarrier(ctx context.Context, project string) (string, erro
 	case ready.Status != metav1.ConditionTrue && len(found.Status.Problems) == 0:
 		return "", fmt.Errorf("%s is not carried yet: %s\n%s", project, printable(ready.Message), stays)
 	}
-	verdict := fmt.Sprintf("%s is attached to the namespace %s of %s. Objects carried: %d",
-		project, found.Spec.Namespace, printable(found.Spec.Cluster), found.Status.Carried)
+	verdict := make([]string, 0, 1+len(found.Status.Problems))
+	verdict = append(verdict, fmt.Sprintf("%s is attached to the namespace %s of %s. Objects carried: %d",
+		project, found.Spec.Namespace, printable(found.Spec.Cluster), found.Status.Carried))
 	for _, problem := range found.Status.Problems {
-		verdict += "\n  " + printable(fmt.Sprintf("%s %s: %s", problem.Kind, problem.Name, problem.Message))
+		verdict = append(verdict, printable(fmt.Sprintf("%s %s: %s", problem.Kind, problem.Name, problem.Message)))
 	}
-	return verdict, nil
+	return strings.Join(verdict, "\n  "), nil
 }

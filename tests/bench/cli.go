@@ -50,7 +50,8 @@ func (t *target) commandMedian(ctx context.Context, shows string, ofDecklog, ofK
 		if err != nil || !bytes.Contains(output, []byte(shows)) {
 			return 0, fmt.Errorf("%s ended with %s, and was to print %q: %.300s", command, command.ProcessState, shows, output)
 		}
-		spent.add(cost{seconds: (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds(), operations: 1})
+		used := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+		spent = spent.plus(cost{seconds: used.Seconds(), operations: 1})
 		return took, nil
 	})
 }

@@ -33,9 +33,8 @@ type cost struct {
 	operations int
 }
 
-func (c *cost) add(more cost) {
-	c.seconds += more.seconds
-	c.operations += more.operations
+func (c cost) plus(more cost) cost {
+	return cost{seconds: c.seconds + more.seconds, operations: c.operations + more.operations}
 }
 
 // String is a clause of a line of progress, or nothing if no operation was timed.

@@ -80,7 +80,7 @@ func (t *target) restartMedian(ctx context.Context) (float64, error) {
 		if err := errors.Join(err, listSize{items: t.applications}.check(list.Bytes())); err != nil {
 			return 0, err
 		}
-		spent.add(cost{seconds: seconds, operations: 1})
+		spent = spent.plus(cost{seconds: seconds, operations: 1})
 	}
 	t.cost = spent
 	return measured.percentile(50), nil

@@ -40,7 +40,7 @@ func (t *target) inTurns(ctx context.Context, name string, kubernetes, dialect l
 			if err != nil {
 				return turns{}, err
 			}
-			measured[side].cost.add(part.cost)
+			measured[side].cost = measured[side].cost.plus(part.cost)
 			measured[side].elapsed += part.elapsed
 			measured[side].latencies = append(measured[side].latencies, part.latencies...)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -110,7 +111,7 @@ func (t *target) checkCaughtUp(ctx context.Context, audience []*watcher) error {
 		if err != nil {
 			return err
 		}
-		if version != fmt.Sprint(newest[w.interest]) {
+		if version != strconv.FormatUint(newest[w.interest], 10) {
 			return fmt.Errorf("watcher %d ended at version %s, want %d", i, version, newest[w.interest])
 		}
 	}

@@ -35,7 +35,7 @@ var (
 // It needs [RunIsolated].
 func EngineFor(tb testing.TB) *Engine {
 	tb.Helper()
-	err := noEngine
+	err := errNoEngine
 	if err == nil {
 		err = startSharedEngine()
 	}

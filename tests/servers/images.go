@@ -90,7 +90,7 @@ func (r *Registry) Pull(tb testing.TB, pullSpec string) Image {
 		if header.Typeflag == tar.TypeReg {
 			content, err := io.ReadAll(entries)
 			Must(tb, err)
-			image.Files[path.Join("/", header.Name)] = string(content)
+			image.Files[path.Join("/", header.Name)] = string(content) //nolint:gosec // A key, and no file is written.
 		}
 	}
 }
@@ -120,7 +120,7 @@ var busyboxLayer = sync.OnceValues(func() (v1.Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	applets, err := exec.Command(program, "--list").Output() //nolint:gosec,noctx // As above; it ends at once.
+	applets, err := exec.Command(program, "--list").Output() //nolint:gosec // As above.
 	if err != nil {
 		return nil, err
 	}

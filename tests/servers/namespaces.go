@@ -17,6 +17,8 @@ const engineDirVariable = "SERVERS_ENGINE_DIR"
 
 // furnish makes fresh namespaces fit for an engine, and runs its arguments there. The shell stays, to reap orphans.
 // Under cgroup v1 the hierarchies are mounted again, so that containers are made below the tests' own cgroup.
+//
+//nolint:dupword // A mount names a type, and then a source.
 const furnish = `
 ip link set lo up
 mount -t tmpfs tmpfs /run
@@ -33,22 +35,22 @@ fi
 "$@"
 exit`
 
-// noEngine is why the tests are not in namespaces of their own, or nil if they are.
-var noEngine = errors.New("this package's TestMain does not call RunIsolated")
+// errNoEngine is why the tests are not in namespaces of their own, or nil if they are.
+var errNoEngine = errors.New("this package's TestMain does not call RunIsolated")
 
 // RunIsolated is the TestMain of a package that calls [EngineFor]. It runs the test binary again in network, mount and
 // process namespaces of its own: every server that the tests start shares one loopback, nothing else can be reached,
 // and no process outlives them. Where that cannot be done the tests run in place, and [EngineFor] skips.
 func RunIsolated(m *testing.M) {
 	if os.Getenv(engineDirVariable) != "" {
-		noEngine = nil
+		errNoEngine = nil
 		code := m.Run()
 		if err := stopSharedEngine(); err != nil {
 			log.Fatalln("stop the engine:", err)
 		}
 		os.Exit(code)
 	}
-	if noEngine = probeIsolation(); noEngine != nil {
+	if errNoEngine = probeIsolation(); errNoEngine != nil {
 		os.Exit(m.Run())
 	}
 	dir, err := os.MkdirTemp("", "decklog-engine-")

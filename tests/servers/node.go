@@ -96,7 +96,7 @@ func (w *Workloads) Started(namespace string) []corev1.Pod {
 // End has a running pod exit.
 func (w *Workloads) End(namespace, name string, code int32) {
 	w.tb.Helper()
-	Must(w.tb, w.end(namespace, name, code))
+	Must(w.tb, w.end(w.tb.Context(), namespace, name, code))
 }
 
 // tend takes a pod's next step. A conflict means that a later version of it is on its way here.
@@ -108,7 +108,7 @@ func (w *Workloads) tend(pod *corev1.Pod) {
 	switch {
 	case pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning &&
 		pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
-		err = w.end(pod.Namespace, pod.Name, 143)
+		err = w.end(ctx, pod.Namespace, pod.Name, 143)
 	case pod.DeletionTimestamp != nil:
 		err = pods.Delete(ctx, pod.Name,
 			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
@@ -155,13 +155,13 @@ func (w *Workloads) start(ctx context.Context, pod *corev1.Pod) error {
 	case err != nil, !state.Ready, pod.Spec.RestartPolicy == corev1.RestartPolicyAlways, strings.HasPrefix(command, "sleep"):
 		return err
 	case command == "false":
-		return w.end(pod.Namespace, pod.Name, 1)
+		return w.end(ctx, pod.Namespace, pod.Name, 1)
 	default:
-		return w.end(pod.Namespace, pod.Name, 0)
+		return w.end(ctx, pod.Namespace, pod.Name, 0)
 	}
 }
 
-func (w *Workloads) end(namespace, name string, code int32) error {
+func (w *Workloads) end(ctx context.Context, namespace, name string, code int32) error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	running := w.latest[types.NamespacedName{Namespace: namespace, Name: name}]
@@ -179,7 +179,7 @@ func (w *Workloads) end(namespace, name string, code int32) error {
 	if code != 0 {
 		phase = corev1.PodFailed
 	}
-	_, err := w.Client.CoreV1().Pods(namespace).Patch(w.tb.Context(), name, types.JSONPatchType, fmt.Appendf(nil, `[
+	_, err := w.Client.CoreV1().Pods(namespace).Patch(ctx, name, types.JSONPatchType, fmt.Appendf(nil, `[
 		{"op": "add", "path": "/status/phase", "value": %q},
 		{"op": "add", "path": "/status/containerStatuses/0/ready", "value": false},
 		{"op": "add", "path": "/status/containerStatuses/0/state", "value": {"terminated": {"exitCode": %d}}}]`, phase, code),

@@ -30,8 +30,8 @@ func RegistryFor(tb testing.TB) *Registry {
 // PrivateRegistryFor returns a registry of the test's own, which asks for this login.
 func PrivateRegistryFor(tb testing.TB, username, password string) *Registry {
 	tb.Helper()
-	if noEngine != nil {
-		tb.Skipf("not checking builds: %v", noEngine)
+	if errNoEngine != nil {
+		tb.Skipf("not checking builds: %v", errNoEngine)
 	}
 	dir := tb.TempDir()
 	ports, err := freePorts(tb.Context(), 1)

@@ -26,8 +26,10 @@ const (
 	// Ready is the attachment's one condition.
 	Ready = "Ready"
 
-	// MaxObservations bounds a report, and MaxProblems a status.
-	MaxObservations, MaxProblems = 100, 50
+	// MaxObservations bounds a report.
+	MaxObservations = 100
+	// MaxProblems bounds a status.
+	MaxProblems = 50
 )
 
 var errReplaced = errors.New("the attachment has been replaced since its agent looked")

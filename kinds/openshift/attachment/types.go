@@ -84,7 +84,7 @@ func (a *Attachment) DeepCopyObject() runtime.Object {
 }
 
 // SwaggerDoc is what `kubectl explain` shows.
-func (Attachment) SwaggerDoc() map[string]string {
+func (*Attachment) SwaggerDoc() map[string]string {
 	return map[string]string{
 		"":       "Attachment has an agent carry the project of the same name to a cluster.",
 		"spec":   "Where the project goes, and what it may do there.",

@@ -97,8 +97,10 @@ func (s *Supplies) addNamed(view kinds.View) *Lack {
 		switch record := view.Get(key); {
 		case sizes[key] > 0, record == nil && named.optional:
 		case record == nil:
-			return &Lack{cmp.Or(named.whenMissing, ReasonMissingInput),
-				fmt.Sprintf("The build needs %s/%s, which is not in the project.", key.Resource, key.Name)}
+			return &Lack{
+				cmp.Or(named.whenMissing, ReasonMissingInput),
+				fmt.Sprintf("The build needs %s/%s, which is not in the project.", key.Resource, key.Name),
+			}
 		case total+len(record.JSON) > maxSupplyBytes:
 			return &Lack{ReasonMissingInput, fmt.Sprintf("A build's Secrets and ConfigMaps may take %d bytes.", maxSupplyBytes)}
 		default:

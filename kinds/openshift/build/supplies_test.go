@@ -91,12 +91,13 @@ func TestWhoeverCannotReadASecretCannotReachItThroughABuild(t *testing.T) {
 		patching(configKey("private"), `{"spec":{"source":{"git":{"uri":"https://elsewhere.example.com/a"}}}}`),
 	}
 
-	for way, spec := range waysToASecret {
-		ways = append(ways, posting(configKey(""), "", named(way, spec)), posting(buildKey(""), "", named(way, spec)))
-	}
-
 	for _, way := range ways {
 		p.refused(send(way), http.StatusForbidden, `"secrets"`)
+	}
+
+	for way, spec := range waysToASecret {
+		p.refused(send(posting(configKey(""), "", named(way, spec))), http.StatusForbidden, `"secrets"`)
+		p.refused(send(posting(buildKey(""), "", named(way, spec))), http.StatusForbidden, `"secrets"`)
 	}
 
 	asDeployer := posting(buildKey(""), "", named("other", plain+", serviceAccount: deployer"))

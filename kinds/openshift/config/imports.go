@@ -68,7 +68,8 @@ func validateImportSettings(settings *configv1.Image) field.ErrorList {
 	annotations := field.NewPath("metadata", "annotations")
 
 	return slices.Concat(
-		typed.OneOf(annotations.Key(BackgroundImportAnnotation), settings.Annotations[BackgroundImportAnnotation], "true", "false"),
+		typed.OneOf(annotations.Key(BackgroundImportAnnotation), settings.Annotations[BackgroundImportAnnotation],
+			"true", "false"),
 		typed.Optional(annotations.Key(importIntervalAnnotation), settings.Annotations[importIntervalAnnotation], isInterval),
 		typed.Each(field.NewPath("spec", "allowedRegistriesForImport"), settings.Spec.AllowedRegistriesForImport,
 			func(path *field.Path, location *configv1.RegistryLocation) field.ErrorList {

@@ -237,24 +237,25 @@ func (c *cluster) wants(number int, name string) (wanted task.Task) {
 	return wanted
 }
 
-// finish ends a task that must be wanted, and lets no time pass.
-func (c *cluster) finish(number int, name string, phase corev1.PodPhase) {
+// finish ends a task of the second version that must be wanted, and lets no time pass.
+func (c *cluster) finish(name string, phase corev1.PodPhase) {
 	c.t.Helper()
-	c.wants(number, name)
+	c.wants(2, name)
 
-	rc := c.read(controller(number).Name)
+	rc := c.read(controller(2).Name)
 	task.Record(rc, name, task.Progress{Phase: phase, Message: "exit code 3"})
 	c.putStatus(rc)
 	c.run(0)
 }
 
-// says takes a version's log, with the name of each artifact in brackets.
-func (c *cluster) says(number int, want ...string) {
+// says takes the second version's log, with the name of each artifact in brackets.
+func (c *cluster) says(want ...string) {
 	c.t.Helper()
 
-	var got []string
+	parts := c.Registry.Must(deploy.Configs).Log.Parts(c.Get(controller(2)))
+	got := make([]string, 0, len(parts))
 
-	for _, part := range c.Registry.Must(deploy.Configs).Log.Parts(c.Get(controller(number))) {
+	for _, part := range parts {
 		if part.Artifact != "" {
 			part.Line = "[" + part.Artifact + "]"
 		}

@@ -125,13 +125,13 @@ func clip(text string) string {
 	}, strings.ToValidUTF8(text[:min(len(text), maxLineBytes)], ""))
 }
 
-// say adds a line to the rollout's log.
-func (d *deployer) say(format string, args ...any) {
+// sayf adds a line to the rollout's log.
+func (d *deployer) sayf(format string, args ...any) {
 	d.course.write(logBytes, entry{At: d.now, Line: "--> " + fmt.Sprintf(format, args...)})
 }
 
-// remark adds one of the lesser lines, of which a large rollout has too many to keep.
-func (d *deployer) remark(format string, args ...any) {
+// remarkf adds one of the lesser lines, of which a large rollout has too many to keep.
+func (d *deployer) remarkf(format string, args ...any) {
 	d.course.write(remarkBytes, entry{At: d.now, Line: "    " + fmt.Sprintf(format, args...)})
 }
 
@@ -145,7 +145,7 @@ func (d *deployer) explainWait(hindrance string) {
 	d.note(RolloutProgressed)
 
 	before := len(d.course.Log)
-	d.remark("Waiting: %s", hindrance)
+	d.remarkf("Waiting: %s", hindrance)
 
 	// The output of a pod that has yet to start belongs after this line. A follower would pass it by if it came before.
 	if log := d.course.Log; before > 0 && len(log) > before {

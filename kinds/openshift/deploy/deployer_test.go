@@ -47,7 +47,7 @@ func TestARollingUpdateKeepsItsBoundsAndItsPeriod(t *testing.T) {
 	c.has("web-1 Complete 0 shop:1", "web-2 Complete 4 shop:2")
 	c.shows(web, "status.replicas", "4", "status.readyReplicas", "4", "status.unavailableReplicas", "0",
 		progress+"reason", "NewReplicationControllerAvailable")
-	c.says(2, "--> Rolling web-2 out to 4 pods (keep 4 available, have no more than 5)",
+	c.says("--> Rolling web-2 out to 4 pods (keep 4 available, have no more than 5)",
 		"Scaling web-2 up to 1", "Scaling web-1 down to 3", "Scaling web-2 up to 2", "Scaling web-1 down to 2",
 		"Scaling web-2 up to 3", "Scaling web-1 down to 1", "Scaling web-2 up to 4", "Scaling web-1 down to 0", "--> Success")
 
@@ -202,7 +202,7 @@ func TestATimeoutSaysWhatThePodsLack(t *testing.T) {
 
 	c.Now = c.due
 	c.decide()
-	c.says(2, "--> Rolling web-2 out to 2 pods (keep 2 available, have no more than 3)", "Scaling web-2 up to 1", "Waiting: cannot pull",
+	c.says("--> Rolling web-2 out to 2 pods (keep 2 available, have no more than 3)", "Scaling web-2 up to 1", "Waiting: cannot pull",
 		"--> Failed: no progress for 600 seconds while replacing the pods: backing off --> Success; returning to web-1")
 }
 

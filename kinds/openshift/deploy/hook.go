@@ -43,7 +43,7 @@ func (d *deployer) runHook(role task.Role) (done bool, err error) {
 	if hook.ExecNewPod == nil {
 		done, err = d.tagImages(hook.TagImages)
 	} else if done, err = d.runTask(task.Request{Role: role}, "Running hook pod"); done {
-		d.say("%s: Success", d.course.Stage)
+		d.sayf("%s: Success", d.course.Stage)
 	}
 
 	if err == nil {
@@ -54,13 +54,13 @@ func (d *deployer) runHook(role task.Role) (done bool, err error) {
 
 	switch hook.FailurePolicy {
 	case appsv1.LifecycleHookFailurePolicyIgnore:
-		d.say("%s: Failed, which its policy ignores: %v", d.course.Stage, err)
+		d.sayf("%s: Failed, which its policy ignores: %v", d.course.Stage, err)
 
 		return true, nil
 	case appsv1.LifecycleHookFailurePolicyRetry:
 		wait := min(int64(firstBackOff)<<min(d.course.Failures, doublings), lastBackOff)
 		d.course.Failures, d.course.NotBefore = d.course.Failures+1, d.now.plus(wait)
-		d.say("%s: Failed, and will be tried again in %d seconds: %v", d.course.Stage, wait, err)
+		d.sayf("%s: Failed, and will be tried again in %d seconds: %v", d.course.Stage, wait, err)
 
 		return false, nil
 	default:
@@ -165,7 +165,7 @@ func (d *deployer) tagImages(hooks []appsv1.TagImageHook) (done bool, err error)
 		}
 
 		for _, tag := range streams[stream] {
-			d.say("%s: Tagged %q into %s/%s:%s", d.course.Stage, tag.From.Name, stream.Namespace, stream.Name, tag.Name)
+			d.sayf("%s: Tagged %q into %s/%s:%s", d.course.Stage, tag.From.Name, stream.Namespace, stream.Name, tag.Name)
 		}
 	}
 

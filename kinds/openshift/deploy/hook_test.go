@@ -42,17 +42,17 @@ func TestRecreateRunsEachHookInItsPlace(t *testing.T) {
 	c.run(time.Hour) // a hook has no timeout
 	c.has("web-1 Complete 3 shop:1", "web-2 Running 0 shop:2")
 
-	c.finish(2, "web-2-hook-pre", succeeded)
+	c.finish("web-2-hook-pre", succeeded)
 	c.wants(2, "") // the old pods are still terminating
 
 	c.lingering = false
 	c.run(0)
 	c.has("web-1 Complete 0 shop:1", "web-2 Running 0 shop:2")
-	c.finish(2, "web-2-hook-mid", succeeded)
+	c.finish("web-2-hook-mid", succeeded)
 	c.has("web-1 Complete 0 shop:1", "web-2 Running 3 shop:2")
-	c.finish(2, "web-2-hook-post", succeeded)
+	c.finish("web-2-hook-post", succeeded)
 	c.has("web-1 Complete 0 shop:1", "web-2 Complete 3 shop:2")
-	c.says(2,
+	c.says(
 		"--> pre: Running hook pod web-2-hook-pre ...", "[log.web-2-hook-pre]", "--> pre: Success",
 		"--> Scaling web-1 down to zero",
 		"--> mid: Running hook pod web-2-hook-mid ...", "[log.web-2-hook-mid]", "--> mid: Success",
@@ -63,19 +63,19 @@ func TestRecreateRunsEachHookInItsPlace(t *testing.T) {
 func TestAnAbortedPostHookGoesBackAndARetryHasANewPod(t *testing.T) {
 	c := second(t, `{"rollingParams":{"post":`+podHook("Abort")+`}}`)
 	c.keepsWithin(2, 3)
-	c.finish(2, "web-2-hook-post", failed)
+	c.finish("web-2-hook-post", failed)
 	c.failedBecause("the post hook failed: exit code 3")
 	c.has("web-1 Complete 2 shop:1", "web-2 Failed 0 shop:2")
 
 	c.retry(2)
 	c.run(time.Minute)
-	c.finish(2, "web-2-hook-post-2", succeeded)
+	c.finish("web-2-hook-post-2", succeeded)
 	c.has("web-1 Complete 0 shop:1", "web-2 Complete 2 shop:2")
 }
 
 func TestAnIgnoredFailureLetsTheRolloutGoOn(t *testing.T) {
 	c := second(t, `{"rollingParams":{"pre":`+podHook("Ignore")+`}}`)
-	c.finish(2, "web-2-hook-pre", failed)
+	c.finish("web-2-hook-pre", failed)
 	c.run(time.Minute)
 	c.has("web-1 Complete 0 shop:1", "web-2 Complete 2 shop:2")
 }
@@ -84,9 +84,9 @@ func TestARetriedHookBacksOffUntilTheDeadline(t *testing.T) {
 	c := second(t, `{"activeDeadlineSeconds":3600,"rollingParams":{"pre":`+podHook("Retry")+`}}`)
 	name := "web-2-hook-pre"
 
-	for attempt, wait := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
-		c.finish(2, name, failed)
-		c.run((wait - 1) * time.Second)
+	for attempt, seconds := range []int{10, 20, 40, 80, 160, 300, 300} {
+		c.finish(name, failed)
+		c.run(time.Duration(seconds-1) * time.Second)
 		c.wants(2, "")
 		c.run(time.Second)
 
@@ -105,7 +105,7 @@ func TestTheLogSaysWhyAHookHasNotStarted(t *testing.T) {
 	task.Record(rc, "web-2-hook-pre", task.Progress{Phase: corev1.PodPending, Message: "cannot pull"})
 	c.putStatus(rc)
 	c.run(time.Hour)
-	c.says(2, "--> pre: Running hook pod web-2-hook-pre ...", "Waiting: cannot pull", "[log.web-2-hook-pre]")
+	c.says("--> pre: Running hook pod web-2-hook-pre ...", "Waiting: cannot pull", "[log.web-2-hook-pre]")
 
 	c.run(5 * time.Hour)
 	c.failedBecause("still running the pre hook at the deadline of 21600 seconds: cannot pull")
@@ -124,12 +124,12 @@ func TestAHookOnAMissingContainerFails(t *testing.T) {
 }
 
 func tagHook(namespace string, tags ...string) string {
-	hook := `{"failurePolicy":"Abort","tagImages":[`
+	images := make([]string, 0, len(tags))
 	for _, tag := range tags {
-		hook += fmt.Sprintf(`{"to":{"kind":"ImageStreamTag","namespace":%q,"name":"app:%s"}},`, namespace, tag)
+		images = append(images, fmt.Sprintf(`{"to":{"kind":"ImageStreamTag","namespace":%q,"name":"app:%s"}}`, namespace, tag))
 	}
 
-	return hook[:len(hook)-1] + "]}"
+	return `{"failurePolicy":"Abort","tagImages":[` + strings.Join(images, ",") + "]}"
 }
 
 func TestHooksTagImages(t *testing.T) {
@@ -194,7 +194,7 @@ func TestACustomDeployerHasTheScaleWhileItRuns(t *testing.T) {
 		c.shows(web, "status.replicas", "2", "status.updatedReplicas", "1")
 
 		c.keepsWithin(2, 4)
-		c.finish(2, "web-2-deploy", phase)
+		c.finish("web-2-deploy", phase)
 		c.has(want...)
 
 		if task.IsLent(c.read("web-1")) || task.IsLent(c.read("web-2")) {

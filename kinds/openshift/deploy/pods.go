@@ -86,7 +86,9 @@ func (h history) sum(count func(*version) int64) (total int64) {
 }
 
 // toCount makes a sum fit in the API's counts.
-func toCount(sum int64) int32 { return int32(min(max(sum, 0), math.MaxInt32)) }
+func toCount(sum int64) int32 {
+	return int32(min(max(sum, 0), math.MaxInt32)) //nolint:gosec // it has just been bounded
+}
 
 // countPods sets a config's counts from its controllers', and returns its Available condition.
 func countPods(config *appsv1.DeploymentConfig, versions history) appsv1.DeploymentCondition {

@@ -9,7 +9,7 @@ func (d *deployer) stopOld() (done bool) {
 
 	for _, v := range d.versions {
 		if v.replicas > 0 {
-			d.say("Scaling %s down to zero", v.name())
+			d.sayf("Scaling %s down to zero", v.name())
 			v.scale(0)
 			d.note(RolloutProgressed)
 		}
@@ -30,7 +30,7 @@ func (d *deployer) startNew() (done bool) {
 	}
 
 	if d.replicas != size {
-		d.say("Scaling %s to %d%s", d.name(), size, purpose)
+		d.sayf("Scaling %s to %d%s", d.name(), size, purpose)
 		d.scale(size)
 		d.course.Since = d.now
 	}

@@ -92,7 +92,8 @@ func (d *deployer) roll() (done bool) {
 	}
 
 	if d.course.NotBefore == 0 {
-		d.say("Rolling %s out to %d pods (keep %d available, have no more than %d)", d.name(), pace.size, pace.floor, pace.ceiling)
+		d.sayf("Rolling %s out to %d pods (keep %d available, have no more than %d)",
+			d.name(), pace.size, pace.floor, pace.ceiling)
 		d.course.NotBefore = d.now
 		d.note(RolloutProgressed)
 	}
@@ -146,9 +147,9 @@ func (d *deployer) tellMoves() (moved bool) {
 	for _, v := range slices.Backward(d.versions) {
 		switch {
 		case v.replicas > v.stored:
-			d.remark("Scaling %s up to %d", v.name(), v.replicas)
+			d.remarkf("Scaling %s up to %d", v.name(), v.replicas)
 		case v.replicas < v.stored:
-			d.remark("Scaling %s down to %d", v.name(), v.replicas)
+			d.remarkf("Scaling %s down to %d", v.name(), v.replicas)
 		default:
 			continue
 		}

@@ -89,9 +89,10 @@ func repositoryProgress(stream *imagev1.ImageStream) Occasion {
 }
 
 // Occasions returns those on which a stream has something to import.
-func Occasions(record *kinds.Record) (occasions []Occasion) {
+func Occasions(record *kinds.Record) []Occasion {
 	stream := kinds.Parsed[imagev1.ImageStream](record)
-	occasions = []Occasion{repositoryProgress(stream)}
+	occasions := make([]Occasion, 0, 1+len(stream.Spec.Tags))
+	occasions = append(occasions, repositoryProgress(stream))
 
 	for i := range stream.Spec.Tags {
 		occasions = append(occasions, tagProgress(stream, &stream.Spec.Tags[i]))

@@ -60,7 +60,7 @@ func (c client) plan(body string) *image.Errand {
 	c.t.Helper()
 
 	errand := &image.Errand{}
-	if err := json.Unmarshal(c.expect("ok", "POST imagestreamimports", body).Outcome.Preview, errand); err != nil {
+	if err := json.Unmarshal(c.expect("ok", "POST imagestreamimports", body).Preview, errand); err != nil {
 		c.t.Fatal(err)
 	}
 
@@ -86,7 +86,7 @@ func (c client) record(want string, errand *image.Errand, from shelf) gjson.Resu
 		c.t.Fatalf("the import is %s (%v), want %s", got, result.Err, want)
 	}
 
-	return gjson.ParseBytes(result.Outcome.Preview)
+	return gjson.ParseBytes(result.Preview)
 }
 
 func importOf(stream, from string) string {

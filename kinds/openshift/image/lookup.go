@@ -152,7 +152,8 @@ func refusalOf(reader kinds.Reader, project, pullSpec string) *metav1.Status {
 	}
 
 	stream, isOurs := StreamAt(reader, pullSpec)
-	if !isOurs || isOpenTo(reader, project, stream) || !reader.Subject().System && AuthorizeUse(reader, project, stream) == nil {
+	if !isOurs || isOpenTo(reader, project, stream) ||
+		!reader.Subject().System && AuthorizeUse(reader, project, stream) == nil {
 		return nil
 	}
 

@@ -152,7 +152,9 @@ func validateTag(path *field.Path, stream *imagev1.ImageStream, tag *imagev1.Tag
 			field.Invalid(path.Child("importPolicy", "scheduled"), true, "only a tag from a DockerImage can be scheduled")))
 }
 
-func validatePolicies(path *field.Path, imports imagev1.TagImportPolicy, references imagev1.TagReferencePolicy) field.ErrorList {
+func validatePolicies(
+	path *field.Path, imports imagev1.TagImportPolicy, references imagev1.TagReferencePolicy,
+) field.ErrorList {
 	return append(
 		typed.OneOf(path.Child("referencePolicy", "type"), references.Type,
 			imagev1.SourceTagReferencePolicy, imagev1.LocalTagReferencePolicy),

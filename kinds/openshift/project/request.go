@@ -27,7 +27,7 @@ func requestKind() *kinds.Kind {
 	}
 }
 
-// grant creates a project, its bindings and its accounts as one command, so that there is no moment at which it has no admin.
+// grant creates a project, its bindings and its accounts as one command, so that it is never without an admin.
 func grant(tx kinds.Transaction, kind *kinds.Kind) error {
 	input, err := tx.Input(kind)
 	if err != nil {

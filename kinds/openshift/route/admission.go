@@ -67,8 +67,8 @@ func admit(tx kinds.Transaction, record *kinds.Record) error {
 		return nil
 	}
 
-	route.Status.Ingress = append(entries, slices.DeleteFunc(route.Status.Ingress,
-		func(entry routev1.RouteIngress) bool { return entry.RouterName == attachment.RouterName })...)
+	route.Status.Ingress = slices.Concat(entries, slices.DeleteFunc(route.Status.Ingress,
+		func(entry routev1.RouteIngress) bool { return entry.RouterName == attachment.RouterName }))
 
 	kind := tx.Registry().Must(Routes)
 
@@ -111,9 +111,9 @@ func (c *claim) conflict(view kinds.View) string {
 
 	switch foreign := len(holders) == 0 || holders[0].key.Namespace != c.key.Namespace; {
 	case foreign && c.isWildcard:
-		return fmt.Sprintf("an older route of another project has a host in *.%s", c.domain)
+		return "an older route of another project has a host in *." + c.domain
 	case foreign:
-		return fmt.Sprintf("an older route of another project has the host %s", c.host)
+		return "an older route of another project has the host " + c.host
 	}
 
 	first := holders[slices.IndexFunc(holders, func(other *claim) bool {

@@ -103,7 +103,7 @@ func TestEveryReferenceIsANeed(t *testing.T) {
 		"envFrom: [{secretRef: {name: a}}, {configMapRef: {name: b}}], env: [{name: X, valueFrom: {secretKeyRef: {name: c, key: k}}}]",
 		"volumes: [{name: v, projected: {sources: [{secret: {name: d}}]}}, {name: w, secret: {secretName: lent}}]")
 
-	var got []string
+	got := make([]string, 0, len(made.needs))
 	for _, need := range made.needs {
 		got = append(got, fmt.Sprint(need.key.Name, " ", need.isPrivate))
 	}

@@ -83,7 +83,7 @@ func (c *cargo) backend(spec *routev1.RouteSpec) (backend *networkingv1.IngressS
 
 	record := c.get(attachment.Services, name)
 	if record == nil {
-		return nil, fmt.Sprintf("the project has no Service %s", name)
+		return nil, "the project has no Service " + name
 	}
 
 	service := kinds.Parsed[corev1.Service](record)
@@ -119,7 +119,7 @@ func (c *cargo) certify(source *routev1.Route, spec *networkingv1.IngressSpec, m
 		name = tls.ExternalCertificate.Name
 	case tls.Key != "":
 		if name = source.Name + certificateSuffix; c.get(attachment.Secrets, name) != nil {
-			made.refuse(attachment.Refused, fmt.Sprintf("its certificate needs the name of the project's Secret %s", name))
+			made.refuse(attachment.Refused, "its certificate needs the name of the project's Secret "+name)
 
 			return nil
 		}

@@ -39,8 +39,8 @@ func (o onlyFormat) SupportedMediaTypes() []runtime.SerializerInfo {
 	return []runtime.SerializerInfo{o.format}
 }
 
-// codec reads and writes objects in one pass, where client-go's serializer takes up to eight for an event of a watch. It leaves
-// lists, options and refusals to that one.
+// codec reads and writes objects in one pass, where client-go's serializer takes up to eight for an event of a watch.
+// It leaves lists, options and refusals to that one.
 type codec struct{ runtime.Serializer }
 
 func (c codec) Encode(value runtime.Object, to io.Writer) error {

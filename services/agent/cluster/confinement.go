@@ -155,7 +155,8 @@ func (c *Cluster) noteAllowed(key manifest.Key) {
 	}
 }
 
-// isHomeless reports whether an object's namespace does not exist, for credentials that would be refused rather than told so.
+// isHomeless reports whether an object's namespace does not exist, for credentials that would be refused rather than
+// told so.
 func (c *Cluster) isHomeless(key manifest.Key) bool {
 	c.feeding.Lock()
 	confined := c.confined.refused[key.GroupKind]

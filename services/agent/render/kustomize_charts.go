@@ -69,8 +69,9 @@ func (k *kustomizeFiles) inflate(folder, home string, chart *types.HelmChart) (_
 	given := cmp.Or(job.Source.Kustomize, &message.Kustomize{})
 	options := &message.Helm{
 		ReleaseName: cmp.Or(chart.ReleaseName, "release-name"), Namespace: chart.Namespace,
-		KubeVersion: cmp.Or(given.KubeVersion, chart.KubeVersion), APIVersions: slices.Concat(given.APIVersions, chart.ApiVersions),
-		SkipCRDs: !chart.IncludeCRDs, SkipTests: chart.SkipTests,
+		KubeVersion: cmp.Or(given.KubeVersion, chart.KubeVersion),
+		APIVersions: slices.Concat(given.APIVersions, chart.ApiVersions),
+		SkipCRDs:    !chart.IncludeCRDs, SkipTests: chart.SkipTests,
 	}
 
 	err = own.template(k.ctx, values, options)

@@ -36,8 +36,8 @@ func TestAKustomizationInflatesItsCharts(t *testing.T) {
 	})
 
 	b.expect("#.data.all", `["shop file inline more 3"]`, "path: pulled")
-	b.expect("#.data.all", `["shop file file inline 3"]`, "path: merge")
-	b.expect("#.data.all", `["shop chart inline inline 3"]`, "path: replace")
+	b.expect("#.data.all", `["shop file file inline 3"]`, "path: merge")      //nolint:dupword // Two values have one source.
+	b.expect("#.data.all", `["shop chart inline inline 3"]`, "path: replace") //nolint:dupword // Two values have one source.
 	b.expectNames("my-one my-hook", "path: overlay")
 	b.expectError("outside the repository", "path: upward")
 

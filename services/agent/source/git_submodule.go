@@ -98,7 +98,9 @@ func (a *assembly) name() string {
 	return filesPrefix + digestOf(names...)
 }
 
-func (a *assembly) add(ctx context.Context, at string, access Access, src *message.Source, resolved string) (*folder, error) {
+func (a *assembly) add(
+	ctx context.Context, at string, access Access, src *message.Source, resolved string,
+) (*folder, error) {
 	held, err := a.unpack(ctx, access, src, resolved)
 	if err != nil {
 		return nil, err
@@ -141,7 +143,7 @@ func (a *assembly) addSubmodule(ctx context.Context, at, parent, written, commit
 	if err != nil {
 		a.refusals[at] = err
 
-		return nil
+		return nil //nolint:nilerr // the refusal is kept for whoever reads from this submodule
 	}
 
 	a.urls = append(a.urls, url)

@@ -26,7 +26,9 @@ const patience = 35 * time.Second
 var errUnreadable = apierrors.NewServiceUnavailable("the builder's answer cannot be read")
 
 // Complete takes an import from the result of its create, which has only checked it, to the reply.
-func Complete(call *pipeline.Call, kind *kinds.Kind, options events.Options, checked pipeline.Result) (pipeline.Result, error) {
+func Complete(
+	call *pipeline.Call, kind *kinds.Kind, options events.Options, checked pipeline.Result,
+) (pipeline.Result, error) {
 	errand := &image.Errand{}
 	if err := json.Unmarshal(checked.Records[0].JSON, errand); err != nil {
 		return checked, fmt.Errorf("read the errand of an import: %w", err)

@@ -58,9 +58,9 @@ func (s *scene) startBuilder(at *servicetest.Gateway) {
 	})
 }
 
-func (s *scene) request(tag string, store bool) string {
-	return fmt.Sprintf(`{"metadata":{"name":"app"},"spec":{"import":%v,"images":[{"from":{"kind":"DockerImage","name":"%s/%s"}}]},
-"status":{"images":[{"image":{"metadata":{"name":"forged"},"dockerImageReference":"forged"}}]}}`, store, s.registry.Host, tag)
+func (s *scene) request(store bool) string {
+	return fmt.Sprintf(`{"metadata":{"name":"app"},"spec":{"import":%v,"images":[{"from":{"kind":"DockerImage","name":"%s/team/app:1"}}]},
+"status":{"images":[{"image":{"metadata":{"name":"forged"},"dockerImageReference":"forged"}}]}}`, store, s.registry.Host)
 }
 
 // follow creates the stream "app", whose tag "base" is from an image in the registry.
@@ -80,7 +80,7 @@ func TestAClientsImportTakesABuilderAndOneCommand(t *testing.T) {
 	s := newScene(t)
 	digest, post := s.registry.Push("team/app:1", "1"), "POST "+images+"/imagestreamimports"
 
-	if refusal := s.Expect(t, http.StatusServiceUnavailable, post, s.request("team/app:1", true)); !strings.Contains(
+	if refusal := s.Expect(t, http.StatusServiceUnavailable, post, s.request(true)); !strings.Contains(
 		refusal.Body, "no builder is running") {
 		t.Errorf("without a builder: %s", refusal.Body)
 	}
@@ -89,11 +89,11 @@ func TestAClientsImportTakesABuilderAndOneCommand(t *testing.T) {
 	before := s.Latest(t).Position
 
 	for _, attempt := range [][2]string{
-		{post, s.request("team/app:1", false)},
-		{post + "?dryRun=All", s.request("team/app:1", true)},
-		{"POST /oapi/v1/namespaces/default/imagestreamimports", s.request("team/app:1", false)},
-		{post, s.request("team/app:1", true)},
-		{post, s.request("team/app:1", true)},
+		{post, s.request(false)},
+		{post + "?dryRun=All", s.request(true)},
+		{"POST /oapi/v1/namespaces/default/imagestreamimports", s.request(false)},
+		{post, s.request(true)},
+		{post, s.request(true)},
 	} {
 		reply := s.Expect(t, http.StatusCreated, attempt[0], attempt[1])
 		if reply.Get("status.images.0.image.metadata.name") != digest || strings.Contains(reply.Body, "forged") {
@@ -102,7 +102,7 @@ func TestAClientsImportTakesABuilderAndOneCommand(t *testing.T) {
 	}
 
 	written := s.Events(t, before)
-	if len(written) != 3 || written[2].Key.Resource != image.Streams || written[2].Actor.Name != "admin" ||
+	if len(written) != 3 || written[2].Resource != image.Streams || written[2].Actor.Name != "admin" ||
 		written[0].Command != written[2].Command {
 		t.Errorf("the log has %d events, want an image, its description and the stream in one command", len(written))
 	}

@@ -41,7 +41,8 @@ var (
 // record the same thing once.
 func Run(ctx context.Context, with Config) {
 	name := rand.Text()
-	leader := &leader{Config: with, leases: lease.NewTable(with.Log), own: lease.Lease{Namespace: seat, Holder: name, Line: name}}
+	own := lease.Lease{Namespace: seat, Holder: name, Line: name}
+	leader := &leader{Config: with, leases: lease.NewTable(with.Log), own: own}
 
 	for ctx.Err() == nil {
 		changed := with.Builders.Changed()

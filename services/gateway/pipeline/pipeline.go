@@ -99,7 +99,10 @@ func (p *Pipeline) HandleAnonymous(handle func(*Call) error) echo.HandlerFunc {
 
 func (p *Pipeline) handle(admit, handle func(*Call) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		call := &Call{Context: c, Store: p.Store, Serves: p.Serves, Ask: p.Ask, AskBuilder: p.AskBuilder, bus: p.Bus, ticket: ticketOf(c)}
+		call := &Call{
+			Context: c, Store: p.Store, Serves: p.Serves, Ask: p.Ask, AskBuilder: p.AskBuilder,
+			bus: p.Bus, ticket: ticketOf(c),
+		}
 
 		err := admit(call)
 		if err == nil {

@@ -42,8 +42,9 @@ func (s *scene) runs(version int, others ...int) {
 // started checks every pod that has run, in order. A controller's are named after it.
 func (s *scene) started(want string) {
 	s.Helper()
-	var names []string
-	for _, pod := range s.cluster.Started(s.namespace) {
+	pods := s.cluster.Started(s.namespace)
+	names := make([]string, 0, len(pods))
+	for _, pod := range pods {
 		if names = append(names, pod.Name); pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
 			names[len(names)-1] = pod.OwnerReferences[0].Name
 		}
@@ -86,7 +87,7 @@ func recreatesWithHooks(s *scene) {
 	s.oc("rollout latest dc/web")
 	s.oc("rollout status dc/web", `"web-2" successfully rolled out`)
 	s.runs(2, 1)
-	s.started("web-1-hook-pre web-1-hook-mid web-1 web-1 web-1-hook-post web-2-hook-pre web-2-hook-mid web-2 web-2 web-2-hook-post")
+	s.started("web-1-hook-pre web-1-hook-mid web-1 web-1 web-1-hook-post web-2-hook-pre web-2-hook-mid web-2 web-2 web-2-hook-post") //nolint:dupword // One for each pod.
 	s.oc("logs dc/web", "ran migrate\nexit 0\n", "Scaling web-1 down", "ran false\nexit 1\n", "ran announce\nexit 0\n")
 	s.awaitThere("pods/web-2-hook-post", servers.Gone)
 
@@ -155,7 +156,7 @@ func outlivesAnAgent(s *scene) {
 
 	s.oc("rollout status dc/web", `"web-1" successfully rolled out`)
 	s.runs(1)
-	s.started("web-1-hook-pre web-1 web-1")
+	s.started("web-1-hook-pre web-1 web-1") //nolint:dupword // One for each pod.
 	s.oc("logs dc/web", "web-1-hook-pre ...\nran sleep\nexit 0\n")
 	s.awaitThere("pods/web-1-hook-pre", servers.Gone)
 

@@ -81,7 +81,7 @@ func TestACustomDeployerMayWriteNothingButItsControllersScale(t *testing.T) {
 		spec: {restartPolicy: Never, terminationGracePeriodSeconds: 10, serviceAccountName: web-2-deploy, nodeSelector: {zone: a},
 		containers: [{name: deployment, image: mine, env: [{name: C, value: c}, `+whereabouts+`]}]}}`).Access("shop")
 
-	var rules []string
+	rules := make([]string, 0, len(access.Role.Rules))
 	for _, rule := range access.Role.Rules {
 		rules = append(rules, strings.Join(append(append(rule.Verbs, rule.Resources...), rule.ResourceNames...), " "))
 	}
