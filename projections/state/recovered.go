@@ -10,6 +10,9 @@ func (s *Snapshot) Recovery() *events.Recovery {
 	return s.findRecovery(func(recovery *events.Recovery) bool { return recovery.Position == s.recovered })
 }
 
+// RecoveredAt returns the position of that recovery, or zero.
+func (s *Snapshot) RecoveredAt() events.Position { return s.recovered }
+
 // Lost returns an [events.LostError] for a position that a recovery has jumped over.
 func (s *Snapshot) Lost(position events.Position) error {
 	if position >= s.recovered {

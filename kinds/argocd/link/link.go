@@ -109,6 +109,8 @@ type Update struct {
 	Removed []events.Key    `cbor:",omitempty"`
 	// Through ends the way: the state is now that at this position. Nothing before it may be shown.
 	Through events.Position `cbor:",omitempty"`
+	// Recovered, with Through, is the position of the latest recovery from backup.
+	Recovered events.Position `cbor:",omitempty"`
 }
 
 // Asked is a question that waits for its answer.

@@ -31,7 +31,9 @@ const (
 
 	// sourceAnnotation is the uid that an object has in decklog.
 	sourceAnnotation = "decklog.io/source-uid"
-	maxMessageBytes  = 1000
+	// recoveryAnnotation is the latest recovery from backup that a claim is known to have outlived.
+	recoveryAnnotation = "decklog.io/recovered-at"
+	maxMessageBytes    = 1000
 )
 
 // Why an object is not carried, if it is not [attachment.Refused].
@@ -51,6 +53,8 @@ var (
 type cargo struct {
 	view kinds.View
 	to   *attachment.Attachment
+	// recovered is the position of the latest recovery from backup.
+	recovered events.Position
 }
 
 // item is one object on its way.
@@ -180,6 +184,7 @@ func (c *cargo) vetService(spec *corev1.ServiceSpec) string {
 func (c *cargo) claim(record *kinds.Record) *item {
 	claim := typed.Read[corev1.PersistentVolumeClaim](record)
 	c.relocate(&claim.ObjectMeta)
+	claim.Annotations[recoveryAnnotation] = c.recovered.String()
 
 	made := newItem(record, objectOf("v1", claimKind, claim))
 	made.spares = func(*manifest.Object) bool { return true } // its data goes only when it does
@@ -189,6 +194,12 @@ func (c *cargo) claim(record *kinds.Record) *item {
 	}
 
 	return made
+}
+
+// mayBeForgotten reports whether a cluster's object is a claim from before the latest recovery. Its absence from decklog then
+// need not mean that anyone has deleted it.
+func (c *cargo) mayBeForgotten(live *manifest.Object) bool {
+	return live.GetKind() == claimKind && manifest.Annotation(live, recoveryAnnotation) != c.recovered.String()
 }
 
 func picksVolume(spec *corev1.PersistentVolumeClaimSpec) bool {

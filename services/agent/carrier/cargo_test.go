@@ -33,7 +33,7 @@ func (p project) add(resource, body string) *item {
 	p.Settle()
 
 	to, _ := attachment.Of(p, "shop")
-	items := (&cargo{p, to}).items()
+	items := (&cargo{view: p, to: to}).items()
 
 	return items[slices.IndexFunc(items, func(i *item) bool {
 		return i.record != nil && i.record.Key.Resource == resource && i.record.Key.Name == name

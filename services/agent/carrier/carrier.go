@@ -127,7 +127,7 @@ func (c *Carrier) take(ctx context.Context, clusters *cluster.Pool, project stri
 
 	to := kinds.Parsed[attachment.Attachment](record)
 	t := &turn{
-		Carrier: c, memory: kept, cargo: cargo{view, to}, record: record,
+		Carrier: c, memory: kept, cargo: cargo{view, to, view.RecoveredAt()}, record: record,
 		instance: instancePrefix + project + "/" + to.Spec.ProjectUID,
 	}
 

@@ -156,7 +156,7 @@ func (t *turn) isSuperseded(i *item, live *manifest.Object) bool {
 
 	switch i.key.Kind {
 	case claimKind:
-		return source != "" && source != i.record.UID
+		return source != "" && source != i.record.UID && !t.mayBeForgotten(live)
 	case controllerKind:
 		// Another selector would leave its pods running with no owner, where no member could see or stop them.
 		return source != "" && source != i.record.UID || t.isRevoked(live) ||
@@ -245,12 +245,16 @@ func (t *turn) prune(ctx context.Context, items []*item) error {
 	t.stopFollowing(func(pod string) bool { return !kept[t.key(podKind, pod)] })
 
 	for _, key := range slices.SortedFunc(maps.Keys(t.live), manifest.Key.Compare) {
-		if !kept[key] && key.Namespace == t.to.Spec.Namespace && t.isOurs(t.live[key]) {
+		if !kept[key] && t.mayPrune(t.live[key]) {
 			failures = append(failures, t.remove(ctx, key))
 		}
 	}
 
 	return errors.Join(failures...)
+}
+
+func (t *turn) mayPrune(live *manifest.Object) bool {
+	return t.isOurs(live) && live.GetNamespace() == t.to.Spec.Namespace && !t.mayBeForgotten(live)
 }
 
 // keeps reports whether the project has, or is to have, something at an item's key.

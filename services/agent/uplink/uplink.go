@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/decklog/decklog/events"
-	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/link"
 )
 
@@ -158,7 +157,7 @@ func (c *client) serve(ctx context.Context, act func(context.Context, *Link)) {
 
 // View returns the applications that the agent serves, and the control namespace's Namespace, projects, registrations and
 // argocd-* ConfigMaps, all as of one position. It never changes.
-func (l *Link) View() kinds.View { return l.view.Load() }
+func (l *Link) View() View { return l.view.Load() }
 
 // Holder returns the name that the lease is held under.
 func (l *Link) Holder() string { return l.holder }

@@ -15,9 +15,16 @@ import (
 	"github.com/decklog/decklog/kinds/argocd/link"
 )
 
-// view is the agent's part of the state at one position. It implements [kinds.View].
+// View is the agent's part of the state at one position.
+type View interface {
+	kinds.View
+
+	// RecoveredAt returns the position of the latest recovery from backup, or zero.
+	RecoveredAt() events.Position
+}
+
 type view struct {
-	position events.Position
+	position, recovered events.Position
 	// entries has each object once under no term, and once under each of its own.
 	entries    *btree.BTreeG[entry]
 	superseded chan struct{}
@@ -38,6 +45,8 @@ func isBefore(a, b entry) bool {
 	return cmp.Or(strings.Compare(x.Resource, y.Resource), strings.Compare(x.Namespace, y.Namespace),
 		strings.Compare(x.Name, y.Name)) < 0
 }
+
+func (v *view) RecoveredAt() events.Position { return v.recovered }
 
 // Get implements [kinds.View].
 func (v *view) Get(key events.Key) *kinds.Record {
@@ -129,7 +138,9 @@ func (m *mirror) apply(update *link.Update, shown *view) (*view, []events.Key) {
 
 	m.draft.position, m.changed = update.Through, nil
 
-	return &view{position: update.Through, entries: m.draft.entries.Copy(), superseded: make(chan struct{})}, changed
+	return &view{
+		position: update.Through, recovered: update.Recovered, entries: m.draft.entries.Copy(), superseded: make(chan struct{}),
+	}, changed
 }
 
 // known returns a view's own copy of a record, if it has one. Positions alone do not say so after a restore from backup.

@@ -162,7 +162,7 @@ func (f *feed) tell(ctx context.Context, update link.Update) error {
 		size += len(update.Put[i].JSON)
 	}
 
-	update.Through, f.told = f.at.Position, f.at.Position
+	update.Through, update.Recovered, f.told = f.at.Position, f.at.RecoveredAt(), f.at.Position
 
 	return f.send(ctx, link.Down{Update: &update})
 }
