@@ -26,7 +26,8 @@ func keepHeadroom(bytes uint64) {
 func adjustHeadroom(bytes uint64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(100*bytes/max(live[0].Value.Uint64(), smallestHeap), headroomPercent)))
+	percent := max(100*bytes/max(live[0].Value.Uint64(), smallestHeap), headroomPercent)
+	debug.SetGCPercent(int(percent)) //nolint:gosec // the divisor is in the millions
 
 	// This is garbage at once, so the next collection calls again.
 	runtime.AddCleanup(new(*int), adjustHeadroom, bytes)

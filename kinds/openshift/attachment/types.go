@@ -106,7 +106,7 @@ func (Spec) SwaggerDoc() map[string]string {
 }
 
 // SwaggerDoc is what `kubectl explain` shows.
-func (Allow) SwaggerDoc() map[string]string {
+func (*Allow) SwaggerDoc() map[string]string {
 	return map[string]string{
 		"hostAccess":       "Pods beyond Pod Security's baseline, and volumes that are picked by name or address.",
 		"externalServices": "Services of type NodePort or LoadBalancer, and those with externalIPs.",

@@ -221,17 +221,17 @@ func (c *cluster) keepsWithin(floor, ceiling int32) {
 	}
 }
 
-// wants checks which task a version asks for, if any, and returns it.
-func (c *cluster) wants(number int, name string) (wanted task.Task) {
+// wants checks which task the second version asks for, if any, and returns it.
+func (c *cluster) wants(name string) (wanted task.Task) {
 	c.t.Helper()
 
-	tasks, err := task.Wanted(c.read(controller(number).Name))
+	tasks, err := task.Wanted(c.read(controller(2).Name))
 	if len(tasks) > 0 {
 		wanted = tasks[0]
 	}
 
 	if err != nil || wanted.Name != name {
-		c.t.Fatalf("version %d asks for the task %q (%v), want %q", number, wanted.Name, err, name)
+		c.t.Fatalf("version 2 asks for the task %q (%v), want %q", wanted.Name, err, name)
 	}
 
 	return wanted
@@ -240,7 +240,7 @@ func (c *cluster) wants(number int, name string) (wanted task.Task) {
 // finish ends a task of the second version that must be wanted, and lets no time pass.
 func (c *cluster) finish(name string, phase corev1.PodPhase) {
 	c.t.Helper()
-	c.wants(2, name)
+	c.wants(name)
 
 	rc := c.read(controller(2).Name)
 	task.Record(rc, name, task.Progress{Phase: phase, Message: "exit code 3"})

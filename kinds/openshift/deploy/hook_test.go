@@ -43,7 +43,7 @@ func TestRecreateRunsEachHookInItsPlace(t *testing.T) {
 	c.has("web-1 Complete 3 shop:1", "web-2 Running 0 shop:2")
 
 	c.finish("web-2-hook-pre", succeeded)
-	c.wants(2, "") // the old pods are still terminating
+	c.wants("") // the old pods are still terminating
 
 	c.lingering = false
 	c.run(0)
@@ -87,15 +87,15 @@ func TestARetriedHookBacksOffUntilTheDeadline(t *testing.T) {
 	for attempt, seconds := range []int{10, 20, 40, 80, 160, 300, 300} {
 		c.finish(name, failed)
 		c.run(time.Duration(seconds-1) * time.Second)
-		c.wants(2, "")
+		c.wants("")
 		c.run(time.Second)
 
 		name = fmt.Sprint("web-2-hook-pre-", attempt+2)
 	}
 
-	c.wants(2, name)
+	c.wants(name)
 	c.run(time.Hour)
-	c.wants(2, "")
+	c.wants("")
 	c.failedBecause("still running the pre hook at the deadline of 3600 seconds")
 }
 
@@ -114,7 +114,7 @@ func TestTheLogSaysWhyAHookHasNotStarted(t *testing.T) {
 func TestCancellingStopsAHook(t *testing.T) {
 	c := second(t, `{"rollingParams":{"pre":`+podHook("Retry")+`}}`)
 	c.edit(controller(2), annotate("cancelled", "true"))
-	c.wants(2, "")
+	c.wants("")
 	c.has("web-1 Complete 2 shop:1", "web-2 Failed 0 shop:2")
 }
 
@@ -185,7 +185,7 @@ func TestACustomDeployerHasTheScaleWhileItRuns(t *testing.T) {
 		failed:    {"web-1 Complete 2 shop:1", "web-2 Failed 0 shop:2"},
 	} {
 		c := second(t, `{"type":"Custom","customParams":{"image":"deployer:1"}}`)
-		if scales := c.wants(2, "web-2-deploy").Scales; !slices.Equal(scales, []string{"web-2", "web-1"}) {
+		if scales := c.wants("web-2-deploy").Scales; !slices.Equal(scales, []string{"web-2", "web-1"}) {
 			t.Errorf("it may scale %q", scales)
 		}
 

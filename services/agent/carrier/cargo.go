@@ -196,8 +196,8 @@ func (c *cargo) claim(record *kinds.Record) *item {
 	return made
 }
 
-// mayBeForgotten reports whether a cluster's object is a claim from before the latest recovery. Its absence from decklog then
-// need not mean that anyone has deleted it.
+// mayBeForgotten reports whether a cluster's object is a claim from before the latest recovery. Its absence from decklog
+// then need not mean that anyone has deleted it.
 func (c *cargo) mayBeForgotten(live *manifest.Object) bool {
 	return live.GetKind() == claimKind && manifest.Annotation(live, recoveryAnnotation) != c.recovered.String()
 }

@@ -66,10 +66,10 @@ func (c client) refused(status, code int, text, line, body string, headers ...st
 }
 
 // create and patch go through the Kubernetes API.
-func (c client) create(collection, body string) reply {
+func (c client) create(collection, body string) {
 	c.t.Helper()
 
-	return c.Expect(c.t, http.StatusCreated, "POST "+collection, body)
+	c.Expect(c.t, http.StatusCreated, "POST "+collection, body)
 }
 
 func (c client) patch(path, body string) {

@@ -3,6 +3,7 @@ package delivery
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -165,7 +166,7 @@ func (s *scene) built(stream string, number int) string {
 func (s *scene) rollsOut(config string, version, pods int, image string) {
 	s.Helper()
 	name := fmt.Sprint(config, "-", version)
-	s.await("deploymentconfigs/"+config, fields{"status.latestVersion": fmt.Sprint(version)})
+	s.await("deploymentconfigs/"+config, fields{"status.latestVersion": strconv.Itoa(version)})
 	s.oc.Run("rollout status dc/"+config, fmt.Sprintf("%q successfully rolled out", name))
 
 	list, err := s.cluster.Expect(s.Context(), http.StatusOK,
