@@ -174,3 +174,20 @@ func TestOwnershipIsAsIfWholeObjectsWereCompared(t *testing.T) {
 		}
 	})
 }
+
+func TestOwnersKeepTheirTimesAfterAScaleThatChangedNothing(t *testing.T) {
+	world := newWorld(t)
+	world.Must(world.Create(crates, crate("a").Namespace, "{metadata: {name: a}, spec: {count: 1, marks: {a: b}}}"))
+	world.Must(world.Patch(crate("a"), `{"spec":{"replicas":1}}`, "scale"))
+
+	patched := world.Must(world.Do(events.Command{
+		Action: events.Patch, Target: crate("a"), Options: events.Options{FieldManager: "later"},
+		MediaType: string(types.MergePatchType), Payload: []byte(`{"spec":{"marks":{"c":"d"}}}`),
+	}))
+
+	for _, entry := range patched.GetManagedFields() {
+		if entry.Time == nil {
+			t.Errorf("%s has lost its time", entry.Manager)
+		}
+	}
+}

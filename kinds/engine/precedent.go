@@ -78,14 +78,16 @@ func (t *transaction) precedentFor(model *mergeModel, object, old *kinds.Object)
 func (p precedent) after(old []metav1.ManagedFieldsEntry, now time.Time) []metav1.ManagedFieldsEntry {
 	entries := slices.Clone(p)
 
-	for i := range entries {
-		entry := &entries[i]
-		isItsOwn := func(was metav1.ManagedFieldsEntry) bool { return isSameOwner(was, *entry) }
+	for i, entry := range p {
+		// A write through the scale subresource can leave an owner listed twice, and then the last counts.
+		for _, was := range old {
+			if isSameOwner(was, entry) {
+				entries[i].Time = was.Time
+			}
+		}
 
 		if entry.Time != nil {
-			entry.Time = new(metav1.NewTime(now))
-		} else if j := slices.IndexFunc(old, isItsOwn); j >= 0 {
-			entry.Time = old[j].Time
+			entries[i].Time = new(metav1.NewTime(now))
 		}
 	}
 

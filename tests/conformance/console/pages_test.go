@@ -138,7 +138,8 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 	must(t, err)
 	b := newTab(t)
 	b.open("/console/")
-	b.tabTo("[name=username]")
+	// The browser gives the field its focus only once it has drawn the page.
+	b.do(chromedp.WaitVisible("[name=username]:focus"))
 	b.do(chromedp.KeyEvent(account.Name + kb.Tab + account.Password))
 	b.press(kb.Enter)
 
