@@ -211,6 +211,7 @@ func TestTheDetailsOfASourceListWhatCanBeSet(t *testing.T) {
 		"web/values-prod.yaml": "image: {tag: v2}", "plain/map.yaml": configMap("a", "one"),
 	})
 	l.project("strict", `"sourceRepos":["https://git.example/*"]`)
+	l.await("/api/v1/clusters", "items.0.connectionState.status", "Successful") // so the agent is connected
 
 	details := "POST /api/v1/repositories/" + url.QueryEscape(l.git.URL) + "/appdetails"
 
