@@ -148,12 +148,15 @@ func (s *scene) elsewhere(a *attempt) (kill func()) {
 	s.Helper()
 	told, err := json.Marshal(doomed{s.engine.Host, s.open.Host, s.config.WorkDir, a.Build})
 	must(s.T, err)
-	builder := exec.CommandContext(s.Context(), os.Args[0])
+	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	s.Cleanup(cancel)
+	builder := exec.CommandContext(ctx, os.Args[0])
 	builder.Env, builder.Stderr = append(os.Environ(), doomedVariable+"="+string(told)), os.Stderr
 	output, err := builder.StdoutPipe()
 	must(s.T, err)
 	must(s.T, builder.Start())
-	for lines := bufio.NewScanner(output); lines.Text() != "begun"; {
+	// A hook's shell complains that it has no terminal, and a part of that can come first on the line.
+	for lines := bufio.NewScanner(output); !strings.HasSuffix(lines.Text(), "begun"); {
 		if !lines.Scan() {
 			s.Fatal("the other builder has ended:", builder.Wait())
 		}
