@@ -60,6 +60,11 @@ func endsOf(source string) string {
 		` group by namespace, resource, name order by namespace, resource, name`
 }
 
+// Each walk stops at the first event that it finds, so what lies between the ends costs nothing.
+const endsOfObject = `select first.resource, first.previous, last.position
+	from (select * from (` + walkForward + `)` + byWhomAndWhat + ` limit 1) as first,
+	     (select * from (` + walkBackward + `)` + byWhomAndWhat + ` limit 1) as last`
+
 func scanning(where, forward, backward string) trailStatements {
 	source := scan + where + ` and $3 in ('', resource)`
 
@@ -75,7 +80,7 @@ func scanning(where, forward, backward string) trailStatements {
 var (
 	// A walk yields its events in order. Sorting them would have it go all the way for each page.
 	objectTrail = trailStatements{
-		pageOf(walkForward, ``, `position`), pageOf(walkBackward, ``, `-position`), endsOf(walkForward),
+		pageOf(walkForward, ``, `position`), pageOf(walkBackward, ``, `-position`), endsOfObject,
 		glanceOf(walkBackward, walkStretch),
 	}
 	namespaceTrail = scanning(inNamespace, ` order by namespace, position`, ` order by namespace desc, position desc`)
