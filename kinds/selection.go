@@ -134,7 +134,7 @@ func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 			return
 		}
 
-		for record := range view.Scan(Query{Scope: s.Scope, Term: s.term(), After: after}) {
+		for record := range view.Scan(Query{Scope: s.Scope, Term: s.Term(), After: after}) {
 			if s.Matches(record) && !yield(record) {
 				return
 			}
@@ -142,8 +142,8 @@ func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 	}
 }
 
-// term returns an index entry that every selected object must have, if the selectors imply one.
-func (s *Selection) term() Term {
+// Term returns an index entry that every selected object must have, if the selectors imply one.
+func (s *Selection) Term() Term {
 	for _, requirement := range s.fields.Requirements() {
 		for _, path := range s.kind.Indexed {
 			if value, ok := s.fields.RequiresExactMatch(requirement.Field); ok && value != "" &&

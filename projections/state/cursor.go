@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
@@ -21,6 +22,7 @@ const maxChangesPerRead = 1000
 type Cursor struct {
 	store *Store
 	scope events.Scope
+	focus focus
 	era   int
 	ready chan struct{}
 	// position is guarded by the mutex of [recent], which moves it while the cursor is idle.
@@ -38,6 +40,28 @@ func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Posit
 	cursor.signal()
 
 	return cursor
+}
+
+// focus is the part of a scope that has a name, or else a term. The zero value is all of it.
+type focus struct {
+	name string
+	term kinds.Term
+}
+
+func (f focus) holds(record *kinds.Record) bool {
+	return record != nil && (f.name == "" || f.name == record.Key.Name) && (f.term == "" || slices.Contains(record.Terms, f.term))
+}
+
+// Narrow spares a new cursor the changes of objects that lack a name, or else a term, both before and after. Either may
+// be empty. Thousands of watches with selectors then cost a write only those that it concerns.
+func (c *Cursor) Narrow(name string, term kinds.Term) {
+	if c.focus = (focus{name: name}); name == "" {
+		c.focus.term = term
+	}
+}
+
+func (c *Cursor) concerns(change Change) bool {
+	return c.scope.Contains(change.Record.Key) && (c.focus.holds(change.Record) || c.focus.holds(change.Previous))
 }
 
 // Ready delivers when [Cursor.Next] may have something. Call Next once for each delivery.
@@ -68,7 +92,7 @@ func (c *Cursor) Next(ctx context.Context) ([]Change, error) {
 
 	c.signal()
 
-	return changes, nil
+	return slices.DeleteFunc(changes, func(change Change) bool { return !c.concerns(change) }), nil
 }
 
 // fromMemory returns the next changes, or the span that must be read from the log first.
@@ -93,16 +117,12 @@ func (c *Cursor) fromMemory() (changes []Change, missing *log.Span, err error) {
 			return changes, nil, nil
 		}
 
-		if c.position = change.Record.Position; c.scope.Contains(change.Record.Key) {
+		if c.position = change.Record.Position; c.concerns(change) {
 			changes = append(changes, change)
 		}
 	}
 
-	if recent.idle[c.scope] == nil {
-		recent.idle[c.scope] = map[*Cursor]struct{}{}
-	}
-
-	recent.idle[c.scope][c] = struct{}{}
+	recent.idle.add(c)
 
 	return changes, nil, nil
 }
@@ -124,7 +144,7 @@ func (c *Cursor) Position() events.Position {
 	recent.mutex.Lock()
 	defer recent.mutex.Unlock()
 
-	if _, idle := recent.idle[c.scope][c]; idle {
+	if recent.idle.has(c) {
 		return recent.head
 	}
 
@@ -147,9 +167,7 @@ func (c *Cursor) Close() {
 	recent.mutex.Lock()
 	defer recent.mutex.Unlock()
 
-	if delete(recent.idle[c.scope], c); len(recent.idle[c.scope]) == 0 {
-		delete(recent.idle, c.scope)
-	}
+	recent.idle.remove(c)
 }
 
 // changesInLog returns the first changes of a span.

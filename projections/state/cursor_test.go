@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -19,12 +21,36 @@ type reader struct {
 	*state.Cursor
 
 	scope events.Scope
-	after events.Position
-	seen  []string
+	// name and colour are what it has been narrowed to, if anything.
+	name, colour string
+	after        events.Position
+	seen         []string
 }
 
 func watch(store *state.Store, scope events.Scope, after events.Position) *reader {
 	return &reader{Cursor: store.Watch(store.Current(), scope, after), scope: scope, after: after}
+}
+
+func (r *reader) narrow(t *rapid.T) *reader {
+	switch rapid.IntRange(0, 2).Draw(t, "focus") {
+	case 1:
+		r.name = anyKey.Draw(t, "key").Name
+		r.Narrow(r.name, "")
+	case 2:
+		r.colour = rapid.SampledFrom(colours).Draw(t, "colour")
+		r.Narrow("", kinds.LabelTerm(r.colour, "yes"))
+	}
+
+	return r
+}
+
+func (r *reader) isDue(event events.Event, history []events.Event) bool {
+	hasColour := func(at events.Position) bool {
+		return at != 0 && bytes.Contains(history[at-1].Body, []byte(`"`+r.colour+`"`))
+	}
+
+	return r.scope.Contains(event.Key) && (r.name == "" || r.name == event.Name) &&
+		(r.colour == "" || hasColour(event.Position) || hasColour(event.Previous))
 }
 
 func describeChange(position, previous events.Position, removed bool) string {
@@ -68,7 +94,7 @@ func (r *reader) expect(t rapid.TB, history []events.Event) {
 	var want []string
 
 	for _, event := range history[r.after:r.Position()] {
-		if r.scope.Contains(event.Key) {
+		if r.isDue(event, history) {
 			want = append(want, describeChange(event.Position, event.Previous, event.Type == events.Deleted))
 		}
 	}
@@ -114,7 +140,7 @@ func TestCursorsDeliverEveryChangeOnceAndInOrder(t *testing.T) {
 			"catch up": func(t *rapid.T) { db.latest(t, store) },
 			"watch": func(t *rapid.T) {
 				after := rapid.Int64Range(0, int64(store.Current().Position)).Draw(t, "after")
-				readers = append(readers, watch(store, anyScope.Draw(t, "scope"), events.Position(after)))
+				readers = append(readers, watch(store, anyScope.Draw(t, "scope"), events.Position(after)).narrow(t))
 			},
 			"read": func(t *rapid.T) { readers[rapid.IntRange(0, len(readers)-1).Draw(t, "reader")].step(t.Context(), t) },
 			"": func(t *rapid.T) {
@@ -130,6 +156,33 @@ func TestCursorsDeliverEveryChangeOnceAndInOrder(t *testing.T) {
 			reader.finish(t.Context(), t, history)
 		}
 	})
+}
+
+func TestANarrowedCursorSleepsThroughOtherObjects(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+	red := watch(db.writer, events.Scope{Resource: "a"}, 0)
+	red.colour = "red"
+	red.Narrow("", kinds.LabelTerm("red", "yes"))
+	red.step(t.Context(), t)
+
+	key := events.Key{Resource: "a", Name: "x"}
+
+	var history []events.Event
+
+	for _, step := range []struct {
+		colour string
+		wakes  bool
+	}{{"tan", false}, {"red", true}, {"tan", true}, {"reddish", false}} {
+		history = append(history, db.commit(t, []write{{Key: key, Colours: []string{step.colour}}})...)
+
+		if woken := red.step(t.Context(), t); woken != step.wakes {
+			t.Errorf("turning %s woke the cursor: %t", step.colour, woken)
+		}
+	}
+
+	red.finish(t.Context(), t, history)
 }
 
 func TestSlowCursorFallsBackOnTheLog(t *testing.T) {

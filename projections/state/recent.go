@@ -24,8 +24,7 @@ type recent struct {
 	floor, head events.Position
 	// bytes is the size of the bodies that nothing but changes keeps alive.
 	bytes int
-	// idle cursors have read everything in their scope.
-	idle map[events.Scope]map[*Cursor]struct{}
+	idle  idlers
 }
 
 func (c Change) supersededBytes() (size int) {
@@ -50,25 +49,15 @@ func (r *recent) restart(head events.Position) int {
 
 // forget leaves cursors to read from the log whatever they lack up to a position.
 func (r *recent) forget(head events.Position) {
-	for scope := range r.idle {
-		r.wake(scope)
-	}
-
-	r.changes, r.floor, r.head, r.bytes = nil, head, head, 0
-	r.idle = map[events.Scope]map[*Cursor]struct{}{}
+	r.idle.wakeAll(r.head)
+	r.changes, r.floor, r.head, r.bytes, r.idle = nil, head, head, 0, idlers{}
 }
 
 func (r *recent) add(changes []Change) {
 	var erased events.Position
 
 	for _, change := range changes {
-		if key := change.Record.Key; len(r.idle) > 0 {
-			r.wake(events.Scope{})
-			r.wake(events.Scope{Resource: key.Resource})
-			r.wake(events.Scope{Namespace: key.Namespace})
-			r.wake(events.Scope{Resource: key.Resource, Namespace: key.Namespace})
-		}
-
+		r.idle.wakeFor(change, r.head)
 		r.changes, r.head = append(r.changes, change), change.Record.Position
 		r.bytes += change.supersededBytes()
 		erased = max(erased, r.lastErased(change))
@@ -80,17 +69,6 @@ func (r *recent) add(changes []Change) {
 		r.changes[0] = Change{}
 		r.changes = r.changes[1:]
 	}
-}
-
-// wake moves a scope's idle cursors up to the head, since nothing before it concerned them. That is why a quiet
-// watch costs nothing while others are busy, and never falls out of memory.
-func (r *recent) wake(scope events.Scope) {
-	for cursor := range r.idle[scope] {
-		cursor.position = r.head
-		cursor.signal()
-	}
-
-	delete(r.idle, scope)
 }
 
 // after returns the changes above a position.

@@ -83,12 +83,7 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 		return err
 	}
 
-	scope := w.selection.Scope
-	if w.kind.Virtual != nil {
-		scope = events.Scope{}
-	}
-
-	cursor := w.Store.Watch(w.Snapshot, scope, version)
+	cursor := w.cursorAfter(version)
 	defer cursor.Close()
 
 	if withState {
@@ -108,6 +103,18 @@ func (w *watcher) run(ctx context.Context, version events.Position) error {
 
 	// A client resumes a watch that ends without an error, and after a rewind it must not.
 	return cursor.Err()
+}
+
+func (w *watcher) cursorAfter(version events.Position) *state.Cursor {
+	// A view's objects follow from others, which the selectors say nothing of.
+	if w.kind.Virtual != nil {
+		return w.Store.Watch(w.Snapshot, events.Scope{}, version)
+	}
+
+	cursor := w.Store.Watch(w.Snapshot, w.selection.Scope, version)
+	cursor.Narrow(w.selection.Name(), w.selection.Term())
+
+	return cursor
 }
 
 func (w *watcher) sendState(ctx context.Context) error {
