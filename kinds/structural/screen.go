@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
 
 	"github.com/decklog/decklog/kinds/document"
 )
@@ -11,8 +12,8 @@ import (
 // screen recognises values that plainly need no pruning, or are plainly valid, without allocating. Nearly all
 // are, and the libraries that prune and validate take many times as long to find that out.
 //
-// It only ever says yes or "ask the library". Every refusal, and every keyword beyond type and required, is
-// the library's.
+// It only ever says yes or "ask the library". Every refusal, and every keyword beyond type, required and the
+// format of a time, is the library's.
 type screen struct {
 	typeName string
 	fields   map[string]*screen
@@ -20,12 +21,14 @@ type screen struct {
 	values, items *screen
 	required      []string
 	keepsUnknown  bool
+	isTime        bool
 	// constraints is set if the schema has any other keyword here.
 	constraints func() (validator, error)
 }
 
 func newScreen(props *apiextensions.JSONSchemaProps) *screen {
 	result := &screen{typeName: props.Type, required: props.Required, fields: map[string]*screen{}}
+	result.isTime = props.Type == "string" && props.Format == "date-time"
 
 	for name, field := range props.Properties {
 		result.fields[name] = newScreen(&field)
@@ -63,7 +66,7 @@ func (s *screen) hasConstraints(rest apiextensions.JSONSchemaProps) bool {
 		rest.AdditionalProperties = nil
 	}
 
-	if s.typeName == "integer" && rest.Format == "int64" {
+	if s.isTime || s.typeName == "integer" && rest.Format == "int64" {
 		rest.Format = ""
 	}
 
@@ -100,7 +103,7 @@ func (s *screen) isValid(value document.Value) bool {
 
 	switch value := value.(type) {
 	case string:
-		return s.typeName == "string"
+		return s.typeName == "string" && (!s.isTime || strfmt.IsDateTime(value))
 	case bool:
 		return s.typeName == "boolean"
 	case int64:

@@ -58,7 +58,9 @@ func drawObject(t *rapid.T, depth int) props {
 }
 
 func values(depth int) *rapid.Generator[document.Value] {
-	leaves := rapid.SampledFrom([]document.Value{nil, "", "long", true, int64(1), int64(1 << 40), 0.5})
+	leaves := rapid.SampledFrom([]document.Value{
+		nil, "", "long", "2026-01-02T03:04:05Z", "2026-01-02T25:04:05Z", true, int64(1), int64(1 << 40), 0.5,
+	})
 	if depth == 0 {
 		return leaves
 	}

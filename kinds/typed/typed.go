@@ -45,12 +45,14 @@ type Rules[T any] struct {
 // Schema applies [Rules] to objects.
 type Schema[T any, P Pointer[T]] struct {
 	rules     Rules[T]
+	empty     func() kinds.Content
 	mergeType func() (mergetypes.ParseableType, error)
 }
 
 // New returns the schema of T.
 func New[T any, P Pointer[T]](rules Rules[T]) *Schema[T, P] {
 	schema := &Schema[T, P]{rules: rules}
+	schema.empty = sync.OnceValue(func() kinds.Content { return Object[T, P](new(T)).Content })
 	schema.mergeType = sync.OnceValues(schema.findMergeType)
 
 	return schema
@@ -60,14 +62,7 @@ func New[T any, P Pointer[T]](rules Rules[T]) *Schema[T, P] {
 func (*Schema[T, P]) New() runtime.Object { return P(new(T)) }
 
 // Empty implements [kinds.Schema].
-func (*Schema[T, P]) Empty() kinds.Content {
-	var object kinds.Object
-	if err := Store[T, P](&object, new(T)); err != nil {
-		panic(err) // T is not a Kubernetes type
-	}
-
-	return object.Content
-}
+func (s *Schema[T, P]) Empty() kinds.Content { return runtime.DeepCopyJSON(s.empty()) }
 
 // Conform implements [kinds.Schema] with a trip through T.
 func (s *Schema[T, P]) Conform(object *kinds.Object) ([]string, error) {

@@ -233,7 +233,7 @@ func TestCursorKeepsUpWithAConcurrentWriter(t *testing.T) {
 		finished = make(chan []events.Event, 1)
 	)
 
-	go follower.Follow(t.Context(), heads)
+	go follower.Follow(t.Context(), heads, 0)
 	go func() {
 		var history []events.Event
 

@@ -23,9 +23,9 @@ const (
 // lookups lets concurrent requests share one look-up of the head. A caller only ever joins a round that has
 // not begun, so its answer covers every write that was acknowledged before it asked.
 type lookups struct {
-	mutex   sync.Mutex
-	next    *round
-	running bool
+	mutex       sync.Mutex
+	begun, next *round
+	running     bool
 }
 
 type round struct {
@@ -37,13 +37,33 @@ type round struct {
 }
 
 // Latest returns a snapshot that holds every write acknowledged, by any process, before the call.
-func (s *Store) Latest(ctx context.Context) (*Snapshot, error) {
-	joined := s.join(ctx)
+func (s *Store) Latest(ctx context.Context) (*Snapshot, error) { return s.join(ctx).await(ctx) }
 
+// Including returns a snapshot that holds a committed position.
+func (s *Store) Including(ctx context.Context, position events.Position) (*Snapshot, error) {
+	if snapshot := s.Current(); snapshot.Position >= position {
+		return snapshot, nil
+	}
+
+	s.lookups.mutex.Lock()
+	begun := s.lookups.begun
+	s.lookups.mutex.Unlock()
+
+	// A write's announcement and its outcome come together, and the round that the first has begun serves the second.
+	if begun != nil {
+		if snapshot, err := begun.await(ctx); err == nil && snapshot.Position >= position {
+			return snapshot, nil
+		}
+	}
+
+	return s.Latest(ctx)
+}
+
+func (r *round) await(ctx context.Context) (*Snapshot, error) {
 	select {
-	case <-joined.done:
-		return joined.snapshot, joined.err
-	case <-joined.gaveUp:
+	case <-r.done:
+		return r.snapshot, r.err
+	case <-r.gaveUp:
 		return nil, fmt.Errorf("%w: this process is still catching up with the log", log.ErrUnavailable)
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -75,7 +95,7 @@ func (s *Store) runRounds(ctx context.Context) {
 	for {
 		s.lookups.mutex.Lock()
 		begun := s.lookups.next
-		s.lookups.next, s.lookups.running = nil, begun != nil
+		s.lookups.begun, s.lookups.next, s.lookups.running = begun, nil, begun != nil
 		s.lookups.mutex.Unlock()
 
 		if begun == nil {
@@ -101,23 +121,26 @@ func (s *Store) lookUp(ctx context.Context) (*Snapshot, error) {
 }
 
 // Follow keeps the store close to the head until ctx ends, so that watches hear of changes that nobody here
-// asked about. Heads are hints; it polls as well.
-func (s *Store) Follow(ctx context.Context, heads <-chan events.Position) {
+// asked about. Heads are hints; it polls as well. After each look-up it lets events gather for a pause.
+func (s *Store) Follow(ctx context.Context, heads <-chan events.Position, pause time.Duration) {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 
-	for failing := false; ; {
+	for failing := false; ; time.Sleep(pause) {
+		var err error
+
 		select {
 		case <-ctx.Done():
 			return
 		case <-poll.C:
+			_, err = s.Latest(ctx)
 		case head := <-heads:
 			if head <= s.Current().Position {
 				continue
 			}
-		}
 
-		_, err := s.Latest(ctx)
+			_, err = s.Including(ctx, head)
+		}
 
 		switch {
 		case err != nil && !failing && ctx.Err() == nil:

@@ -184,15 +184,6 @@ func (s *Store) Version(ctx context.Context, version events.Version) (*kinds.Rec
 	return found[0], nil
 }
 
-// Including returns a snapshot that holds a committed position.
-func (s *Store) Including(ctx context.Context, position events.Position) (*Snapshot, error) {
-	if snapshot := s.Current(); snapshot.Position >= position {
-		return snapshot, nil
-	}
-
-	return s.Latest(ctx)
-}
-
 func (r *recent) firstAfter(position events.Position) (Change, bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -72,9 +73,16 @@ func compareKeys(a, b *events.Key) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
+// probes are records that have only a key. The tree is searched with one, and a write makes some thirty searches.
+var probes = sync.Pool{New: func() any { return new(kinds.Record) }}
+
 // Get implements [kinds.View].
 func (s *Snapshot) Get(key events.Key) *kinds.Record {
-	record, _ := s.objects.Get(&kinds.Record{Key: key})
+	probe := probes.Get().(*kinds.Record)
+	defer probes.Put(probe)
+
+	probe.Key = key
+	record, _ := s.objects.Get(probe)
 
 	return record
 }

@@ -27,6 +27,8 @@ type backend struct {
 	key *seal.Key
 	// store is nil until loadState. A projector on its own does without.
 	store *state.Store
+	// followerPause is how long events gather before the store reads them, unless it is asked for them.
+	followerPause time.Duration
 	// probes is started by whichever service speaks for the process.
 	probes *health.Probes
 }
@@ -65,7 +67,7 @@ func (b *backend) loadState(ctx context.Context) (service, error) {
 		return err
 	})
 	return service{"follower", func(ctx context.Context) error {
-		b.store.Follow(ctx, b.bus.Heads(ctx))
+		b.store.Follow(ctx, b.bus.Heads(ctx), b.followerPause)
 		return nil
 	}}, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -73,6 +74,8 @@ func handlerCommand() *cobra.Command {
 
 func controllerCommand() *cobra.Command {
 	return workerCommand("controller", "Answer changes with commands", func(ctx context.Context, b *backend) ([]stage, error) {
+		// No request waits for this process's state, so it reads a run of writes in one go.
+		b.followerPause = 20 * time.Millisecond
 		follower, err := b.loadState(ctx)
 		return []stage{{b.controller()}, {follower}}, err
 	})

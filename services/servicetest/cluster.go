@@ -99,7 +99,7 @@ func (c *Cluster) Start(service func(context.Context, *Process) error) *Process 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(c.tb.Context()))
 	heads := process.Bus.Heads(ctx)
 
-	running.Go(func() { process.Store.Follow(ctx, heads) })
+	running.Go(func() { process.Store.Follow(ctx, heads, 0) })
 	running.Go(func() {
 		if err := service(ctx, process); err != nil {
 			c.tb.Errorf("a service failed: %v", err)
