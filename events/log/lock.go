@@ -34,9 +34,11 @@ type Turn struct {
 
 const (
 	// G1 must not depend on a server that was tuned to acknowledge commits early. Stricter levels are kept.
-	// And a plan that was made while outcomes was empty must not go on scanning it once it is large.
+	// Left to choose, Postgres plans the look-up of a few outcomes anew in each turn, which takes ten times as long as
+	// running it. And a plan that was made while outcomes was empty must not go on scanning it once it is large.
 	configureTurn = `
 		select set_config('lock_timeout', '1s', true), set_config('enable_seqscan', 'off', true),
+		       set_config('plan_cache_mode', 'force_generic_plan', true),
 		       set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`
 
 	// The lock's two keys spell "deck" and "log".
