@@ -7,6 +7,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // LiveAccess is something that is done to what an application has in its cluster. It takes a verb on the application,
@@ -36,7 +37,7 @@ func (a LiveAccess) Authorize(reader kinds.Reader, key events.Key, project strin
 		return nil
 	}
 
-	refusal := denied(ErrDenied.Error() + ": " + a.resource + ", " + a.action)
+	refusal := refuse.Forbiddenf("%v: %s, %s", ErrDenied, a.resource, a.action)
 
 	held := rolesFor(reader, key.Namespace, project)
 	if held == nil {

@@ -2,15 +2,14 @@ package argocd
 
 import (
 	"cmp"
-	"net/http"
 
 	"github.com/go-json-experiment/json"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // The actions on an application. Each takes [ApplicationOptions].
@@ -147,11 +146,7 @@ func (c *applicationCommand) open(verb string, key events.Key) (err error) {
 }
 
 // ErrDenied is the one answer to whoever may not know whether an application exists.
-var ErrDenied = denied("permission denied")
-
-func denied(reason string) error {
-	return refusalOf(http.StatusForbidden, metav1.StatusReasonForbidden, reason)
-}
+var ErrDenied = refuse.Forbiddenf("permission denied")
 
 // Reach returns nil if there is an application, in the project if one is named, to which the reader may apply a verb.
 // That there is none is told only to a reader who names a project in which it would have been allowed.
@@ -161,7 +156,7 @@ func Reach(reader kinds.Reader, verb string, key events.Key, project string, fou
 			return ErrDenied
 		}
 
-		return notFoundf("%s %q not found", key.Resource, key.Name)
+		return refuse.NotFoundf("%s %q not found", key.Resource, key.Name)
 	}
 
 	refusal := Authorize(reader, verb, key, ProjectNameOf(found))
@@ -178,7 +173,7 @@ func explained(refusal error) error {
 		return nil
 	}
 
-	return denied(ErrDenied.Error() + ": " + refusal.Error())
+	return refuse.Forbiddenf("%v: %v", ErrDenied, refusal)
 }
 
 // ProjectNameOf returns the name of an application's project.

@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // The phases of an operation. Failed is the cluster's or a hook's doing, and Error means that it could not be tried.
@@ -71,10 +72,8 @@ func (o ApplicationOptions) resolved(source *message.Source, revision string) st
 }
 
 // ErrOtherSpec refuses a sync that was meant for an earlier version of an application.
-var ErrOtherSpec = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusConflict, Reason: metav1.StatusReasonConflict,
-	Message: "the application's spec has changed since it was read, so no sync was asked for",
-}}
+var ErrOtherSpec = refuse.With(http.StatusConflict, metav1.StatusReasonConflict,
+	"the application's spec has changed since it was read, so no sync was asked for")
 
 // checkBase holds a sync to the spec that it was asked for, if it names one.
 func (c *applicationCommand) checkBase() error {
@@ -253,7 +252,7 @@ func (c *applicationCommand) readyToSync(request any) (*message.Application, *me
 	}
 
 	if _, _, open := Windows(project, application, c.Now()); !open {
-		return nil, nil, denied("cannot sync: blocked by sync window")
+		return nil, nil, refuse.Forbiddenf("cannot sync: blocked by sync window")
 	}
 
 	if c.record.Deleting {

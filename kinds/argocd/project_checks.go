@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 const (
@@ -114,7 +115,7 @@ func checkWindows(windows []message.SyncWindow) error {
 		}, w.AndOperator)
 
 		if seen.Has(identity) {
-			return refusalOf(http.StatusConflict, metav1.StatusReasonAlreadyExists,
+			return refuse.With(http.StatusConflict, metav1.StatusReasonAlreadyExists,
 				fmt.Sprintf("sync window with kind '%s', schedule '%s', and duration '%s' already exists",
 					w.Kind, w.Schedule, w.Duration))
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // Authorize returns nil if the reader may apply a verb to what is, or would be, registered at an address: by RBAC or,
@@ -80,5 +81,5 @@ func (s Store) requireSecrets(reader kinds.Reader, what string) error {
 		return nil
 	}
 
-	return denied("permission denied: " + what + " takes the right to get the Secrets of namespace " + s.Namespace)
+	return refuse.Forbiddenf("permission denied: %s takes the right to get the Secrets of namespace %s", what, s.Namespace)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 func (s Store) registerRepository(tx kinds.Transaction, wanted *message.Repository) (message.Repository, error) {
@@ -113,7 +114,7 @@ func (s Store) repositorySecretName(repository *message.Repository) string {
 func (s Store) unregisterRepository(tx kinds.Transaction, query *message.RepositoryQuery) (none message.Empty, err error) {
 	secret, err := s.findRepository(tx, query)
 	if err != nil && secretTypes[s.Type].isTemplate && s.Authorize(tx, "delete", "", query.Repo) == nil {
-		return none, notFoundf("repository credentials %q not found", WithoutPassword(query.Repo))
+		return none, refuse.NotFoundf("repository credentials %q not found", WithoutPassword(query.Repo))
 	} else if err != nil {
 		return none, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -99,7 +100,7 @@ func (c *tokenCommand) issue() error {
 	key, expires := c.record.Key, c.Entry.Expires
 
 	if c.role < 0 {
-		return notFoundf("project '%s' does not have role '%s'", key.Name, c.Role)
+		return refuse.NotFoundf("project '%s' does not have role '%s'", key.Name, c.Role)
 	}
 
 	role := c.project.Spec.Roles[c.role]

@@ -1,15 +1,13 @@
 package harness
 
 import (
-	"fmt"
-	"net/http"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // Authorize returns nil if the reader may apply a verb to a resource in a scope: by a binding in the namespace of that
@@ -31,9 +29,9 @@ func Authorize(reader kinds.Reader, verb, resource string, scope Scope) error {
 		return nil
 	}
 
-	return failure(http.StatusForbidden, metav1.StatusReasonForbidden, fmt.Sprintf(
+	return refuse.Forbiddenf(
 		"user %q cannot %s %s in Harness %s: that takes a role in the namespace %s",
-		reader.Subject().Name, verb, access.Resource, scope.described(), scope.Namespace()))
+		reader.Subject().Name, verb, access.Resource, scope.described(), scope.Namespace())
 }
 
 func accessTo(verb, resource string) kinds.Access {

@@ -8,25 +8,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/refuse"
 )
-
-func failure(code int32, reason metav1.StatusReason, message string) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
-	}}
-}
 
 func badRequestf(format string, values ...any) error {
 	return apierrors.NewBadRequest(fmt.Sprintf(format, values...))
 }
 
 func notFound(noun, reference string, scope Scope) error {
-	return failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-		fmt.Sprintf("%s %.140q not found in %s", noun, reference, scope.described()))
+	return refuse.NotFoundf("%s %.140q not found in %s", noun, reference, scope.described())
 }
 
 func duplicatef(format string, values ...any) error {
-	return failure(http.StatusConflict, metav1.StatusReasonAlreadyExists, fmt.Sprintf(format, values...))
+	return refuse.With(http.StatusConflict, metav1.StatusReasonAlreadyExists, fmt.Sprintf(format, values...))
 }
 
 // stillNeeded refuses a delete that was not forced.

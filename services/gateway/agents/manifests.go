@@ -3,7 +3,6 @@ package agents
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -31,12 +31,12 @@ func (s *Switchboard) showManifests(call *pipeline.Call) error {
 
 	digests := argocd.ManifestDigests(application.JSON)
 	if len(digests) == 0 {
-		return notFound("version %d of the application has no sync that applied any manifests", application.Position)
+		return refuse.NotFoundf("version %d of the application has no sync that applied any manifests", application.Position)
 	}
 
 	digest := cmp.Or(call.QueryParam("digest"), digests[len(digests)-1])
 	if !slices.Contains(digests, digest) {
-		return notFound("version %d of the application names only these manifests: %s",
+		return refuse.NotFoundf("version %d of the application names only these manifests: %s",
 			application.Position, strings.Join(digests, ", "))
 	}
 
@@ -44,10 +44,10 @@ func (s *Switchboard) showManifests(call *pipeline.Call) error {
 
 	switch {
 	case errors.Is(err, artifact.ErrNotFound):
-		return pipeline.Failure(http.StatusGone, metav1.StatusReasonGone,
+		return refuse.With(http.StatusGone, metav1.StatusReasonGone,
 			"the manifests "+digest+" have been erased, or were never recorded by an agent")
 	case errors.Is(err, artifact.ErrAltered):
-		return pipeline.Failure(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
+		return refuse.With(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
 	case err != nil:
 		return err
 	}
@@ -80,13 +80,9 @@ func (s *Switchboard) readable(call *pipeline.Call) (*kinds.Record, error) {
 
 	found := state.Get(key)
 	if found == nil && state.Err() == nil && call.Authorize(read) == nil {
-		return nil, notFound("there is no application %q at position %d; for one that has been deleted, ask at a moment "+
+		return nil, refuse.NotFoundf("there is no application %q at position %d; for one that has been deleted, ask at a moment "+
 			"when it existed", key.Name, call.Position())
 	}
 
 	return found, cmp.Or(state.Err(), argocd.Reach(call.Reader(), "get", key, "", found))
-}
-
-func notFound(format string, arguments ...any) error {
-	return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(format, arguments...))
 }

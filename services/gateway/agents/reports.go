@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -25,7 +26,7 @@ import (
 const maxDeposits = 256
 
 var (
-	errNotHolder = pipeline.Failure(http.StatusPreconditionFailed, metav1.StatusReasonUnknown,
+	errNotHolder = refuse.With(http.StatusPreconditionFailed, metav1.StatusReasonUnknown,
 		"the sender does not hold the lease")
 	errManifestsSize = apierrors.NewRequestEntityTooLargeError(
 		fmt.Sprintf("the manifests of a sync need a Content-Length, of at most %d bytes", link.MaxManifestBytes))

@@ -3,12 +3,9 @@ package argocd
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/decklog/decklog/events"
@@ -17,6 +14,7 @@ import (
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
 	"github.com/decklog/decklog/services/gateway/login"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -92,13 +90,11 @@ func findAccount(call *pipeline.Call, name string) (*kinds.Record, error) {
 		return account, nil
 	}
 
-	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-		fmt.Sprintf("account '%s' does not exist", name))
+	return nil, refuse.NotFoundf("account '%s' does not exist", name)
 }
 
 func accountDenied(action, name string) error {
-	return pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden,
-		fmt.Sprintf("permission denied for account %s with action %s", name, action))
+	return refuse.Forbiddenf("permission denied for account %s with action %s", name, action)
 }
 
 // accountOf lists the newest token first, and none of those that logins gave.
@@ -173,8 +169,7 @@ func deleteAccountToken(
 		return message.Encode(&message.Empty{})
 	}
 
-	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-		fmt.Sprintf("token with id '%s' does not exist", request.ID))
+	return nil, refuse.NotFoundf("token with id '%s' does not exist", request.ID)
 }
 
 func updatePassword(

@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/link"
 	"github.com/decklog/decklog/kinds/argocd/message"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/argocd/rpc"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -86,7 +87,7 @@ func unanswered[Request any, Named agentRequest[Request]](wanted string) func(*p
 }
 
 func notImplemented(wanted string) error {
-	return pipeline.Failure(http.StatusNotImplemented, metav1.StatusReasonMethodNotAllowed, "decklog does not serve "+wanted)
+	return refuse.With(http.StatusNotImplemented, metav1.StatusReasonMethodNotAllowed, "decklog does not serve "+wanted)
 }
 
 func patchResource(call *pipeline.Call, request *message.ResourcePatchRequest) (message.JSON[message.Resource], error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -43,7 +44,7 @@ func (p *logPage) catchUp(ctx context.Context, owner *kinds.Record, ended bool) 
 			if found, err := p.find(ctx, owner, parts[0]); err != nil {
 				return err
 			} else if found == nil {
-				return notFound(p.describe(owner) + " has no log: " + p.kind.Log.Absent)
+				return refuse.NotFoundf("%s has no log: %s", p.describe(owner), p.kind.Log.Absent)
 			}
 		}
 	}

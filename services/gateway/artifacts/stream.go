@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/rbac"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/state"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -23,7 +24,7 @@ func (r *request) send(
 ) error {
 	for chunk, err := range found.Read(ctx, from, found.Size) {
 		if errors.Is(err, artifact.ErrNotFound) {
-			return notFound("the artifact was removed while it was being read")
+			return refuse.NotFoundf("the artifact was removed while it was being read")
 		} else if err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func (r *request) current(record *kinds.Record) (*kinds.Record, error) {
 		return now, nil
 	}
 
-	return nil, notFound(r.describe(record) + " has been deleted")
+	return nil, refuse.NotFoundf("%s has been deleted", r.describe(record))
 }
 
 func (r *request) describe(record *kinds.Record) string {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/decklog/decklog/events/artifact"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -26,8 +27,8 @@ func (r *request) transfer() error {
 
 	declared, ok := r.kind.Artifact(name)
 	if !ok {
-		return notFound(fmt.Sprintf("a %s has no artifact %q, only: %s",
-			r.kind.Kind, name, strings.Join(slices.Sorted(maps.Keys(r.kind.Artifacts)), ", ")))
+		return refuse.NotFoundf("a %s has no artifact %q, only: %s",
+			r.kind.Kind, name, strings.Join(slices.Sorted(maps.Keys(r.kind.Artifacts)), ", "))
 	}
 
 	if uid := r.QueryParam("uid"); uid != "" && uid != r.record.UID {
@@ -44,7 +45,7 @@ func (r *request) transfer() error {
 	}
 
 	if declared.ReadOnly {
-		return pipeline.Failure(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
+		return refuse.With(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
 			fmt.Sprintf("the %s of a %s comes with it, and cannot be appended to", name, r.kind.Kind))
 	}
 
@@ -116,7 +117,7 @@ func (r *request) download(name string, offset *int64) error {
 
 	found, err := r.artifacts.Find(ctx, ownerOf(r.record), name)
 	if errors.Is(err, artifact.ErrNotFound) {
-		return notFound(fmt.Sprintf("no %s has been uploaded for %s", name, r.describe(r.record)))
+		return refuse.NotFoundf("no %s has been uploaded for %s", name, r.describe(r.record))
 	} else if err != nil {
 		return err
 	}
@@ -165,8 +166,4 @@ func (r *request) number(name string, least int64) (*int64, error) {
 
 func (r *request) conflict(cause error) error {
 	return apierrors.NewConflict(r.kind.GroupResource(), r.record.Key.Name, cause)
-}
-
-func notFound(message string) error {
-	return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, message)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -89,14 +90,14 @@ func (s *server) ask(c echo.Context, q question) ([]byte, error) {
 	}
 
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, pipeline.Failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "it took over "+q.Patience.String())
+		return nil, refuse.With(http.StatusGatewayTimeout, metav1.StatusReasonTimeout, "it took over "+q.Patience.String())
 	}
 
 	// Each dialect words a refusal in its own way.
 	refusal := gjson.ParseBytes(reply.body.Bytes())
 	message := cmp.Or(refusal.Get("message").Str, refusal.Get("error_description").Str, http.StatusText(reply.code))
 
-	return nil, pipeline.Failure(int32(reply.code), metav1.StatusReasonUnknown, message) //nolint:gosec // three digits
+	return nil, refuse.With(int32(reply.code), metav1.StatusReasonUnknown, message) //nolint:gosec // three digits
 }
 
 // call asks as the user.

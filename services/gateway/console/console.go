@@ -99,7 +99,7 @@ func Register(router *echo.Echo, front *pipeline.Pipeline, record *log.Log, key 
 		}
 	}
 
-	router.RouteNotFound(Root+"*", s.serve(section{}, func(*visit) error { return notFound("there is no such page") }), harden)
+	router.RouteNotFound(Root+"*", s.serve(section{}, func(*visit) error { return errNoPage }), harden)
 }
 
 // leadBrowsersIn sends on whoever types the server's address. Programs, `oc login` among them, do not ask for HTML.

@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/openshift/build"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/history"
 )
 
@@ -48,7 +49,7 @@ func (v *visit) builds() error { return v.showList(build.Builds) }
 func (v *visit) showList(resource string) error {
 	kind, err := v.kindOf(resource)
 	if kind == nil {
-		return cmp.Or(err, notFound(fmt.Sprintf("there is no kind %q with objects to show", resource)))
+		return cmp.Or(err, refuse.NotFoundf("there is no kind %q with objects to show", resource))
 	}
 
 	l, err := v.newListing(kind)

@@ -14,6 +14,7 @@ import (
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/openshift/build"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/history"
 )
 
@@ -118,7 +119,7 @@ func (v *visit) showObject(key events.Key) error {
 
 	if kind != nil {
 		if key = kind.Key(key.Namespace, key.Name); kind.Namespaced && key.Namespace == "" {
-			return notFound(key.Resource + " are in projects: name one")
+			return refuse.NotFoundf("%s are in projects: name one", key.Resource)
 		}
 
 		if record, err = v.find(kind, key); err != nil {
@@ -145,9 +146,9 @@ func (v *visit) showObject(key events.Key) error {
 
 // showDeleted gives the last state of an object that is not there, to whoever may know that it was.
 func (v *visit) showDeleted(body *objectPage, key events.Key) error {
-	missing := notFound(fmt.Sprintf("there is no %s named %q", body.Heading.Kind, key.Name))
+	missing := refuse.NotFoundf("there is no %s named %q", body.Heading.Kind, key.Name)
 	if v.Travels() {
-		missing = notFound(fmt.Sprintf("there was no %s named %q at this moment", body.Heading.Kind, key.Name))
+		missing = refuse.NotFoundf("there was no %s named %q at this moment", body.Heading.Kind, key.Name)
 	}
 
 	inquiry, err := v.inquire(about(key))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/history"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -28,7 +29,8 @@ func (v *visit) mayProve() bool { return v.Authorize(history.WholeLog) == nil }
 func (v *visit) readLedger() (ledger proofPage, err error) {
 	signed, err := v.call(question{Path: ledgerPath + "checkpoint"})
 	if apierrors.IsForbidden(err) {
-		return ledger, forbidden("the ledger covers every project, so it takes the history verb on everything, cluster-wide")
+		return ledger, refuse.Forbiddenf(
+			"the ledger covers every project, so it takes the history verb on everything, cluster-wide")
 	} else if err != nil {
 		return ledger, err
 	}

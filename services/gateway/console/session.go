@@ -17,6 +17,7 @@ import (
 
 	"github.com/decklog/decklog/events/seal"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -34,7 +35,7 @@ const (
 
 var (
 	errStaleLogin = apierrors.NewBadRequest("this login has expired, or began in another browser or with cookies turned off")
-	errForged     = forbidden("this form is not from your present session, so nothing was done: open the page again")
+	errForged     = refuse.Forbiddenf("this form is not from your present session, so nothing was done: open the page again")
 )
 
 // departure is a login's state. It is sealed for one browser, so no other site can have that finish a login of its own.
@@ -120,7 +121,7 @@ func (s *server) redeem(c echo.Context) (back string, err error) {
 	}
 
 	if refusal := c.QueryParam("error_description"); refusal != "" {
-		return leaving.Return, forbidden(refusal)
+		return leaving.Return, refuse.Forbiddenf("%s", refusal)
 	}
 
 	form := url.Values{

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/kinds/argocd"
 	"github.com/decklog/decklog/kinds/argocd/message"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/history"
 )
 
@@ -86,7 +87,7 @@ type manifest struct {
 func (v *visit) manifests() error {
 	key, application, err := v.routed(argocd.Applications)
 	if application == nil {
-		return cmp.Or(err, notFound("there is no such application at this moment"))
+		return cmp.Or(err, refuse.NotFoundf("there is no such application at this moment"))
 	}
 
 	applied, err := v.call(question{Path: v.atMoment("/apis/argoproj.io/v1alpha1/namespaces/" + url.PathEscape(key.Namespace) +
@@ -136,7 +137,7 @@ type syncPage struct {
 func (v *visit) sync() error {
 	key, application, err := v.routed(argocd.Applications)
 	if application == nil {
-		return cmp.Or(err, notFound("there is no such application"))
+		return cmp.Or(err, refuse.NotFoundf("there is no such application"))
 	}
 
 	body := syncPage{Facts: factsOfApplication(application), Unserved: !v.isServed(key), Confirm: confirmation{

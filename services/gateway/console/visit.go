@@ -9,11 +9,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
+
+var errNoPage = refuse.NotFoundf("there is no such page")
 
 const maxParameterBytes = 1024
 
@@ -40,7 +42,7 @@ func (v *visit) begin(call *pipeline.Call, show func(*visit) error) (err error) 
 
 	switch {
 	case !events.IsText(v.Request().URL.Path):
-		return notFound("there is no such page")
+		return errNoPage
 	case v.Request().Method == http.MethodPost:
 		v.form, err = v.readForm()
 	case v.Request().Header.Get(scriptHeader) == call.Snapshot.Position.String():
@@ -123,14 +125,6 @@ func (v *visit) link(path string, pairs ...string) string { return v.frame.Link(
 
 // relink returns the page's own address with some parameters replaced.
 func (v *visit) relink(pairs ...string) string { return v.frame.relink(v.frame.Path, pairs...) }
-
-func notFound(message string) error {
-	return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, message)
-}
-
-func forbidden(message string) error {
-	return pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, message)
-}
 
 // excuse words a refusal for a page that goes on without that part. Any other error is the page's own.
 func (v *visit) excuse(err error) (string, error) {

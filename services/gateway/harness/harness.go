@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -60,7 +61,7 @@ func (s *server) route(line string, handle func(*pipeline.Call) error) {
 
 // unserved is no 404, which a client would take to mean that an entity has gone.
 func unserved(*pipeline.Call) error {
-	return pipeline.Failure(http.StatusNotImplemented, metav1.StatusReasonMethodNotAllowed,
+	return refuse.With(http.StatusNotImplemented, metav1.StatusReasonMethodNotAllowed,
 		"decklog does not serve this method and path of Harness's API")
 }
 

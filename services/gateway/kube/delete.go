@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -84,7 +85,7 @@ func (r *request) deleteCollection(form *form, step events.Command) error {
 
 // cutShort words the failure of a later step. The request has written something, so it carries no delay to wait.
 func cutShort(step metav1.Status, deleted int) error {
-	return pipeline.Failure(step.Code, step.Reason, fmt.Sprintf("%d of the objects were deleted, and then a step failed: %s",
+	return refuse.With(step.Code, step.Reason, fmt.Sprintf("%d of the objects were deleted, and then a step failed: %s",
 		deleted, strings.TrimSuffix(step.Message, pipeline.NothingWritten)))
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
-	"github.com/decklog/decklog/services/gateway/pipeline"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // What a client can ask for in place of the objects themselves.
@@ -35,7 +35,7 @@ type form struct {
 	legacy bool
 }
 
-var errNotAcceptable = pipeline.Failure(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable,
+var errNotAcceptable = refuse.With(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable,
 	"only the following media types are accepted: application/json, application/yaml")
 
 // negotiate picks the first form in Accept that can be given. Clients that ask for protobuf also take JSON,

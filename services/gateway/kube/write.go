@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/engine"
 	"github.com/decklog/decklog/kinds/openshift/image"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/imports"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -162,7 +163,7 @@ func checkMediaType(mediaType string, accepted []string) error {
 		return nil
 	}
 
-	return pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+	return refuse.With(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
 		"the body of the request was in an unknown format - accepted media types include: "+strings.Join(accepted, ", "))
 }
 

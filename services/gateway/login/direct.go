@@ -2,17 +2,15 @@ package login
 
 import (
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
-	"github.com/decklog/decklog/services/gateway/pipeline"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // Direct is a login through a dialect that takes the password itself, and has a form of its own for tokens.
@@ -33,8 +31,8 @@ func (s *Server) LogIn(c echo.Context, asked Direct) (string, error) {
 
 	client, scopes := oauth.FindClient(view, asked.Client), []string{rbac.ScopeFull}
 	if client == nil || !client.MayAskFor(scopes) {
-		return "", pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden,
-			"this login is turned off: it takes the OAuthClient "+asked.Client+", with the scope "+rbac.ScopeFull)
+		return "", refuse.Forbiddenf("this login is turned off: it takes the OAuthClient %s, with the scope %s",
+			asked.Client, rbac.ScopeFull)
 	}
 
 	proof, err := s.checkPassword(c, view, asked.User, asked.Password)

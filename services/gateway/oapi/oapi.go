@@ -10,16 +10,16 @@ import (
 
 	"github.com/labstack/echo/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/openshift/legacy"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/kube"
 	"github.com/decklog/decklog/services/gateway/kube/discovery"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
-var errBeta = pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, legacy.ErrBeta.Error())
+var errBeta = refuse.NotFoundf("%v", legacy.ErrBeta)
 
 type dialect struct {
 	config kube.Config

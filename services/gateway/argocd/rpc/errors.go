@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/argocd"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -22,7 +23,7 @@ const reasonCancelled metav1.StatusReason = "Cancelled"
 
 // Cancelled returns the error after which Argo CD's clients do not open a stream again.
 func Cancelled(message string) error {
-	return pipeline.Failure(http.StatusRequestTimeout, reasonCancelled, message)
+	return refuse.With(http.StatusRequestTimeout, reasonCancelled, message)
 }
 
 // failure is an error as Argo CD words it.

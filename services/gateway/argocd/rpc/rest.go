@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -154,7 +155,7 @@ func readJSON(c echo.Context) ([]byte, error) {
 	}
 
 	if mediaType != document.JSON || c.Request().Header.Get("Content-Type") == "" {
-		return nil, pipeline.Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+		return nil, refuse.With(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
 			"Invalid content type: send "+document.JSON)
 	}
 

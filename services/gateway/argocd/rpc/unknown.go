@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -17,10 +18,10 @@ const restRoot = "/api/v1/"
 // Unserved answers for whole REST collections, such as "gpgkeys", that decklog does not have.
 func (s *Server) Unserved(collections ...string) {
 	for _, collection := range collections {
-		refuse := s.refusing(unimplemented("decklog does not serve Argo CD's " + collection))
+		turnAway := s.refusing(unimplemented("decklog does not serve Argo CD's " + collection))
 
-		s.router.Any(restRoot+collection, refuse, renderErrors)
-		s.router.Any(restRoot+collection+"/*", refuse, renderErrors)
+		s.router.Any(restRoot+collection, turnAway, renderErrors)
+		s.router.Any(restRoot+collection+"/*", turnAway, renderErrors)
 	}
 }
 
@@ -38,14 +39,14 @@ func (s *Server) refusing(err error) echo.HandlerFunc {
 
 // refuseUnknownMethods comes before routing, which would take a gRPC call for a request to the Kubernetes API.
 func (s *Server) refuseUnknownMethods(next echo.HandlerFunc) echo.HandlerFunc {
-	refuse := renderGRPCErrors(func(c echo.Context) error {
+	turnAway := renderGRPCErrors(func(c echo.Context) error {
 		return unimplemented(fmt.Sprintf("decklog does not serve the method %.200q", c.Request().URL.Path))
 	})
 
 	return func(c echo.Context) error {
 		request := c.Request()
 		if strings.HasPrefix(request.Header.Get("Content-Type"), grpcType) && !s.procedures[request.URL.Path] {
-			return refuse(c)
+			return turnAway(c)
 		}
 
 		return next(c)
@@ -53,5 +54,5 @@ func (s *Server) refuseUnknownMethods(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 func unimplemented(reason string) error {
-	return pipeline.Failure(http.StatusNotImplemented, metav1.StatusReasonUnknown, reason)
+	return refuse.With(http.StatusNotImplemented, metav1.StatusReasonUnknown, reason)
 }

@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/history"
-	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
 func (r *request) blame() error {
@@ -65,9 +63,9 @@ func (r *request) trace(ctx context.Context, trail log.Trail, steps int) (*histo
 	case len(page) == 0, page[0].Type == events.Deleted && page[0].Position <= floor:
 		return nil, nil, apierrors.NewNotFound(r.kind.GroupResource(), r.key.Name)
 	case page[0].Type == events.Deleted:
-		return nil, nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+		return nil, nil, refuse.NotFoundf(
 			"%s %q was deleted at position %d; blame it at %d to see how it last stood",
-			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1))
+			r.key.Resource, r.key.Name, page[0].Position, page[0].Position-1)
 	case page[0].ErasedBy != 0:
 		return nil, nil, page[0].Intact()
 	}

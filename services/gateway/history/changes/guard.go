@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -64,7 +63,7 @@ func newGuard(call *pipeline.Call, kind *kinds.Kind, key events.Key) (*guard, er
 			where = fmt.Sprintf("in the namespace %q", key.Namespace)
 		}
 
-		return nil, forbidden("User %q cannot read the history of any kind %s: that takes the verbs list and %s",
+		return nil, refuse.Forbiddenf("User %q cannot read the history of any kind %s: that takes the verbs list and %s",
 			call.Subject().Name, where, kinds.HistoryVerb)
 	}
 
@@ -153,7 +152,8 @@ func (r *request) reach(ctx context.Context, moment events.Position) error {
 		return err
 	}
 
-	return forbidden("position %d is too early: the access that you have now began or changed at position %d", moment, first)
+	return refuse.Forbiddenf("position %d is too early: the access that you have now began or changed at position %d",
+		moment, first)
 }
 
 // omissions says what an answer from a position on leaves out, since silence would pass for "nothing happened".
@@ -170,10 +170,6 @@ func (g *guard) omissions(after events.Position) (warnings []string) {
 	}
 
 	return warnings
-}
-
-func forbidden(format string, arguments ...any) error {
-	return pipeline.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, fmt.Sprintf(format, arguments...))
 }
 
 func unlessForbidden(err error) error {

@@ -2,19 +2,18 @@ package changes
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
 
@@ -71,9 +70,9 @@ func (r *request) findKind(ctx context.Context, spelling string) (*kinds.Kind, e
 		return kind, err
 	}
 
-	return nil, pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(
+	return nil, refuse.NotFoundf(
 		"the server has no kind %q; for one whose definition is gone, give its plural and group, as in widgets.example.com",
-		spelling))
+		spelling)
 }
 
 // answersTo takes kubectl's spellings: any of the kind's names, alone, with its group or with its version and group.

@@ -3,17 +3,15 @@ package changes
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
-	"github.com/decklog/decklog/services/gateway/pipeline"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 const namespaces = "namespaces"
@@ -111,8 +109,7 @@ func (u *undoing) gatherOne(then remains, prune bool) error {
 }
 
 func (u *undoing) didNotExist(key events.Key, advice string) error {
-	return pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-		fmt.Sprintf("%s %q did not exist at position %d%s", key.Resource, key.Name, u.restoration.At, advice))
+	return refuse.NotFoundf("%s %q did not exist at position %d%s", key.Resource, key.Name, u.restoration.At, advice)
 }
 
 // gatherAll takes every kind that the guard holds.
@@ -290,7 +287,7 @@ func (u *undoing) admitToEarlierNamespace(key events.Key, namespace string) erro
 	case err != nil:
 		return err
 	case floor != 0:
-		return forbidden("position %d is too early: the namespace %q was created later", u.restoration.At, namespace)
+		return refuse.Forbiddenf("position %d is too early: the namespace %q was created later", u.restoration.At, namespace)
 	case u.force:
 		return nil
 	default:

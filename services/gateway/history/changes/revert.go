@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 // envelopesPerRead is enough for nearly every command.
@@ -105,7 +106,7 @@ func (u *undoing) admitRevert(position events.Position, written []events.Event) 
 		}
 
 		if err != nil || u.restoration.At < floor {
-			return forbidden("User %q cannot revert position %d: that takes the verbs get and %s on all that its command "+
+			return refuse.Forbiddenf("User %q cannot revert position %d: that takes the verbs get and %s on all that its command "+
 				"wrote, held since before it", u.Subject().Name, position, kinds.HistoryVerb)
 		}
 

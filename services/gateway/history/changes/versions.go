@@ -3,13 +3,10 @@ package changes
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/http"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/pipeline"
 )
@@ -114,8 +111,7 @@ type Occurrence struct {
 
 // Event returns the event at a position. Anyone can name any, so the refusal is the same whatever is there.
 func Event(ctx context.Context, call *pipeline.Call, record *log.Log, position events.Position) (*Occurrence, error) {
-	missing := pipeline.Failure(http.StatusNotFound, metav1.StatusReasonNotFound,
-		fmt.Sprintf("there is no event at position %d whose history you may read", position))
+	missing := refuse.NotFoundf("there is no event at position %d whose history you may read", position)
 
 	l := &logger{request: &request{
 		Call: call, record: record.ForThePast(), guard: &guard{call: call},
@@ -124,12 +120,12 @@ func Event(ctx context.Context, call *pipeline.Call, record *log.Log, position e
 
 	found, err := l.record.Envelopes(ctx, position-1, 1)
 	if err != nil || len(found) == 0 || found[0].Position != position || position > call.Snapshot.Position {
-		return nil, cmp.Or(err, error(missing))
+		return nil, cmp.Or(err, missing)
 	}
 
 	floor, err := l.guard.floorOf(found[0].Key)
 	if err != nil || position <= floor {
-		return nil, cmp.Or(err, error(missing))
+		return nil, cmp.Or(err, missing)
 	}
 
 	occurrence := &Occurrence{}
