@@ -31,6 +31,11 @@ type Key struct {
 // IsText reports whether the log can hold a string as text: Postgres takes neither NUL nor broken UTF-8.
 func IsText(value string) bool { return utf8.ValidString(value) && !strings.ContainsRune(value, 0) }
 
+// Clip returns at most so many bytes from the start of a text, less any that are not UTF-8, such as half a character.
+func Clip(text string, bytes int) string {
+	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
+}
+
 // Scope is a set of keys. An empty field matches everything.
 type Scope struct {
 	Resource  string

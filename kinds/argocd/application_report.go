@@ -319,5 +319,5 @@ func describeSync(state *message.OperationState) string {
 		text += " to " + cmp.Or(strings.Join(result.Revisions, ", "), result.Revision, "local manifests")
 	}
 
-	return strings.ToValidUTF8(text[:min(len(text), events.MaxReasonBytes)], "")
+	return events.Clip(text, events.MaxReasonBytes)
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
 )
@@ -125,7 +126,7 @@ func Abridge(commit *buildv1.GitSourceRevision) {
 	for _, text := range []*string{
 		&commit.Commit, &commit.Message, &author.Name, &author.Email, &committer.Name, &committer.Email,
 	} {
-		*text = strings.ToValidUTF8((*text)[:min(len(*text), maxTextBytes)], "")
+		*text = events.Clip(*text, maxTextBytes)
 	}
 }
 

@@ -122,7 +122,7 @@ func clip(text string) string {
 		}
 
 		return r
-	}, strings.ToValidUTF8(text[:min(len(text), maxLineBytes)], ""))
+	}, events.Clip(text, maxLineBytes))
 }
 
 // sayf adds a line to the rollout's log.

@@ -85,7 +85,7 @@ func freeName(view kinds.View, login string) string {
 		}
 
 		return '-'
-	}, strings.ToValidUTF8(login[:min(len(login), maxSuggestedBytes)], ""))
+	}, events.Clip(login, maxSuggestedBytes))
 	base = cmp.Or(strings.TrimLeft(base, ".-"), "user")
 
 	name := base

@@ -234,7 +234,7 @@ func (i *item) problem(reason, message string) *attachment.Problem {
 }
 
 func tidy(message string) string {
-	return strings.ToValidUTF8(redact.Shorten(message, maxMessageBytes), "")
+	return redact.Shorten(message, maxMessageBytes)
 }
 
 // wishes returns whatever the cluster must be asked about for an item.

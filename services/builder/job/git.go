@@ -77,7 +77,7 @@ func (w *work) fetchGit(ctx context.Context, into bundle.Folder) error {
 	return into.AddAll(os.DirFS(files.Dir))
 }
 
-func brief(text string) string { return strings.ToValidUTF8(redact.Shorten(text, maxSubject), "") }
+func brief(text string) string { return redact.Shorten(text, maxSubject) }
 
 func userOf(signature string) buildv1.SourceControlUser {
 	name, address, _ := strings.Cut(signature, " <")

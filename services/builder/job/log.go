@@ -158,7 +158,7 @@ func (l *buildLog) conclude(err error) error {
 		return err
 	}
 
-	message := strings.ToValidUTF8(redact.Shorten(redact.Users(l.hider.Replace(failure.Message)), maxMessage), "")
+	message := redact.Shorten(redact.Users(l.hider.Replace(failure.Message)), maxMessage)
 
 	return &Error{failure.Reason, message}
 }

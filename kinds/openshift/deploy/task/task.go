@@ -14,13 +14,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	appsv1 "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 )
 
@@ -149,7 +149,7 @@ func Record(rc *corev1.ReplicationController, name string, progress Progress) {
 		return
 	}
 
-	progress.Message = strings.ToValidUTF8(progress.Message[:min(len(progress.Message), maxMessageBytes)], "")
+	progress.Message = events.Clip(progress.Message, maxMessageBytes)
 	annotate(rc, progressAnnotation, report{progress, name})
 }
 
