@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/projections/history"
 	"github.com/decklog/decklog/services/gateway/history/changes"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -22,15 +21,7 @@ func (v *visit) exportCSV() error {
 }
 
 func (v *visit) exportLines() error {
-	return v.export("timeline.jsonl", changes.MediaType, func(out *bufio.Writer, warnings []string) error {
-		for _, warning := range warnings {
-			if err := writeLine(out, changes.Notice{Warning: warning}); err != nil {
-				return err
-			}
-		}
-
-		return nil
-	}, writeLine[history.Entry])
+	return v.export("timeline.jsonl", changes.MediaType, changes.WriteWarnings, changes.WriteLine[history.Entry])
 }
 
 // export streams all that the timeline's filters select. A failure breaks the connection, so that the browser does not
@@ -77,13 +68,4 @@ func (v *visit) export(
 
 		return nil
 	})
-}
-
-func writeLine[T any](out *bufio.Writer, value T) error {
-	encoded, err := document.Encode(value)
-	if err == nil {
-		_, err = out.Write(append(encoded, '\n'))
-	}
-
-	return err
 }

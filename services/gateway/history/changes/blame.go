@@ -37,7 +37,7 @@ func (r *request) blame() error {
 
 	return r.answer(ctx, warnings, func(out reply) error {
 		for _, field := range blame.Fields {
-			if err := writeLine(out, field); err != nil {
+			if err := WriteLine(out.Writer, field); err != nil {
 				return err
 			}
 		}

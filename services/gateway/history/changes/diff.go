@@ -39,7 +39,7 @@ func (r *request) diff() error {
 	return r.answer(ctx, r.guard.omissions(trail.After), func(out reply) error {
 		return r.eachPair(ctx, visible, nil, func(before, last *events.Event) error {
 			if difference, wanted := r.filter.Difference(before, last); wanted {
-				return writeLine(out, difference)
+				return WriteLine(out.Writer, difference)
 			}
 
 			return nil

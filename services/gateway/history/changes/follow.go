@@ -96,5 +96,5 @@ func (l *logger) renew(ctx context.Context, out reply, cursor *state.Cursor, per
 
 	l.guard, l.trail.Through = renewed, l.Snapshot.Position
 
-	return out.warn(renewed.omissions(max(l.trail.After, warned)))
+	return WriteWarnings(out.Writer, renewed.omissions(max(l.trail.After, warned)))
 }

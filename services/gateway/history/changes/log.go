@@ -143,7 +143,7 @@ func (l *logger) sendPage(ctx context.Context, out reply) error {
 			}
 		}
 
-		return writeLine(out, entry)
+		return WriteLine(out.Writer, entry)
 	})
 }
 

@@ -22,6 +22,27 @@ type Notice struct {
 	Error *metav1.Status `json:"error,omitempty"`
 }
 
+// WriteLine writes a result or a [Notice] as a line of [MediaType].
+func WriteLine[T any](out *bufio.Writer, value T) error {
+	encoded, err := document.Encode(value)
+	if err == nil {
+		_, err = out.Write(append(encoded, '\n'))
+	}
+
+	return err
+}
+
+// WriteWarnings writes a [Notice] for each.
+func WriteWarnings(out *bufio.Writer, warnings []string) error {
+	for _, warning := range warnings {
+		if err := WriteLine(out, Notice{Warning: warning}); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
 // reply is an answer that has begun.
 type reply struct {
 	*bufio.Writer
@@ -40,7 +61,7 @@ func (r *request) answer(ctx context.Context, warnings []string, write func(repl
 
 		out := reply{buffer, http.NewResponseController(r.Response().Writer)}
 
-		err := out.warn(warnings)
+		err := WriteWarnings(out.Writer, warnings)
 		if err == nil {
 			err = write(out)
 		}
@@ -56,18 +77,8 @@ func (r *request) answer(ctx context.Context, warnings []string, write func(repl
 
 		status := pipeline.Status(ctx, err)
 
-		return writeLine(out, Notice{Error: &status})
+		return WriteLine(out.Writer, Notice{Error: &status})
 	})
-}
-
-func (out reply) warn(warnings []string) error {
-	for _, warning := range warnings {
-		if err := writeLine(out, Notice{Warning: warning}); err != nil {
-			return err
-		}
-	}
-
-	return nil
 }
 
 // deliver sends what has been written without waiting for more.
@@ -77,15 +88,6 @@ func (out reply) deliver() error {
 	}
 
 	return out.connection.Flush()
-}
-
-func writeLine[T any](out reply, value T) error {
-	encoded, err := document.Encode(value)
-	if err == nil {
-		_, err = out.Write(append(encoded, '\n'))
-	}
-
-	return err
 }
 
 // sendWhole answers a request that writes, with one object.
