@@ -183,7 +183,7 @@ func readCluster(secret *kinds.Record) message.Cluster {
 	metadata := typed.Read[metav1.PartialObjectMetadata](secret)
 	cluster := message.Cluster{
 		Server: normalServer(valueOf(secret, serverKey)), Name: valueOf(secret, nameKey), Project: valueOf(secret, projectKey),
-		Namespaces:       splitList(valueOf(secret, "namespaces")),
+		Namespaces:       SplitList(valueOf(secret, "namespaces")),
 		ClusterResources: valueOf(secret, "clusterResources") == "true",
 		Labels:           clustersOwn(metadata.Labels), Annotations: clustersOwn(metadata.Annotations),
 	}

@@ -202,7 +202,7 @@ func normalCluster(cluster message.Cluster) message.Cluster {
 
 	return message.Cluster{
 		Server: server, Name: cmp.Or(cluster.Name, server), Project: cluster.Project, Config: cluster.Config,
-		Namespaces: splitList(strings.Join(cluster.Namespaces, ",")), ClusterResources: cluster.ClusterResources,
+		Namespaces: SplitList(strings.Join(cluster.Namespaces, ",")), ClusterResources: cluster.ClusterResources,
 		Shard: cluster.Shard, RefreshRequestedAt: cluster.RefreshRequestedAt,
 		Labels: clustersOwn(cluster.Labels), Annotations: clustersOwn(cluster.Annotations),
 	}

@@ -51,7 +51,7 @@ func inForce(view kinds.View, stored *message.Project) *message.Project {
 	}
 
 	for secret := range ClusterSecret.with(view, namespace, projectKey, name) {
-		server, namespaces := literal(normalServer(valueOf(secret, serverKey))), splitList(valueOf(secret, "namespaces"))
+		server, namespaces := literal(normalServer(valueOf(secret, serverKey))), SplitList(valueOf(secret, "namespaces"))
 		if namespaces == nil {
 			namespaces = []string{"*"}
 		}

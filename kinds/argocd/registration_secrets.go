@@ -73,7 +73,7 @@ func lendersOf(view kinds.View, controlNamespace, project string) (lenders []str
 		others, listed = kinds.Parsed[message.Project](record).Metadata.Annotations[AlsoUses]
 	}
 
-	return slices.Concat([]string{project}, splitList(others), []string{""}), listed
+	return slices.Concat([]string{project}, SplitList(others), []string{""}), listed
 }
 
 // ScopedTo yields the Secrets that are scoped to a project.

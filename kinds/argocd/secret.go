@@ -137,8 +137,8 @@ func WithoutPassword(url string) string {
 	return urlPassword.ReplaceAllString(url, "$1@")
 }
 
-// splitList reads a list that is stored with commas between its items.
-func splitList(text string) (items []string) {
+// SplitList reads a list that has commas between its items, as in a Secret or an annotation.
+func SplitList(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/decklog/decklog/kinds/argocd"
 )
 
 const argoPrefix = "argocd.argoproj.io/"
@@ -100,12 +102,6 @@ func Options(object *Object) []string { return listAt(object, argoPrefix+"sync-o
 // CompareOptions returns those for comparing it, such as "IgnoreExtraneous".
 func CompareOptions(object *Object) []string { return listAt(object, argoPrefix+"compare-options") }
 
-func listAt(object *Object, annotation string) (items []string) {
-	for item := range strings.SplitSeq(Annotation(object, annotation), ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-
-	return items
+func listAt(object *Object, annotation string) []string {
+	return argocd.SplitList(Annotation(object, annotation))
 }
