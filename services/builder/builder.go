@@ -12,6 +12,7 @@ import (
 	"time"
 
 	buildv1 "github.com/openshift/api/build/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/decklog/decklog/kinds/argocd/link"
@@ -93,15 +94,9 @@ func (s *shift) work(ctx context.Context) {
 }
 
 func (s *shift) keepSweeping(ctx context.Context) {
-	for due := time.Tick(sweepInterval); ; {
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		if err := s.Runner.Sweep(ctx); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "cannot clear away what earlier builds left on the engine", "error", err)
 		}
-
-		select {
-		case <-due:
-		case <-ctx.Done():
-			return
-		}
-	}
+	}, sweepInterval)
 }

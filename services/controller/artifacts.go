@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -28,15 +30,7 @@ func (c *controller) removeArtifacts(ctx context.Context) {
 
 // keepSweeping removes the artifacts whose objects no controller saw go, until ctx ends.
 func (c *controller) keepSweeping(ctx context.Context) {
-	for tick := time.Tick(sweepInterval); ; {
-		reportRemoval(ctx, c.sweep(ctx))
-
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
-	}
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { reportRemoval(ctx, c.sweep(ctx)) }, sweepInterval)
 }
 
 func (c *controller) sweep(ctx context.Context) error {

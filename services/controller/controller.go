@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/decklog/decklog/events"
@@ -75,16 +76,11 @@ func Run(ctx context.Context, config Config) error {
 	working.Go(func() { running.removeArtifacts(ctx) })
 	working.Go(func() { running.keepSweeping(ctx) })
 
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := running.notice(ctx); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "the controller lost its place, and will look at every object again", "error", err)
-
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
 		}
-	}
+	}, time.Second)
 
 	running.queue.ShutDown()
 	running.gone.ShutDown()

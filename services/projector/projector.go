@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
@@ -68,17 +70,11 @@ func updateState(ctx context.Context, record *log.Log) error {
 
 // keepExpiring goes by the clock, since bodies come of age whether or not the log grows.
 func keepExpiring(ctx context.Context, tree *ledger.Ledger) {
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := tree.Expire(ctx); err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "cannot expire past Leases and Events; will keep trying", "error", err)
 		}
-
-		select {
-		case <-time.After(expiryInterval):
-		case <-ctx.Done():
-			return
-		}
-	}
+	}, expiryInterval)
 }
 
 // signer keeps the ledger.
