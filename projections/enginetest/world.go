@@ -123,6 +123,26 @@ func (w *World) Must(result Result) *unstructured.Unstructured {
 	return result.Object
 }
 
+// Expect sends a command with a YAML or JSON payload as an HTTP method would, and checks its [Result.Verdict]. A PATCH
+// is of the given type.
+func (w *World) Expect(want, method string, patch types.PatchType, command events.Command) Result {
+	w.t.Helper()
+
+	command.Action = map[string]events.Action{
+		"POST": events.Create, "PUT": events.Replace, "PATCH": events.Patch, "DELETE": events.Delete,
+	}[method]
+	if command.MediaType = document.YAML; command.Action == events.Patch {
+		command.MediaType = string(patch)
+	}
+
+	result := w.Do(command)
+	if got := result.Verdict(); got != want {
+		w.t.Errorf("%s %v %.200s: got %s (%v), want %s", method, command.Target, command.Payload, got, result.Err, want)
+	}
+
+	return result
+}
+
 // Create posts a YAML or JSON body to a resource, in a namespace if it has them.
 func (w *World) Create(resource, namespace, body string) Result {
 	w.t.Helper()

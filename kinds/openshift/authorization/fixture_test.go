@@ -10,7 +10,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
 )
@@ -57,21 +56,9 @@ func (c client) expect(want, line, body string) enginetest.Result {
 
 	method, path, _ := strings.Cut(line, " ")
 	_, key := c.target(path)
-	command := events.Command{Credential: c.credential, Target: key, MediaType: document.YAML, Payload: []byte(body)}
+	command := events.Command{Credential: c.credential, Target: key, Payload: []byte(body)}
 
-	command.Action = map[string]events.Action{
-		"POST": events.Create, "PUT": events.Replace, "PATCH": events.Patch, "DELETE": events.Delete,
-	}[method]
-	if method == "PATCH" {
-		command.MediaType = string(types.MergePatchType)
-	}
-
-	result := c.Do(command)
-	if got := result.Verdict(); got != want {
-		c.t.Errorf("%s %.200s: got %s (%v), want %s", line, body, got, result.Err, want)
-	}
-
-	return result
+	return c.Expect(want, method, types.MergePatchType, command)
 }
 
 // shown returns an object's JSON, which is empty if there is none.

@@ -12,7 +12,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/catalog"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/oauth"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/enginetest"
@@ -79,22 +78,10 @@ func (c client) expect(want, line, body string) enginetest.Result {
 	c.t.Helper()
 
 	method, path, _ := strings.Cut(line, " ")
-	command := events.Command{Credential: c.credential, MediaType: document.YAML, Payload: []byte(body)}
+	command := events.Command{Credential: c.credential, Payload: []byte(body)}
 	_, command.Target, command.Subresource = c.target(path)
 
-	command.Action = map[string]events.Action{
-		"POST": events.Create, "PUT": events.Replace, "PATCH": events.Patch, "DELETE": events.Delete,
-	}[method]
-	if method == "PATCH" {
-		command.MediaType = string(types.StrategicMergePatchType)
-	}
-
-	result := c.Do(command)
-	if got := result.Verdict(); got != want {
-		c.t.Errorf("%s %.200s: got %s (%v), want %s", line, body, got, result.Err, want)
-	}
-
-	return result
+	return c.Expect(want, method, types.StrategicMergePatchType, command)
 }
 
 // digest returns an id that starts with a number's digits.
