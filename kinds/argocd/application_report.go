@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/decklog/decklog/events"
@@ -232,34 +230,6 @@ func (r *Report) follows(application *message.Application, version events.Positi
 	default:
 		return IsUnderWay(application) && last.StartedAt.Equal(&r.State.StartedAt)
 	}
-}
-
-// IsUnderWay reports whether an agent has begun the operation that an application has.
-func IsUnderWay(application *message.Application) bool {
-	state := application.Status.OperationState
-
-	return application.Operation != nil && state != nil && state.FinishedAt == nil && IsOf(state, application.Operation)
-}
-
-// IsOf reports whether a state is that of an operation.
-func IsOf(state *message.OperationState, operation *message.Operation) bool {
-	return equality.Semantic.DeepEqual(AsOrdered(state.Operation), AsOrdered(*operation))
-}
-
-// ManifestDigests returns those that an application's last sync names, oldest first.
-func ManifestDigests(application []byte) []string {
-	return kinds.Strings(gjson.GetBytes(application,
-		`status.operationState.operation.info.#(name=="`+ManifestsInfo+`")#.value`))
-}
-
-// AsOrdered returns an operation without the digests that its agent notes in it. Whoever orders one cannot bring any.
-func AsOrdered(operation message.Operation) message.Operation {
-	if operation.Info = slices.DeleteFunc(slices.Clone(operation.Info),
-		func(info message.NamedValue) bool { return info.Name == ManifestsInfo }); len(operation.Info) == 0 {
-		operation.Info = nil
-	}
-
-	return operation
 }
 
 // appendHistory notes a sync that deployed the whole application.
