@@ -36,6 +36,19 @@ func Clip(text string, bytes int) string {
 	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
 }
 
+// CompareKeys orders keys by resource, then namespace, then name.
+func CompareKeys(a, b *Key) int {
+	if a.Resource != b.Resource {
+		return strings.Compare(a.Resource, b.Resource)
+	}
+
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+
+	return strings.Compare(a.Name, b.Name)
+}
+
 // Scope is a set of keys. An empty field matches everything.
 type Scope struct {
 	Resource  string

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/document"
 )
 
 // Context is all that a rule may know beyond the object itself.
@@ -70,4 +71,12 @@ type Narrator interface {
 	Show(kind *Kind, object *Object) error
 	// Answer has the reply be JSON that is stored nowhere.
 	Answer(reply []byte)
+}
+
+// AnswerWith has the reply be a value as JSON.
+func AnswerWith[Reply any](tx Transaction, reply Reply) error {
+	encoded, err := document.Encode(reply)
+	tx.Answer(encoded)
+
+	return err
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/argocd/message"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/structural"
 	"github.com/decklog/decklog/kinds/typed"
 )
@@ -95,10 +94,7 @@ func storeAction[Request, Reply any](decide func(Store, kinds.Transaction, *Requ
 			return err
 		}
 
-		encoded, err := document.Encode(&reply)
-		tx.Answer(encoded)
-
-		return err
+		return kinds.AnswerWith(tx, &reply)
 	}}
 }
 

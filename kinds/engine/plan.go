@@ -8,17 +8,15 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
-var errOtherPlan = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusConflict, Reason: metav1.StatusReasonConflict,
-	Message: "something has changed since the preview, so nothing was written",
-}}
+var errOtherPlan = refuse.With(http.StatusConflict, metav1.StatusReasonConflict,
+	"something has changed since the preview, so nothing was written")
 
 // PlanOf names the writes that put back a position, by what they replace in a view. Their bodies are left out: they
 // follow from that, but for what is drawn at random.

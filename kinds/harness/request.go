@@ -102,9 +102,6 @@ func action[Body any](decide func(kinds.Transaction, *Request[Body]) (Entity[Bod
 			return err
 		}
 
-		encoded, err := document.Encode(&entity)
-		tx.Answer(encoded)
-
-		return err
+		return kinds.AnswerWith(tx, &entity)
 	}}
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
 )
@@ -54,10 +53,7 @@ func Declare[T any, P typed.Pointer[T]](question Question[T]) *kinds.Kind {
 
 		reply.GetObjectKind().SetGroupVersionKind(kind.ReplyKind())
 
-		encoded, err := document.Encode(&reply)
-		tx.Answer(encoded)
-
-		return err
+		return kinds.AnswerWith(tx, &reply)
 	}
 
 	return &kinds.Kind{

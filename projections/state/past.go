@@ -51,14 +51,14 @@ func (s *Store) Past(ctx context.Context, snapshot *Snapshot, at events.Position
 		}
 	}
 
-	slices.SortFunc(past.undone, func(a, b earlier) int { return compareKeys(&a.key, &b.key) })
+	slices.SortFunc(past.undone, func(a, b earlier) int { return events.CompareKeys(&a.key, &b.key) })
 
 	return past, nil
 }
 
 func (p *Past) search(key events.Key) (int, bool) {
 	return slices.BinarySearchFunc(p.undone, key, func(entry earlier, key events.Key) int {
-		return compareKeys(&entry.key, &key)
+		return events.CompareKeys(&entry.key, &key)
 	})
 }
 
@@ -95,7 +95,7 @@ func (p *Past) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 				continue
 			}
 
-			for ; more && compareKeys(&former.Key, &record.Key) < 0; former, more = next() {
+			for ; more && events.CompareKeys(&former.Key, &record.Key) < 0; former, more = next() {
 				if !yield(former) {
 					return
 				}

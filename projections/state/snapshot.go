@@ -7,7 +7,6 @@ package state
 import (
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -48,7 +47,7 @@ func Empty() *Snapshot {
 
 	return &Snapshot{
 		revoked: make(chan struct{}),
-		objects: btree.NewBTreeGOptions(func(a, b *kinds.Record) bool { return compareKeys(&a.Key, &b.Key) < 0 }, options),
+		objects: btree.NewBTreeGOptions(func(a, b *kinds.Record) bool { return events.CompareKeys(&a.Key, &b.Key) < 0 }, options),
 		index:   btree.NewBTreeGOptions(isBefore, options),
 	}
 }
@@ -58,19 +57,7 @@ func isBefore(a, b indexEntry) bool {
 		return a.term < b.term
 	}
 
-	return compareKeys(a.key, b.key) < 0
-}
-
-func compareKeys(a, b *events.Key) int {
-	if a.Resource != b.Resource {
-		return strings.Compare(a.Resource, b.Resource)
-	}
-
-	if a.Namespace != b.Namespace {
-		return strings.Compare(a.Namespace, b.Namespace)
-	}
-
-	return strings.Compare(a.Name, b.Name)
+	return events.CompareKeys(a.key, b.key) < 0
 }
 
 // probes are records that have only a key. The tree is searched with one, and a write makes some thirty searches.
@@ -99,7 +86,7 @@ func (s *Snapshot) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 // firstKey returns the least key that a query can select.
 func firstKey(query kinds.Query) events.Key {
 	from := events.Key{Resource: query.Resource, Namespace: query.Namespace}
-	if compareKeys(&query.After, &from) >= 0 {
+	if events.CompareKeys(&query.After, &from) >= 0 {
 		from = query.After
 		from.Name += "\x00"
 	}

@@ -72,7 +72,7 @@ func (t *Then) Scan(query kinds.Query) iter.Seq[*kinds.Record] {
 
 		for _, resource := range resources {
 			after := events.Key{Resource: resource, Namespace: query.Namespace}
-			if compareKeys(&query.After, &after) > 0 {
+			if events.CompareKeys(&query.After, &after) > 0 {
 				after = query.After
 			}
 

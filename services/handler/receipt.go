@@ -5,19 +5,17 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/engine"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
-var errKeyReused = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid,
-	Message: "this Idempotency-Key was used for a different request: a repeat must have the same method, address and body",
-}}
+var errKeyReused = refuse.With(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+	"this Idempotency-Key was used for a different request: a repeat must have the same method, address and body")
 
 // notNow are the refusals that say nothing of a request, only that this was not the time or the token for it.
 var notNow = []int32{

@@ -111,10 +111,7 @@ func planImport(tx kinds.Transaction, kind *kinds.Kind) error {
 		return err
 	}
 
-	reply, err := document.Encode(errand)
-	tx.Answer(reply)
-
-	return err
+	return kinds.AnswerWith(tx, errand)
 }
 
 // pin checks the version that a request names, and has the generation stand for it from here on. A push or another

@@ -12,7 +12,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -54,12 +53,9 @@ func decideMapping(tx kinds.Transaction, kind *kinds.Kind) error {
 		return err
 	}
 
-	reply, err := document.Encode(&metav1.Status{
+	return kinds.AnswerWith(tx, &metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess, Code: http.StatusCreated,
 	})
-	tx.Answer(reply)
-
-	return err
 }
 
 // Push records that an image has been pushed to a tag of a stream. An Image of that id stays as it is.

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/typed"
 )
 
@@ -43,10 +42,7 @@ func recordImport(tx kinds.Transaction, _ *kinds.Kind) error {
 		}
 	}
 
-	reply, err := document.Encode(&errand.Import)
-	tx.Answer(reply)
-
-	return err
+	return kinds.AnswerWith(tx, &errand.Import)
 }
 
 // screen names each image's tag, and takes back what the importer has no right to, or no longer has.

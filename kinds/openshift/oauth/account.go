@@ -181,7 +181,7 @@ func changePassword(tx kinds.Transaction, change *PasswordChange) error {
 		return err
 	}
 
-	return answer(tx, passwordStep{Kind: "PasswordStep", Done: done})
+	return kinds.AnswerWith(tx, passwordStep{Kind: "PasswordStep", Done: done})
 }
 
 // revoke deletes the chosen among a user's codes and tokens. If it is not done, the command is full.

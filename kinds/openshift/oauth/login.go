@@ -8,7 +8,6 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/openshift/user"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/kinds/typed"
@@ -146,14 +145,7 @@ func issueCode(tx kinds.Transaction, client *Client, account *kinds.Record, logi
 func answerIssued(tx kinds.Transaction, issued Issued) error {
 	issued.Kind = "Issued"
 
-	return answer(tx, issued)
-}
-
-func answer[Reply any](tx kinds.Transaction, reply Reply) error {
-	encoded, err := document.Encode(reply)
-	tx.Answer(encoded)
-
-	return err
+	return kinds.AnswerWith(tx, issued)
 }
 
 func changed(resource, name string) error {

@@ -79,7 +79,7 @@ func requestToken(tx kinds.Transaction, kind *kinds.Kind) error {
 		Token: token, ExpirationTimestamp: metav1.NewTime(tx.Now().Add(time.Duration(seconds) * time.Second)),
 	}
 
-	return answer(tx, request)
+	return kinds.AnswerWith(tx, request)
 }
 
 func validateTokenRequest(spec *authenticationv1.TokenRequestSpec) field.ErrorList {

@@ -2,10 +2,8 @@ package uplink
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"iter"
-	"strings"
 
 	"github.com/tidwall/btree"
 	"k8s.io/client-go/util/workqueue"
@@ -40,10 +38,7 @@ func isBefore(a, b entry) bool {
 		return a.term < b.term
 	}
 
-	x, y := &a.record.Key, &b.record.Key
-
-	return cmp.Or(strings.Compare(x.Resource, y.Resource), strings.Compare(x.Namespace, y.Namespace),
-		strings.Compare(x.Name, y.Name)) < 0
+	return events.CompareKeys(&a.record.Key, &b.record.Key) < 0
 }
 
 func (v *view) RecoveredAt() events.Position { return v.recovered }

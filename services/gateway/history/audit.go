@@ -56,7 +56,7 @@ func (n *notary) audit(call *pipeline.Call) error {
 
 	found.Problems = append(found.Problems, differences...)
 
-	return sendEncoded(call, found)
+	return pipeline.SendValue(call, found)
 }
 
 func (n *notary) readAll(ctx context.Context, span log.Span) error {

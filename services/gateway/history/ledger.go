@@ -10,7 +10,6 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/log"
 	"github.com/decklog/decklog/kinds"
-	"github.com/decklog/decklog/kinds/document"
 	"github.com/decklog/decklog/kinds/rbac"
 	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/services/gateway/pipeline"
@@ -112,7 +111,7 @@ func prove[Proof ledger.Inclusion | ledger.Consistency](
 		return err
 	}
 
-	return sendEncoded(call, proof)
+	return pipeline.SendValue(call, proof)
 }
 
 func wholeNumber(call *pipeline.Call, parameter string) (int64, error) {
@@ -122,13 +121,4 @@ func wholeNumber(call *pipeline.Call, parameter string) (int64, error) {
 	}
 
 	return int64(number), nil
-}
-
-func sendEncoded[Body any](call *pipeline.Call, body Body) error {
-	encoded, err := document.Encode(body)
-	if err != nil {
-		return err
-	}
-
-	return pipeline.Send(call, http.StatusOK, document.JSON, encoded, []byte("\n"))
 }

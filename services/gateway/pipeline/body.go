@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/kinds/document"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 
 var (
 	errTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", document.MaxBytes))
-	errEncoded  = Failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+	errEncoded  = refuse.With(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
 		"a request's body cannot be compressed: send it without a Content-Encoding")
 )
 

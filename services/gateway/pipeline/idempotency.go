@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/decklog/decklog/events"
+	"github.com/decklog/decklog/kinds/refuse"
 )
 
 const (
@@ -29,7 +30,7 @@ var (
 		"an earlier request with this " + keyHeader + " took effect, and the version that it made has been erased")
 
 	// ErrShownOnce answers the repeat of a request for a token, which is stored only as a hash.
-	ErrShownOnce = Failure(http.StatusConflict, metav1.StatusReasonConflict,
+	ErrShownOnce = refuse.With(http.StatusConflict, metav1.StatusReasonConflict,
 		"an earlier request with this "+keyHeader+" made a token, which cannot be shown again: revoke it, and use a new key")
 )
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bufio"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,4 +116,14 @@ func SendFailure[Body any](c echo.Context, code int, status metav1.Status, body 
 	c.Response().Header().Del("Content-Encoding")
 
 	return Send(c, code, document.JSON, encoded, []byte("\n"))
+}
+
+// SendValue answers 200 with a value as a line of JSON.
+func SendValue[Value any](c echo.Context, value Value) error {
+	encoded, err := document.Encode(value)
+	if err != nil {
+		return err
+	}
+
+	return Send(c, http.StatusOK, document.JSON, encoded, []byte("\n"))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/events/bus"
 	"github.com/decklog/decklog/events/log"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/ledger"
 	"github.com/decklog/decklog/projections/state"
 )
@@ -48,7 +49,7 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		code := int32(routing.Code) //nolint:gosec // three digits
 
-		return Failure(code, metav1.StatusReasonUnknown, http.StatusText(routing.Code))
+		return refuse.With(code, metav1.StatusReasonUnknown, http.StatusText(routing.Code))
 	}
 
 	// A client that meets this in a watch or between two pages starts again, from the present.
@@ -78,9 +79,9 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 	case errors.Is(err, log.ErrUnknownEncoding):
 		return retryable(log.ErrUnknownEncoding.Error())
 	case errors.Is(err, ledger.ErrInconsistent):
-		return Failure(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
+		return refuse.With(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
 	case errors.Is(err, ledger.ErrOutOfRange):
-		return Failure(http.StatusNotFound, metav1.StatusReasonNotFound, err.Error())
+		return refuse.With(http.StatusNotFound, metav1.StatusReasonNotFound, err.Error())
 	case errors.Is(err, state.ErrTruncated):
 		return apierrors.NewServiceUnavailable(err.Error())
 	case errors.Is(err, state.ErrRewound):
@@ -90,13 +91,6 @@ func classify(ctx context.Context, err error) *apierrors.StatusError {
 
 		return apierrors.NewInternalError(errors.New("the cause is in the server's log"))
 	}
-}
-
-// Failure makes an API error for which apimachinery has no constructor.
-func Failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
-	}}
 }
 
 func retryable(message string) *apierrors.StatusError {

@@ -140,7 +140,7 @@ func (c *Call) NotAfter(deadline time.Time) { c.deadline = deadline }
 // managerOf names a field manager after the program in a User-Agent.
 func managerOf(userAgent string) string {
 	program, _, _ := strings.Cut(userAgent, "/")
-	program = strings.ToValidUTF8(program[:min(len(program), metav1validation.FieldManagerMaxLength)], "")
+	program = events.Clip(program, metav1validation.FieldManagerMaxLength)
 
 	return strings.Map(func(character rune) rune {
 		if unicode.IsPrint(character) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/events"
 	"github.com/decklog/decklog/kinds"
+	"github.com/decklog/decklog/kinds/refuse"
 	"github.com/decklog/decklog/projections/state"
 )
 
@@ -53,7 +54,7 @@ func (c *Call) arrive() error {
 	}
 
 	if method := c.Request().Method; method != http.MethodGet && method != http.MethodHead {
-		return Failure(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
+		return refuse.With(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed,
 			"the past is read-only: take /at/ and its moment off the server's address to write")
 	}
 
@@ -127,7 +128,7 @@ func (c *Call) StateAt(ctx context.Context, position events.Position, kind *kind
 		return withoutSecrets{c.Store.At(ctx, c.Snapshot, position), kind}, nil
 	default:
 		// Starting again, which a 410 asks for, would lead to the same moment.
-		return nil, Failure(http.StatusForbidden, metav1.StatusReasonForbidden, err.Error())
+		return nil, refuse.With(http.StatusForbidden, metav1.StatusReasonForbidden, err.Error())
 	}
 
 	// A virtual kind asks many small questions, which are best answered from memory.

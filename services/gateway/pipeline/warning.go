@@ -1,9 +1,9 @@
 package pipeline
 
 import (
-	"strings"
-
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/decklog/decklog/events"
 )
 
 // Clients and proxies limit the size of headers.
@@ -12,7 +12,7 @@ const maxWarningBytes = 256
 // Warn adds a warning to the reply, which Kubernetes clients print.
 func (c *Call) Warn(message string) {
 	if len(message) > maxWarningBytes {
-		message = strings.ToValidUTF8(message[:maxWarningBytes], "") + "..."
+		message = events.Clip(message, maxWarningBytes) + "..."
 	}
 
 	// A message that a header cannot hold is dropped rather than mangled.

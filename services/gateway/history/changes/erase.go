@@ -71,7 +71,7 @@ func (e *erasing) erase(ctx context.Context) error {
 		}
 	}
 
-	return sendWhole(e.Call, &e.answer)
+	return pipeline.SendValue(e.Call, &e.answer)
 }
 
 func (e *erasing) admit(ctx context.Context) (err error) {

@@ -89,13 +89,3 @@ func (out reply) deliver() error {
 
 	return out.connection.Flush()
 }
-
-// sendWhole answers a request that writes, with one object.
-func sendWhole[Answer Undone | Erased](call *pipeline.Call, answer *Answer) error {
-	encoded, err := document.Encode(answer)
-	if err != nil {
-		return err
-	}
-
-	return pipeline.Send(call, http.StatusOK, document.JSON, encoded, []byte("\n"))
-}

@@ -183,7 +183,7 @@ func (u *undoing) carryOut(ctx context.Context, reason string) error {
 		return err
 	}
 
-	return sendWhole(u.Call, undone)
+	return pipeline.SendValue(u.Call, undone)
 }
 
 func (u *undoing) rehearse(command events.Command, undone *Undone) error {
