@@ -3,11 +3,13 @@ package kinds
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/decklog/decklog/events"
 )
@@ -134,7 +136,7 @@ func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 			return
 		}
 
-		for record := range view.Scan(Query{Scope: s.Scope, Term: s.Term(), After: after}) {
+		for record := range view.Scan(Query{Scope: s.Scope, Term: s.term(), After: after}) {
 			if s.Matches(record) && !yield(record) {
 				return
 			}
@@ -142,21 +144,37 @@ func (s *Selection) In(view View, after events.Key) iter.Seq[*Record] {
 	}
 }
 
-// Term returns an index entry that every selected object must have, if the selectors imply one.
-func (s *Selection) Term() Term {
+// Clues returns what the selectors imply of the index. A clue is some terms, of which every selected object has one.
+func (s *Selection) Clues() (clues [][]Term) {
 	for _, requirement := range s.fields.Requirements() {
-		for _, path := range s.kind.Indexed {
-			if value, ok := s.fields.RequiresExactMatch(requirement.Field); ok && value != "" &&
-				path == s.kind.Fields[requirement.Field] {
-				return FieldTerm(path, value)
-			}
+		path := s.kind.Fields[requirement.Field]
+		if value, _ := s.fields.RequiresExactMatch(requirement.Field); value != "" && slices.Contains(s.kind.Indexed, path) {
+			clues = append(clues, []Term{FieldTerm(path, value)})
 		}
 	}
 
 	requirements, _ := s.labels.Requirements()
 	for _, requirement := range requirements {
-		if value, ok := s.labels.RequiresExactMatch(requirement.Key()); ok {
-			return LabelTerm(requirement.Key(), value)
+		if is := requirement.Operator(); is != selection.Equals && is != selection.DoubleEquals && is != selection.In {
+			continue
+		}
+
+		var clue []Term
+		for _, value := range requirement.ValuesUnsorted() {
+			clue = append(clue, LabelTerm(requirement.Key(), value))
+		}
+
+		clues = append(clues, clue)
+	}
+
+	return clues
+}
+
+// term returns an index entry that every selected object must have, if the selectors imply one.
+func (s *Selection) term() Term {
+	for _, clue := range s.Clues() {
+		if len(clue) == 1 {
+			return clue[0]
 		}
 	}
 

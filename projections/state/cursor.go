@@ -22,7 +22,7 @@ const maxChangesPerRead = 1000
 type Cursor struct {
 	store *Store
 	scope events.Scope
-	focus focus
+	foci  []focus
 	era   int
 	ready chan struct{}
 	// position is guarded by the mutex of [recent], which moves it while the cursor is idle.
@@ -32,7 +32,7 @@ type Cursor struct {
 // Watch returns a cursor over the changes after a position, which must not be later than the snapshot. No cursor
 // crosses a recovery: its reader may have seen more of the history that was lost than its position says.
 func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Position) *Cursor {
-	cursor := &Cursor{store: s, scope: scope, era: snapshot.era, position: after, ready: make(chan struct{}, 1)}
+	cursor := &Cursor{store: s, scope: scope, foci: []focus{{}}, era: snapshot.era, position: after, ready: make(chan struct{}, 1)}
 	if after < snapshot.recovered {
 		cursor.era = 0 // the first load begins era 1
 	}
@@ -40,28 +40,6 @@ func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Posit
 	cursor.signal()
 
 	return cursor
-}
-
-// focus is the part of a scope that has a name, or else a term. The zero value is all of it.
-type focus struct {
-	name string
-	term kinds.Term
-}
-
-func (f focus) holds(record *kinds.Record) bool {
-	return record != nil && (f.name == "" || f.name == record.Key.Name) && (f.term == "" || slices.Contains(record.Terms, f.term))
-}
-
-// Narrow spares a new cursor the changes of objects that lack a name, or else a term, both before and after. Either may
-// be empty. Thousands of watches with selectors then cost a write only those that it concerns.
-func (c *Cursor) Narrow(name string, term kinds.Term) {
-	if c.focus = (focus{name: name}); name == "" {
-		c.focus.term = term
-	}
-}
-
-func (c *Cursor) concerns(change Change) bool {
-	return c.scope.Contains(change.Record.Key) && (c.focus.holds(change.Record) || c.focus.holds(change.Previous))
 }
 
 // Ready delivers when [Cursor.Next] may have something. Call Next once for each delivery.

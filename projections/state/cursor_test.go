@@ -21,10 +21,11 @@ type reader struct {
 	*state.Cursor
 
 	scope events.Scope
-	// name and colour are what it has been narrowed to, if anything.
-	name, colour string
-	after        events.Position
-	seen         []string
+	// name and colours are what it has been narrowed to, if anything.
+	name    string
+	colours []string
+	after   events.Position
+	seen    []string
 }
 
 func watch(store *state.Store, scope events.Scope, after events.Position) *reader {
@@ -35,22 +36,32 @@ func (r *reader) narrow(t *rapid.T) *reader {
 	switch rapid.IntRange(0, 2).Draw(t, "focus") {
 	case 1:
 		r.name = anyKey.Draw(t, "key").Name
-		r.Narrow(r.name, "")
+		r.Narrow(r.name, nil)
 	case 2:
-		r.colour = rapid.SampledFrom(colours).Draw(t, "colour")
-		r.Narrow("", kinds.LabelTerm(r.colour, "yes"))
+		r.colours = rapid.SliceOfN(rapid.SampledFrom(colours), 1, 2).Draw(t, "colours")
+		r.Narrow("", [][]kinds.Term{anyOf(r.colours...)})
 	}
 
 	return r
 }
 
+func anyOf(colours ...string) (clue []kinds.Term) {
+	for _, colour := range colours {
+		clue = append(clue, kinds.LabelTerm(colour, "yes"))
+	}
+
+	return clue
+}
+
 func (r *reader) isDue(event events.Event, history []events.Event) bool {
 	hasColour := func(at events.Position) bool {
-		return at != 0 && bytes.Contains(history[at-1].Body, []byte(`"`+r.colour+`"`))
+		return at != 0 && slices.ContainsFunc(r.colours, func(colour string) bool {
+			return bytes.Contains(history[at-1].Body, []byte(`"`+colour+`"`))
+		})
 	}
 
 	return r.scope.Contains(event.Key) && (r.name == "" || r.name == event.Name) &&
-		(r.colour == "" || hasColour(event.Position) || hasColour(event.Previous))
+		(r.colours == nil || hasColour(event.Position) || hasColour(event.Previous))
 }
 
 func describeChange(position, previous events.Position, removed bool) string {
@@ -162,14 +173,14 @@ func TestANarrowedCursorSleepsThroughOtherObjects(t *testing.T) {
 	t.Parallel()
 
 	db := newDatabase(t)
-	red := watch(db.writer, events.Scope{Resource: "a"}, 0)
-	red.colour = "red"
-	red.Narrow("", kinds.LabelTerm("red", "yes"))
-	red.step(t.Context(), t)
-
 	key := events.Key{Resource: "a", Name: "x"}
+	history := db.commit(t, []write{{Key: key, Colours: []string{"tan"}}})
 
-	var history []events.Event
+	// Of the two clues, red is the rarer.
+	red := watch(db.writer, events.Scope{Resource: "a"}, 0)
+	red.colours = []string{"red"}
+	red.Narrow("", [][]kinds.Term{anyOf("tan"), anyOf("red")})
+	red.step(t.Context(), t)
 
 	for _, step := range []struct {
 		colour string
@@ -183,6 +194,33 @@ func TestANarrowedCursorSleepsThroughOtherObjects(t *testing.T) {
 	}
 
 	red.finish(t.Context(), t, history)
+}
+
+func TestANarrowedCursorDoesNotSleepThroughErasedVersions(t *testing.T) {
+	t.Parallel()
+
+	db := newDatabase(t)
+	key := events.Key{Resource: "a", Name: "x"}
+	db.commit(t, []write{{Key: key, Colours: []string{"tan"}}})
+
+	follower := db.load(t)
+	red := watch(follower, events.Scope{Resource: "a"}, follower.Current().Position)
+	red.Narrow("", [][]kinds.Term{anyOf("red")})
+	red.step(t.Context(), t)
+
+	db.commit(t, []write{{Key: key, Colours: []string{"red"}}})
+	db.commit(t, []write{{Key: key, Colours: []string{"tan"}}})
+	db.erase(t, key)
+	db.latest(t, follower)
+
+	select {
+	case <-red.Ready():
+		if _, err := red.Next(t.Context()); events.AsErased(err) == nil {
+			t.Errorf("got %v, want to hear of the erasure", err)
+		}
+	default:
+		t.Errorf("it was not woken, and a bookmark would say %d", red.Position())
+	}
 }
 
 func TestSlowCursorFallsBackOnTheLog(t *testing.T) {

@@ -16,22 +16,26 @@ func (i idlers) add(cursor *Cursor) {
 		i[cursor.scope] = map[focus]map[*Cursor]struct{}{}
 	}
 
-	if i[cursor.scope][cursor.focus] == nil {
-		i[cursor.scope][cursor.focus] = map[*Cursor]struct{}{}
-	}
+	for _, focus := range cursor.foci {
+		if i[cursor.scope][focus] == nil {
+			i[cursor.scope][focus] = map[*Cursor]struct{}{}
+		}
 
-	i[cursor.scope][cursor.focus][cursor] = struct{}{}
+		i[cursor.scope][focus][cursor] = struct{}{}
+	}
 }
 
 func (i idlers) has(cursor *Cursor) bool {
-	_, idle := i[cursor.scope][cursor.focus][cursor]
+	_, idle := i[cursor.scope][cursor.foci[0]][cursor]
 
 	return idle
 }
 
 func (i idlers) remove(cursor *Cursor) {
-	if delete(i[cursor.scope][cursor.focus], cursor); len(i[cursor.scope][cursor.focus]) == 0 {
-		delete(i[cursor.scope], cursor.focus)
+	for _, focus := range cursor.foci {
+		if delete(i[cursor.scope][focus], cursor); len(i[cursor.scope][focus]) == 0 {
+			delete(i[cursor.scope], focus)
+		}
 	}
 
 	if len(i[cursor.scope]) == 0 {
@@ -57,6 +61,13 @@ func (i idlers) wakeAll(head events.Position) {
 
 // wakeFor wakes those that the change after head concerns.
 func (i idlers) wakeFor(change Change, head events.Position) {
+	// Nobody knows which terms a gap had.
+	if isGap(change.Record) || isGap(change.Previous) {
+		i.wakeAll(head)
+
+		return
+	}
+
 	key := change.Record.Key
 
 	for _, scope := range [...]events.Scope{

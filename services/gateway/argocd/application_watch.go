@@ -81,7 +81,7 @@ func (a Audience) Watch(
 	cursor := w.Store.Watch(w.Snapshot, w.filter.Scope, cmp.Or(version, w.Position()))
 	defer cursor.Close()
 
-	cursor.Narrow(w.filter.Name(), w.filter.Term())
+	cursor.Narrow(w.filter.Name(), w.filter.Clues())
 
 	if err := w.begin(version == 0); err != nil {
 		return err

@@ -112,7 +112,7 @@ func (w *watcher) cursorAfter(version events.Position) *state.Cursor {
 	}
 
 	cursor := w.Store.Watch(w.Snapshot, w.selection.Scope, version)
-	cursor.Narrow(w.selection.Name(), w.selection.Term())
+	cursor.Narrow(w.selection.Name(), w.selection.Clues())
 
 	return cursor
 }
