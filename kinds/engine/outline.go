@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
+	mergevalue "sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/decklog/decklog/kinds"
 	"github.com/decklog/decklog/kinds/document"
@@ -71,18 +72,28 @@ func (o *outline) change(at mergeschema.TypeRef, was, is document.Value) {
 	wasList, _ := was.([]document.Value)
 	isList, _ := is.([]document.Value)
 
-	if len(wasTree)+len(isTree)+len(wasList)+len(isList) == 0 {
-		return
+	var atom mergeschema.Atom
+	if len(wasTree)+len(isTree)+len(wasList)+len(isList) > 0 {
+		atom, _ = o.schema.Resolve(at)
 	}
 
-	atom, _ := o.schema.Resolve(at)
-	if atom.Map != nil && atom.Map.ElementRelationship != mergeschema.Atomic {
+	hasMembers := len(wasTree)+len(isTree) > 0 && atom.Map != nil && atom.Map.ElementRelationship != mergeschema.Atomic
+	if hasMembers {
 		o.members(atom.Map, wasTree, isTree)
 	}
 
 	if atom.List != nil && atom.List.ElementRelationship != mergeschema.Atomic {
 		o.items(atom.List, wasList, isList)
 	}
+
+	if !hasMembers && formOf(was) == formOf(is) && looksUnchanged(was, is) {
+		o.text = append(o.text, '=')
+	}
+}
+
+// looksUnchanged asks the field manager, which rounds an integer to compare it with a float.
+func looksUnchanged(was, is document.Value) bool {
+	return mergevalue.Equals(mergevalue.NewValueInterface(was), mergevalue.NewValueInterface(is))
 }
 
 func (o *outline) members(of *mergeschema.Map, was, is document.Tree) {

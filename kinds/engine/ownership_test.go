@@ -42,6 +42,26 @@ func TestApplyTracksWhoOwnsWhat(t *testing.T) {
 }
 
 // The two updates change the same field. One sends back the owners that it read, and the other an empty list.
+func TestNumbersThatOnlyLookEqualSetNoPrecedent(t *testing.T) {
+	world := newWorld(t)
+	change := func(name, from, to string) map[string]string {
+		world.Must(world.Create(crates, "default", `{"metadata":{"name":"`+name+`"},"spec":{"manifest":{"size":`+from+`}}}`))
+
+		return owners(world.Must(world.Do(events.Command{
+			Action: events.Patch, Target: crate(name), Options: events.Options{FieldManager: "counter"},
+			MediaType: string(types.MergePatchType), Payload: []byte(`{"spec":{"manifest":{"size":` + to + `}}}`),
+		})))
+	}
+
+	for name, form := range map[string]string{"number": "%s", "list": "[%s]"} {
+		change("huge-"+name, fmt.Sprintf(form, "9223372036854775807"), fmt.Sprintf(form, "9223372036854775808"))
+
+		if got := change("small-"+name, fmt.Sprintf(form, "1"), fmt.Sprintf(form, "2")); got["counter"] == "" {
+			t.Errorf("whoever changed the %s owns nothing: %v", name, got)
+		}
+	}
+}
+
 func TestClearingTheOwnersIsNotMistakenForAnotherWrite(t *testing.T) {
 	world := newWorld(t)
 
