@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,9 @@ type Delivery struct {
 	// queued is nil for a copy that came past the queue.
 	queued *queuedParcel
 }
+
+// StandFor has a delivery's answer take a later copy, which is dropped, off the queue.
+func (d *Delivery) StandFor(dropped *Delivery) { d.queued = cmp.Or(d.queued, dropped.queued) }
 
 // queuedParcel stays on the queue until each of its commands has been answered.
 type queuedParcel struct {

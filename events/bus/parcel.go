@@ -28,8 +28,14 @@ type parcel struct {
 	unsent, refusal error
 }
 
-// size leaves out what came in a request's headers. Their limit keeps a full parcel well below [MaxPayload].
-func (l letter) size() int { return len(l.Command.Payload) + len(l.Command.Options.Particular) }
+// size counts whatever a request's body can give. The limit on headers keeps the rest of a full parcel well below
+// [MaxPayload].
+func (l letter) size() int {
+	command, options := l.Command, &l.Command.Options
+
+	return len(command.Payload) + len(command.Target.Namespace) + len(command.Target.Name) + len(options.Particular) +
+		len(options.FieldManager) + len(options.LabelSelector) + len(options.FieldSelector)
+}
 
 func (p *parcel) takes(next letter) bool {
 	return p != nil && len(p.letters) < parcelLetters && p.bytes+next.size() <= parcelBytes

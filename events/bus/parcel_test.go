@@ -56,18 +56,24 @@ func TestAParcelStaysQueuedUntilItsLastCommandIsAnswered(t *testing.T) {
 		t.Fatalf("with two of %d commands answered, the parcel was acknowledged %d times", len(answers), message.times)
 	}
 
-	if handler.Reply(answers[2:]); message.times != 1 {
+	// The last has been overtaken by a copy that came past the queue.
+	resent := Answer{Delivery: &Delivery{}, Outcome: &events.Outcome{}}
+	resent.Delivery.StandFor(answers[2].Delivery)
+
+	if handler.Reply([]Answer{resent}); message.times != 1 {
 		t.Fatalf("with all answered, it was acknowledged %d times", message.times)
 	}
 }
 
-// A sync has a small payload, and the application that it was worked out from in its options.
-func TestLargeOptionsCountTowardsAParcel(t *testing.T) {
-	others := &parcel{letters: []letter{{Command: &events.Command{}}}}
-	large := letter{Command: &events.Command{Options: events.Options{Particular: strings.Repeat("x", MaxPayload/4)}}}
+// A sync has a small payload, and the application that it was worked out from in its options. Over gRPC, a name is as
+// long as a body may be.
+func TestLargeOptionsAndNamesCountTowardsAParcel(t *testing.T) {
+	others, large := &parcel{letters: []letter{{Command: &events.Command{}}}}, strings.Repeat("x", MaxPayload/4)
 
-	if others.takes(large) {
-		t.Error("a parcel takes a letter of which four would be more than NATS accepts")
+	for _, command := range []events.Command{{Options: events.Options{Particular: large}}, {Target: events.Key{Name: large}}} {
+		if others.takes(letter{Command: &command}) {
+			t.Error("a parcel takes a letter of which four would be more than NATS accepts")
+		}
 	}
 
 	if !others.takes(letter{Command: &events.Command{Payload: []byte("{}")}}) {

@@ -27,13 +27,13 @@ type turns struct {
 	// order lists the senders that have commands waiting, the next to be served first.
 	order   []string
 	waiting map[string][]*bus.Delivery
-	ids     map[uuid.UUID]bool
+	byID    map[uuid.UUID]*bus.Delivery
 }
 
 func newTurns() *turns {
 	return &turns{
 		room: semaphore.NewWeighted(maxWaitingBytes), ready: make(chan struct{}, maxWaitingCommands),
-		waiting: map[string][]*bus.Delivery{}, ids: map[uuid.UUID]bool{},
+		waiting: map[string][]*bus.Delivery{}, byID: map[uuid.UUID]*bus.Delivery{},
 	}
 }
 
@@ -51,7 +51,8 @@ func (t *turns) add(ctx context.Context, delivery *bus.Delivery) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 
-	if t.ids[delivery.Command.ID] {
+	if earlier := t.byID[delivery.Command.ID]; earlier != nil {
+		earlier.StandFor(delivery)
 		t.room.Release(weightOf(delivery))
 
 		return
@@ -62,7 +63,7 @@ func (t *turns) add(ctx context.Context, delivery *bus.Delivery) {
 		t.order = append(t.order, sender)
 	}
 
-	t.waiting[sender], t.ids[delivery.Command.ID] = append(t.waiting[sender], delivery), true
+	t.waiting[sender], t.byID[delivery.Command.ID] = append(t.waiting[sender], delivery), delivery
 	t.ready <- struct{}{} // the room that was taken is room here too
 }
 
@@ -81,7 +82,7 @@ func (t *turns) next() *bus.Delivery {
 		t.order, t.waiting[sender] = append(t.order, sender), queue[1:]
 	}
 
-	delete(t.ids, delivery.Command.ID)
+	delete(t.byID, delivery.Command.ID)
 	t.room.Release(weightOf(delivery))
 
 	return delivery
