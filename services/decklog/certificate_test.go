@@ -99,6 +99,7 @@ func TestYourOwnCertificateIsServedAndFollowed(t *testing.T) {
 	site.refuse(t, "cannot add names", "up", "--tls-san", "other.example")
 	up, client := site.up(t, "--tls-ca-file", authority.file)
 	up.await(`oc login -u admin https://decklog\.example:\d+ --certificate-authority ` + authority.file)
+	up.await(`console, at https://decklog\.example:\d+/console/`)
 	check(t, client.create(t.Context(), "hello"))
 	site.run(t, "probe", client.server+"/readyz")
 	printed := site.run(t, "kubeconfig", "--server", "https://decklog.example")

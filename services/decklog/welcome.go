@@ -29,7 +29,8 @@ func welcome(o *options, url string, agentTried <-chan struct{}, out io.Writer) 
 			return fmt.Errorf("locate the data directory: %w", err)
 		}
 		files := credentials.Dir(absolute)
-		login, err := loginArguments(o.ownCertificate, files, url, trust)
+		named := certifiedURL(url, trust)
+		login, err := loginArguments(o.ownCertificate, files, named, trust)
 		if err != nil {
 			return err
 		}
@@ -37,7 +38,7 @@ func welcome(o *options, url string, agentTried <-chan struct{}, out io.Writer) 
 			return nil
 		}
 		fmt.Fprintf(out, welcomeText, url, shellQuote(files.KubeconfigPath()), shellQuote(os.Args[0]),
-			files.PasswordPath(), login)
+			files.PasswordPath(), login, named)
 		<-ctx.Done()
 		return nil
 	}}
@@ -61,11 +62,16 @@ func awaitGateway(ctx context.Context, url string, trust credentials.Trust, also
 	return ctx.Err() == nil
 }
 
-// loginArguments gives a URL that the certificate names, and the file that verifies it unless the system does.
-func loginArguments(own credentials.OwnFiles, dir credentials.Dir, url string, trust credentials.Trust) (string, error) {
-	if trust.ServerName != "" {
-		url = "https://" + net.JoinHostPort(trust.ServerName, url[strings.LastIndex(url, ":")+1:])
+// certifiedURL gives url under a name that the certificate has, for clients that cannot be told to expect another.
+func certifiedURL(url string, trust credentials.Trust) string {
+	if trust.ServerName == "" {
+		return url
 	}
+	return "https://" + net.JoinHostPort(trust.ServerName, url[strings.LastIndex(url, ":")+1:])
+}
+
+// loginArguments gives the URL, and the file that verifies it unless the system does.
+func loginArguments(own credentials.OwnFiles, dir credentials.Dir, url string, trust credentials.Trust) (string, error) {
 	if len(trust.Authorities) == 0 {
 		return url, nil
 	}
@@ -88,7 +94,7 @@ Or log in with the password in %s:
 
     oc login -u admin %s
 
-The same login opens the console, at %[1]s/console/. The command "demo" gives it a history to show.
+The same login opens the console, at %s/console/. The command "demo" gives it a history to show.
 
 Ctrl-C stops it. The data is kept.
 
