@@ -19,7 +19,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [README.md, CHANGELOG.md, docs, deploy/chart]
+    files: [README.md, CHANGELOG.md, CONTRIBUTING.md, docs, deploy/chart]
 
 checksum:
   name_template: checksums.txt
