@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,24 @@ func (t *target) argoCreateRate(ctx context.Context) (float64, error) {
 			return post(argoPath+"?validate=false", application("rest-"+applicationName(i), i, "v1.0.0"))
 		},
 	}))
+}
+
+// argoUpdates names no version, as that API allows.
+func (t *target) argoUpdates() load {
+	return t.timed(t.changes(t.objects, func(i int, revision string) servers.Request {
+		return servers.Request{
+			Method: http.MethodPut, Path: argoPath + "/" + applicationName(i) + "?validate=false",
+			Body: application(applicationName(i), i, revision),
+		}
+	}))
+}
+
+func (t *target) argoDeliveryRate(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	wanted := interest{collection: applicationsPath, stream: "/api/v1/stream/applications?appNamespace=argocd", due: watchedPatches}
+	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), slices.Repeat([]interest{wanted}, watchers))
 }
 
 func grpcGet(name string) servers.Request {

@@ -30,7 +30,6 @@ type connection struct {
 	release func() bool
 }
 
-// encode asks for no compression, so neither server applies any.
 func encode(endpoint *servers.Endpoint, r servers.Request) wireRequest {
 	var wire bytes.Buffer
 	fmt.Fprintf(&wire, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.Method, r.Path, address(endpoint))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -15,6 +16,8 @@ import (
 const (
 	deepCollection = "/api/v1/namespaces/deep/configmaps"
 	deepObject     = "?kind=configmap&namespace=deep&name=log"
+	// deepDigests make the object large enough for its changes to be stored as deltas.
+	deepDigests = 32
 )
 
 // deepHistory is one ConfigMap with many versions. The peer too can read those, until etcd is compacted.
@@ -58,7 +61,7 @@ func (t *target) deepen(ctx context.Context) error {
 		return err
 	}
 	first, err := t.endpoint.Expect(ctx, http.StatusCreated,
-		post(deepCollection, fmt.Appendf(nil, `{"metadata":{"name":"log"},"data":{"key":%q}}`, digest(0, 0))))
+		post(deepCollection, fmt.Appendf(nil, `{"metadata":{"name":"log"},"data":{"key":%q}}`, strings.Repeat(digest(0, 0), deepDigests))))
 	if err != nil {
 		return err
 	}

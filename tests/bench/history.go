@@ -133,7 +133,14 @@ func (t *target) lengthenLog(ctx context.Context) (err error) {
 	if t.trail.head, err = t.head(ctx); err != nil {
 		return err
 	}
-	return t.growLog(ctx, t.trail.head+deepening*t.objects)
+	length := t.trail.head + deepening*t.objects
+
+	// A process that starts reads a base for each object whose last version is a delta, and these leave them all so.
+	if _, err := t.patches(applicationsPath, t.applications, t.applications).drive(ctx, t.endpoint); err != nil {
+		return err
+	}
+	t.trail.head += t.applications
+	return t.growLog(ctx, length)
 }
 
 // growLog changes other objects until the log has at least that many events.

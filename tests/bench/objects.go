@@ -54,11 +54,12 @@ func application(name string, i int, revision string) []byte {
 
 // applicationOf has about that many bytes. A small one has only what is required, and a large one is large as real
 // ones are: it manages many resources.
-func applicationOf(total, i int) []byte {
+func applicationOf(total, i int, revision string) []byte {
 	name := applicationName(i)
 	if total < len(applicationFormat) {
 		return fmt.Appendf(nil, `{"apiVersion":"argoproj.io/v1alpha1","kind":"Application","metadata":{"name":%q},`+
-			`"spec":{"project":"default","destination":{"name":"in-cluster"},"source":{"repoURL":"https://git.example"}}}`, name)
+			`"spec":{"project":"default","destination":{"name":"a"},"source":{"repoURL":"https://a.example","targetRevision":%q}}}`,
+			name, revision)
 	}
 	var groups []string
 	for size := len(applicationFormat); size < total; {
@@ -66,7 +67,7 @@ func applicationOf(total, i int) []byte {
 		groups = append(groups, group)
 		size += len(group) + len(",")
 	}
-	return applicationWith(name, i, "v1.0.0", strings.Join(groups, ","))
+	return applicationWith(name, i, revision, strings.Join(groups, ","))
 }
 
 func applicationWith(name string, i int, revision, resources string) []byte {

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -51,6 +54,22 @@ func (t *target) listTableMedian(ctx context.Context) (float64, error) {
 	request := get(applicationsPath)
 	request.Accept = "application/json;as=Table;v=v1;g=meta.k8s.io"
 	return t.applicationListMedian(ctx, request, fullLists, listSize{rows: t.objects})
+}
+
+// listCompressedMedian asks as client-go does by default.
+func (t *target) listCompressedMedian(ctx context.Context) (float64, error) {
+	if err := t.stock(ctx, t.objects); err != nil {
+		return 0, err
+	}
+	request := get(applicationsPath)
+	request.Compressed = true
+	return t.readMedian(ctx, read{request: request, repeats: fullLists, check: func(reply []byte) error {
+		unpacked, err := gzip.NewReader(bytes.NewReader(reply))
+		if err == nil {
+			reply, err = io.ReadAll(unpacked)
+		}
+		return cmp.Or(err, listSize{items: t.objects}.check(reply))
+	}})
 }
 
 func (t *target) listHTTP2Median(ctx context.Context) (float64, error) {

@@ -20,11 +20,13 @@ const (
 type size int
 
 func sizeRows() (rows []row) {
-	for _, s := range []size{200, 20_000, 200_000, 2_000_000} {
+	for _, s := range []size{200, 2_000, 20_000, 200_000, 2_000_000} {
 		for _, job := range []struct {
 			name    string
 			measure func(size, context.Context, *target) (timing, error)
-		}{{"creates/s", size.store}, {"gets/s", size.gets}, {"merge patches/s", size.patches}} {
+		}{
+			{"creates/s", size.store}, {"gets/s", size.gets}, {"merge patches/s", size.patches}, {"applies/s", size.applies},
+		} {
 			rows = append(rows, row{
 				name: s.String() + " " + job.name, unit: perSecond, linear: true, grownFrom: (s / 10).String() + " " + job.name,
 				measure: func(t *target, ctx context.Context) (float64, error) { return rate(job.measure(s, ctx, t)) },
@@ -50,7 +52,7 @@ func (s size) common(t *target) int { return max(s.clients(), s.most(t)/20) }
 
 func (s size) store(ctx context.Context, t *target) (timing, error) {
 	stored := t.timed(creates(s.most(t), func(i int) servers.Request {
-		return post(applicationsIn(s.namespace()), applicationOf(int(s), i))
+		return post(applicationsIn(s.namespace()), applicationOf(int(s), i, "v1.0.0"))
 	}).showing(applicationName))
 	stored.clients, stored.atLeast = s.clients(), s.common(t)
 	return t.onceIn(ctx, s.namespace(), stored)
@@ -62,6 +64,14 @@ func (s size) gets(ctx context.Context, t *target) (timing, error) {
 
 func (s size) patches(ctx context.Context, t *target) (timing, error) {
 	return s.onStored(ctx, t, t.timed(t.patches(applicationsIn(s.namespace()), s.common(t), plenty)))
+}
+
+// applies change the revision, and send the rest as it is.
+func (s size) applies(ctx context.Context, t *target) (timing, error) {
+	count := s.common(t)
+	return s.onStored(ctx, t, t.timed(t.changes(s.most(t)/4, func(i int, revision string) servers.Request {
+		return apply(applicationsIn(s.namespace())+"/"+applicationName(i%count), applicationOf(int(s), i%count, revision))
+	})))
 }
 
 func (s size) onStored(ctx context.Context, t *target, l load) (timing, error) {

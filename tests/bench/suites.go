@@ -15,9 +15,11 @@ type suite struct {
 }
 
 const (
-	createsRow = "creates/s"
-	getsRow    = "consistent gets/s"
-	listRow    = "list of all"
+	createsRow    = "creates/s"
+	getsRow       = "consistent gets/s"
+	listRow       = "list of all"
+	putsRow       = "PUTs/s"
+	deliveriesRow = "watch deliveries/s, 100 watchers"
 )
 
 func suites(chosen settings) []suite {
@@ -50,7 +52,7 @@ func targetRows() []row {
 		{name: getsRow, unit: perSecond, target: 12, measure: (*target).getRate},
 		{name: listRow, unit: milliseconds, target: 30, linear: true, measure: (*target).listAllMedian},
 		{name: "list of 1% by label", unit: milliseconds, target: 10, linear: true, measure: (*target).listShardMedian},
-		{name: "watch deliveries/s, 100 watchers", unit: perSecond, target: 4, measure: (*target).deliveryRate},
+		{name: deliveriesRow, unit: perSecond, target: 4, measure: (*target).deliveryRate},
 		{name: "memory, all processes", unit: megabytes, target: 4, linear: true, measure: (*target).memory},
 	}...)
 }
@@ -69,10 +71,11 @@ func requestRows() []row {
 		{name: "HTTP/2 gets/s", unit: perSecond, measure: rateOf(overHTTP2((*target).applicationGets))},
 		{name: "HTTP/2 merge patches/s", unit: perSecond, measure: rateOf(overHTTP2((*target).mergePatches))},
 		{name: "HTTP/2 list of all", unit: milliseconds, linear: true, measure: (*target).listHTTP2Median},
+		{name: "list of all, gzipped", unit: milliseconds, linear: true, measure: (*target).listCompressedMedian},
 		{name: "list of all, as a Table", unit: milliseconds, linear: true, measure: (*target).listTableMedian},
 		{name: "list of all, in pages of 500", unit: milliseconds, linear: true, measure: (*target).pagedListMedian},
 		{name: "an informer's start", unit: milliseconds, linear: true, measure: (*target).informerStartMedian},
-		{name: "PUTs/s", unit: perSecond, measure: (*target).putRate},
+		{name: putsRow, unit: perSecond, measure: (*target).putRate},
 		{name: "JSON patches/s", unit: perSecond, measure: rateOf((*target).jsonPatches)},
 		{name: "strategic merge patches/s", unit: perSecond, measure: (*target).strategicPatchRate},
 		{name: "patches/s of one hot object", unit: perSecond, measure: rateOf((*target).hotPatches)},
@@ -91,9 +94,15 @@ func requestRows() []row {
 }
 
 func crowdRows(objects int) []row {
-	watching := "watch deliveries/s, " + comma(objects/2) + " watchers with selectors"
+	watching := "watch deliveries/s, " + comma(objects/2) + " watchers "
 	return withGrowth(slices.Concat(
-		[]row{{name: watching, unit: perSecond, measure: (*target).selectedDeliveryRate}},
+		[]row{
+			{name: watching + "of a label", unit: perSecond, measure: deliveryRateAmong("shard=%d")},
+			{
+				name: watching + "of a label and a set", unit: perSecond,
+				measure: deliveryRateAmong("environment=production,shard in (none,%d)"),
+			},
+		},
 		depthRows(objects), namespaceRows(objects),
 	)...)
 }
@@ -111,6 +120,10 @@ func dialectRows(objects int) []row {
 		own(createsRow, perSecond, (*target).createRate),
 		own(getsRow, perSecond, (*target).getRate),
 		own(listRow, milliseconds, (*target).listAllMedian),
+		own(putsRow, perSecond, (*target).putRate),
+		own(deliveriesRow, perSecond, (*target).deliveryRate),
+		argo("REST updates/s", perSecond, rateOf((*target).argoUpdates), putsRow),
+		argo("REST watch deliveries/s", perSecond, (*target).argoDeliveryRate, deliveriesRow),
 		argo("REST gets/s", perSecond, (*target).argoGetRate, getsRow),
 		argo("REST list", milliseconds, (*target).argoListMedian, listRow),
 		argo("gRPC gets/s", perSecond, (*target).grpcGetRate, getsRow),

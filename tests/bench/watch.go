@@ -24,6 +24,8 @@ const (
 type interest struct {
 	collection, accept, selector string
 	due                          int
+	// stream, if set, is where another dialect has the collection's changes.
+	stream string
 }
 
 func (i interest) path(query string) string {
@@ -42,20 +44,22 @@ func (t *target) deliveryRate(ctx context.Context) (float64, error) {
 	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), everyChange(get(applicationsPath)))
 }
 
-// selectedDeliveryRate has half as many watchers as objects, each of one shard.
-func (t *target) selectedDeliveryRate(ctx context.Context) (float64, error) {
-	if err := t.stock(ctx, t.objects); err != nil {
-		return 0, err
+// deliveryRateAmong has half as many watchers as objects, each of the shard that it puts in a selector.
+func deliveryRateAmong(selector string) measurement {
+	return func(t *target, ctx context.Context) (float64, error) {
+		if err := t.stock(ctx, t.objects); err != nil {
+			return 0, err
+		}
+		var due [shards]int
+		for i := range watchedPatches {
+			due[i%t.objects%shards]++
+		}
+		audience := make([]interest, t.objects/2)
+		for i := range audience {
+			audience[i] = interest{collection: applicationsPath, selector: fmt.Sprintf(selector, i%shards), due: due[i%shards]}
+		}
+		return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), audience)
 	}
-	var due [shards]int
-	for i := range watchedPatches {
-		due[i%t.objects%shards]++
-	}
-	audience := make([]interest, t.objects/2)
-	for i := range audience {
-		audience[i] = interest{collection: applicationsPath, selector: fmt.Sprint("shard=", i%shards), due: due[i%shards]}
-	}
-	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), audience)
 }
 
 // deliveryRateOf runs the clock from the first patch until the last watcher has its last event.

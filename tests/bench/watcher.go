@@ -21,8 +21,8 @@ import (
 const (
 	// maxEventBytes must hold one event, managedFields included.
 	maxEventBytes = 16 << 10
-	// typeWithin is how far into an event its type ends, in either encoding.
-	typeWithin = len(`{"type":"MODIFIED"`)
+	// typeWithin is how far into an event its type ends, in any encoding and dialect.
+	typeWithin = len(`{"result":{"type":"MODIFIED"`)
 	// lengthBytes come before each event in protobuf.
 	lengthBytes = 4
 	// maxResumes turns a server that only ever hangs up into an error.
@@ -62,6 +62,9 @@ func (w *watcher) connect(ctx context.Context, query string) error {
 		return err
 	}
 	request := get(w.path("&watch=true" + query))
+	if w.stream != "" {
+		request.Path = w.stream + query
+	}
 	request.Accept, w.asked = w.accept, time.Now()
 	header, body, err := client.open(encode(w.endpoint, request), http.StatusOK)
 	if err != nil {
@@ -124,6 +127,8 @@ func (w *watcher) lastVersion() (string, error) {
 		return w.from, nil
 	case w.protobuf:
 		return versionInProtobuf(w.lastEvent)
+	case w.stream != "":
+		return gjson.GetBytes(w.lastEvent, "result.application.metadata.resourceVersion").Str, nil
 	default:
 		return gjson.GetBytes(w.lastEvent, "object.metadata.resourceVersion").Str, nil
 	}

@@ -32,6 +32,8 @@ type Request struct {
 	Accept      string
 	Cookie      string
 	Body        []byte
+	// Compressed asks for gzip, and leaves the reply as it comes.
+	Compressed bool
 }
 
 // Reply is a whole response.
@@ -87,6 +89,9 @@ func (e *Endpoint) Header(r Request) http.Header {
 	}
 	if r.Accept != "" {
 		header.Set("Accept", r.Accept)
+	}
+	if r.Compressed {
+		header.Set("Accept-Encoding", "gzip")
 	}
 	if r.Cookie != "" {
 		header.Set("Cookie", r.Cookie)
