@@ -32,7 +32,9 @@ type Cursor struct {
 // Watch returns a cursor over the changes after a position, which must not be later than the snapshot. No cursor
 // crosses a recovery: its reader may have seen more of the history that was lost than its position says.
 func (s *Store) Watch(snapshot *Snapshot, scope events.Scope, after events.Position) *Cursor {
-	cursor := &Cursor{store: s, scope: scope, foci: []focus{{}}, era: snapshot.era, position: after, ready: make(chan struct{}, 1)}
+	cursor := &Cursor{
+		store: s, scope: scope, foci: []focus{{}}, era: snapshot.era, position: after, ready: make(chan struct{}, 1),
+	}
 	if after < snapshot.recovered {
 		cursor.era = 0 // the first load begins era 1
 	}

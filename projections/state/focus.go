@@ -16,7 +16,8 @@ type focus struct {
 }
 
 func (f focus) holds(record *kinds.Record) bool {
-	return record != nil && (f.name == "" || f.name == record.Key.Name) && (f.term == "" || slices.Contains(record.Terms, f.term))
+	return record != nil && (f.name == "" || f.name == record.Key.Name) &&
+		(f.term == "" || slices.Contains(record.Terms, f.term))
 }
 
 // Narrow spares a new cursor the changes of objects that lack a name, or else all the terms of a clue, both before and

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,8 +54,11 @@ func (t *target) argoDeliveryRate(ctx context.Context) (float64, error) {
 	if err := t.stock(ctx, t.objects); err != nil {
 		return 0, err
 	}
-	wanted := interest{collection: applicationsPath, stream: "/api/v1/stream/applications?appNamespace=argocd", due: watchedPatches}
-	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), slices.Repeat([]interest{wanted}, watchers))
+	audience := everyChange(get(applicationsPath))
+	for i := range audience {
+		audience[i].stream = "/api/v1/stream/applications?appNamespace=argocd"
+	}
+	return t.deliveryRateOf(ctx, t.patches(applicationsPath, t.objects, watchedPatches), audience)
 }
 
 func grpcGet(name string) servers.Request {

@@ -60,8 +60,9 @@ func (t *target) deepen(ctx context.Context) error {
 	if err := t.addNamespace(ctx, "deep"); err != nil {
 		return err
 	}
+	value := strings.Repeat(digest(0, 0), deepDigests)
 	first, err := t.endpoint.Expect(ctx, http.StatusCreated,
-		post(deepCollection, fmt.Appendf(nil, `{"metadata":{"name":"log"},"data":{"key":%q}}`, strings.Repeat(digest(0, 0), deepDigests))))
+		post(deepCollection, fmt.Appendf(nil, `{"metadata":{"name":"log"},"data":{"key":%q}}`, value)))
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ func preamble(chosen settings) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s Applications of %.1f KB, %d clients, HTTP/1.1 over TLS, no compression.\n",
 		comma(chosen.objects), float64(len(application(applicationName(0), 0, "v1.0.0")))/1000, clients)
-	fmt.Fprintf(&text, "A figure of the suite targets is the median of %d, as is a restart. Any other is of one run.\n", chosen.runs)
+	fmt.Fprintf(&text, "A figure of the suite targets is the median of %d, as is a restart. Any other is of one run.\n",
+		chosen.runs)
 	fmt.Fprintf(&text, "The clients are an ordinary user, bound to the role %s in each namespace.\n", memberRole)
 	fmt.Fprintf(&text, "Hardware, shared with the load generator: %s.\n", hardware())
 	text.WriteString("A ratio above 1 is in decklog's favour: more per second, less time or less memory.\n")
