@@ -74,7 +74,8 @@ func (o *builderOptions) addWork(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.jobs.Limits.Time, "max-build-time", job.DefaultLimits.Time, "`time` that no build may pass")
 	flags.Var(&o.cpu, "build-cpu", "`cores` that a build gets, unless it asks for fewer")
 	flags.Var(&o.memory, "build-memory", "`bytes` that a build gets, unless it asks for fewer")
-	flags.StringVar(&o.jobs.Network, "build-network", "", "engine's `network` for builds, or none; its bridge if unset")
+	flags.StringVar(&o.jobs.Network, "build-network", "",
+		"engine's `network` for builds, or none; one that keeps them apart if unset")
 	flags.BoolVar(&o.jobs.AllowCustom, "allow-custom", false, "run builds of the Custom strategy")
 	flags.BoolVar(&o.jobs.AllowDockerSocket, "allow-docker-socket", false,
 		"honour exposeDockerSocket, which makes a Custom build root on the engine's machine")

@@ -33,7 +33,7 @@ type Config struct {
 	AllowDockerSocket bool
 	// DockerSocket is the path of the engine's socket on the engine's machine. The default is /var/run/docker.sock.
 	DockerSocket string
-	// Network is the engine's network that builds join. The default is its bridge, and "none" cuts them off.
+	// Network is the engine's network that builds join. The default keeps them apart, and "none" cuts them off.
 	Network string
 	// Limits that are zero are those of [DefaultLimits].
 	Limits Limits

@@ -92,6 +92,12 @@ func (w *work) prepare(ctx context.Context) (err error) {
 		return fmt.Errorf("the container engine does not answer: %w", err)
 	}
 
+	if w.box.Network == "" {
+		if w.box.Network, err = w.engine.Network(ctx); err != nil {
+			return fmt.Errorf("the container engine has no network for builds, and makes none: %w", err)
+		}
+	}
+
 	return nil
 }
 

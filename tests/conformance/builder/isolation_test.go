@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	buildv1 "github.com/openshift/api/build/v1"
 
@@ -137,6 +140,21 @@ func TestTheFenceHoldsInARegistryThatAsksForNothing(t *testing.T) {
 	pushing := fenced("FROM BASE")
 	pushing.Build.Status.OutputDockerImageReference = s.open.Host + "/bank/app:1"
 	s.fails(pushing, buildv1.StatusReasonPushImageToRegistryFailed, "another project's")
+}
+
+func TestStepsJoinANetworkThatKeepsThemApart(t *testing.T) {
+	s := newScene(t)
+	printed := s.succeeds(s.inline("FROM BASE", "RUN hostname -i > /address")).Files["/address"]
+	address, err := netip.ParseAddr(strings.TrimSpace(printed))
+	must(t, err)
+	networks, err := s.engine.Client.NetworkList(t.Context(), client.NetworkListOptions{})
+	must(t, err)
+
+	if !slices.ContainsFunc(networks.Items, func(known network.Summary) bool {
+		return known.Options["com.docker.network.bridge.enable_icc"] == "false" && known.IPAM.Config[0].Subnet.Contains(address)
+	}) {
+		t.Errorf("a step had the address %s, among %+v", address, networks.Items)
+	}
 }
 
 func TestADownloadDoesNotReachTheBuildersOwnMachine(t *testing.T) {
