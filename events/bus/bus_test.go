@@ -171,8 +171,10 @@ func TestCommandWaitsForAHandler(t *testing.T) {
 
 	network, command := newNetwork(t), newCommand([]byte("early"))
 
-	published, err := network.operator(t).Conn().SubscribeSync(commands)
+	operator := network.operator(t).Conn()
+	published, err := operator.SubscribeSync(commands)
 	check(t, err)
+	check(t, operator.Flush())
 
 	done := submit(t.Context(), network.connect(t), command)
 

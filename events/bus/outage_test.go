@@ -122,7 +122,12 @@ func TestCommandLostWithItsQueueIsSentAgain(t *testing.T) {
 
 	network := newNetwork(t)
 	handler, deliveries := network.consume(t)
-	done := submit(t.Context(), network.connect(t), newCommand(nil))
+
+	// With no queue yet, the command would go past it at once.
+	sender := network.connect(t)
+	check(t, sender.Ready(t.Context()))
+
+	done := submit(t.Context(), sender, newCommand(nil))
 	lost := receive(t, deliveries)
 
 	check(t, network.operator(t).DeleteStream(t.Context(), stream))
