@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -104,12 +103,7 @@ func (c terminal) run(line string, more ...string) string {
 // fails returns all that a command printed, which must exit with status 1.
 func (c terminal) fails(line string, more ...string) string {
 	c.t.Helper()
-	command := c.command(line, more...)
-	output, err := command.CombinedOutput()
-	if exit, exited := errors.AsType[*exec.ExitError](err); !exited || exit.ExitCode() != 1 {
-		c.t.Fatalf("%s: got %v, want exit status 1\n%s", command, err, output)
-	}
-	return string(output)
+	return servers.Fails(c.t, c.command(line, more...))
 }
 
 // prints requires a command to succeed with exactly this output.

@@ -53,12 +53,17 @@ func (c *OC) Run(line string, texts ...string) string {
 // Fails is [OC.Run] for a command that must exit with status 1.
 func (c *OC) Fails(line string, texts ...string) {
 	c.tb.Helper()
-	command := c.command(line)
+	Says(c.tb, Fails(c.tb, c.command(line)), texts...)
+}
+
+// Fails returns all that a command printed, which must exit with status 1.
+func Fails(tb testing.TB, command *exec.Cmd) string {
+	tb.Helper()
 	output, err := command.CombinedOutput()
 	if command.ProcessState.ExitCode() != 1 {
-		c.tb.Fatalf("oc %s: got %v, want exit status 1\n%s", line, err, output)
+		tb.Fatalf("%s: got %v, want exit status 1\n%s", command, err, output)
 	}
-	Says(c.tb, string(output), texts...)
+	return string(output)
 }
 
 // Follow returns once a command has printed a line. The function returned waits for the command to succeed.
