@@ -20,7 +20,7 @@ const (
 	catchUpTimeout = 5 * time.Minute
 )
 
-// lookups lets concurrent requests share one look-up of the head. A caller only ever joins a round that has
+// lookups lets concurrent requests share one look-up of the head. [Store.Latest] only ever joins a round that has
 // not begun, so its answer covers every write that was acknowledged before it asked.
 type lookups struct {
 	mutex       sync.Mutex
