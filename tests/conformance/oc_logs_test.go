@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/decklog/decklog/tests/servers"
 )
@@ -98,6 +99,11 @@ func TestOcShowsAndFollowsTheLogsOfBuilds(t *testing.T) {
 	oc.prints("Pushed", "logs build/web-1 --tail=1")
 	oc.prints("STEP", "logs build/web-1 --limit-bytes=4 --since=1h")
 	contains(t, oc.run("logs build/web-1 --timestamps"), "Z STEP 1\n", "Z Pushed")
+
+	// oc takes the newest build by its creationTimestamp, which is in whole seconds.
+	created, err := time.Parse(time.RFC3339, oc.run("get build/web-1", "--output=jsonpath={.metadata.creationTimestamp}"))
+	must(t, err)
+	<-time.After(time.Until(created.Add(time.Second)))
 
 	oc.run("start-build web")
 	oc.builderOf("web-2").enter("Running").write("no such base image\n").enter("Failed")
